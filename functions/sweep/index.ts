@@ -1,0 +1,24 @@
+import { SWEEP, sweepData } from "../../shared/events/types.ts";
+import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
+import { PENDING, ROLLING } from "../../shared/names.ts";
+import { type Context, inScope } from "../../shared/reconcile/context.ts";
+import { Convergence } from "../../shared/reconcile/convergence.ts";
+import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
+
+/** Finds what lost events would have said: in one namespace or all, in every workload or the unfinished ones. */
+export function sweep(context: Context): FunctionApp {
+  return eventFunction(SWEEP, sweepData, async ({ namespace, pending }) => {
+    if (namespace && !inScope(context, namespace)) return [];
+    const { namespaces } = context.options;
+    const scopes = namespace || namespaces.length === 0 ? [namespace] : namespaces;
+    // Replaces a lost key, and brings this instance onto a new one.
+    if (!pending) await context.keys.read();
+    const convergence = new Convergence(context);
+    for (const scope of scopes) {
+      for (const label of pending ? [PENDING, ROLLING] : [undefined]) {
+        await convergence.checkAll(WORKLOAD_KINDS, scope, label);
+      }
+    }
+    return convergence.finish();
+  });
+}

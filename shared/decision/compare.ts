@@ -1,0 +1,89 @@
+import { fingerprint } from "../digest/fingerprint.ts";
+import type { StringMap } from "../kube/metadata.ts";
+import { type Baseline, formatBaseline, formatPlaceholder, parseBaseline } from "../labels/baseline.ts";
+import { isCause, type Pending, parsePending, parseRolling, type Rolling } from "../labels/markers.ts";
+import { PENDING, ROLLING } from "../names.ts";
+import type { DependencyState, Snapshot } from "./snapshot.ts";
+
+/** A snapshot, with its dependencies set against their baselines. Ignored sources are in no list. */
+export interface Comparison extends Snapshot {
+  tracked: DependencyState[];
+  /** Same basis, other digest. */
+  changed: DependencyState[];
+  /** No baseline to compare with. */
+  unseen: DependencyState[];
+  pending: Pending | undefined;
+  rolling: Rolling | undefined;
+}
+
+/** A label's value, unless somebody else wrote it, as happens when live YAML is exported to Git. */
+export function ownLabel({ workload }: Snapshot, key: string): string | undefined {
+  return key in workload.foreign ? undefined : workload.labels[key];
+}
+
+export function baselineOf(snapshot: Snapshot, dependency: DependencyState): Baseline | undefined {
+  const baseline = parseBaseline(ownLabel(snapshot, dependency.label));
+  return baseline?.basis === dependency.basis ? baseline : undefined;
+}
+
+export function compare(snapshot: Snapshot): Comparison {
+  const tracked = snapshot.dependencies.filter((dependency) => !dependency.ignored);
+  return {
+    ...snapshot,
+    tracked,
+    changed: tracked.filter((d) => (baselineOf(snapshot, d)?.digest ?? d.digest) !== d.digest),
+    unseen: tracked.filter((d) => !baselineOf(snapshot, d)),
+    pending: parsePending(ownLabel(snapshot, PENDING)),
+    rolling: parseRolling(ownLabel(snapshot, ROLLING)),
+  };
+}
+
+/** The dependencies that a marker label names. */
+export function causesOf(state: Comparison, marker: { causes: string } | undefined): DependencyState[] {
+  return marker ? state.tracked.filter((dependency) => isCause(marker.causes, dependency.source)) : [];
+}
+
+export function sourcesOf(dependencies: DependencyState[]): string[] {
+  return dependencies.map((dependency) => dependency.source);
+}
+
+/** One value for all that the pods get. It is made from keyed digests, so it gives nothing away. */
+export function configHash({ tracked }: Comparison): string {
+  return fingerprint(
+    tracked.map(({ source, digest }) => [source, digest]),
+    32,
+  );
+}
+
+/** The index labels, with every baseline moved to the present content except those in `unmoved`. */
+export function indexLabels(state: Comparison, unmoved: DependencyState[] = []): StringMap {
+  const labelValue = (dependency: DependencyState): string => {
+    const { basis, label } = dependency;
+    const own = ownLabel(state, label);
+    const present = state.workload.labels[label];
+    if (dependency.ignored) return formatPlaceholder(basis, "ignored");
+    if (unmoved.includes(dependency)) {
+      const kept = parseBaseline(own) ? own : undefined;
+      return kept ?? formatPlaceholder(basis, dependency.missing.length > 0 ? "missing" : "held");
+    }
+    if (own && baselineOf(state, dependency)?.digest === dependency.digest) return own;
+    return formatBaseline(dependency, present);
+  };
+  return Object.fromEntries(
+    state.dependencies.map((dependency) => [dependency.label, labelValue(dependency)]),
+  );
+}
+
+/** The `rolling` label as it is, for decisions that leave the follow-through alone. */
+export function keptRolling(state: Comparison): StringMap {
+  const value = state.rolling && state.workload.labels[ROLLING];
+  return value ? { [ROLLING]: value } : {};
+}
+
+/**
+ * The second of the write that made a dependency differ, or `null` without good evidence: a source
+ * that is gone has no time, and removing a key leaves an old one.
+ */
+export function changedAt(state: Comparison, dependency: DependencyState): number | null {
+  return dependency.keyCount < (baselineOf(state, dependency)?.keyCount ?? 0) ? null : dependency.writtenAt;
+}

@@ -1,0 +1,100 @@
+import { isNewerFormat } from "../labels/baseline.ts";
+import { formatRolling } from "../labels/markers.ts";
+import { sameLabels } from "../labels/ownership.ts";
+import { HELD, ROLLING } from "../names.ts";
+import { hold, payRoll, wait } from "./act.ts";
+import { type Comparison, causesOf, compare, indexLabels, sourcesOf } from "./compare.ts";
+import { type Decision, type Inspection, inspect, isInspection, type RecordReason } from "./decision.ts";
+import { type FirstSight, firstSight } from "./first-sight.ts";
+import { type FollowThrough, followThrough } from "./follow-through.ts";
+import { guard, skip } from "./guards.ts";
+import { settledAt, startedInBetween } from "./settle.ts";
+import type { DependencyState, Snapshot } from "./snapshot.ts";
+
+/**
+ * Decides what to do with one workload. It is pure: no clock, no cluster, no source value.
+ *
+ * @example
+ * let answer = decide(snapshot);
+ * // While `answer.action` is "inspect", add the evidence that it names and ask again.
+ */
+export function decide(snapshot: Snapshot): Decision | Inspection {
+  const { workload, optIn } = snapshot;
+  if (workload.deleting) return skip(snapshot, "Deleting");
+  if (Object.values(workload.labels).some(isNewerFormat)) return skip(snapshot, "NewerFormat");
+  if (optIn.enabled === null) return skip(snapshot, "NamespaceUnreadable");
+  const answer = optIn.enabled ? track(compare(snapshot)) : release(snapshot);
+  return isInspection(answer) ? answer : guard(snapshot, answer);
+}
+
+/** The template keeps our annotations, since removing them would roll. */
+function release(snapshot: Snapshot): Decision {
+  if (Object.keys(snapshot.workload.labels).length > 0) {
+    return { action: "record", reason: "OptedOut", sources: [], labels: {} };
+  }
+  return skip(snapshot, snapshot.optIn.rule === "owned" ? "Owned" : "NotEnabled");
+}
+
+/** Goes through the grounds for a roll, strongest first. */
+function track(state: Comparison): Decision | Inspection {
+  const { changed, unseen, pending, rolling, evidence } = state;
+  const missing = state.dependencies.flatMap((dependency) => dependency.missing);
+  if (missing.length > 0) {
+    const complete = changed.filter((dependency) => dependency.missing.length === 0);
+    return hold(state, missing, complete);
+  }
+
+  // A pending roll survives a change of basis, after which its dependency cannot be compared.
+  const waiting = causesOf(state, pending);
+  const owed = state.tracked.filter(
+    (d) => changed.includes(d) || (waiting.includes(d) && unseen.includes(d)),
+  );
+  if (owed.length > 0) return payRoll(state, changed.length > 0 ? "Changed" : "WasPending", owed);
+
+  const follow = rolling && followThrough(state, rolling);
+  if (isInspection(follow)) return follow;
+  const absorbed = causesOf(state, rolling);
+  if (follow?.verdict === "AbsorbUndone" && absorbed.length > 0)
+    return payRoll(state, "AbsorbUndone", absorbed);
+
+  const sight = unseen.length > 0 ? firstSight(state) : undefined;
+  if (isInspection(sight)) return sight;
+  if (sight?.verdict === "ChangedBeforeFirstSight") return payRoll(state, sight.verdict, sight.dependencies);
+
+  if (pending && waiting.length > 0) {
+    if (evidence.pods === undefined) return inspect("pods");
+    if (!evidence.pods || startedInBetween(state, pending.since, evidence.pods)) {
+      return payRoll(state, "StartedInBetween", waiting);
+    }
+    const until = settledAt(state, waiting);
+    if (state.now < until) return wait(state, waiting, until);
+  }
+  return rest(state, follow, sight);
+}
+
+/** No roll is owed. Brings the labels up to date, under the reason that a user most needs to hear. */
+function rest(state: Comparison, follow: FollowThrough | undefined, sight: FirstSight | undefined): Decision {
+  const labels = {
+    ...indexLabels(state),
+    ...(follow?.rolling && { [ROLLING]: formatRolling(follow.rolling) }),
+  };
+  const followed = causesOf(state, state.rolling);
+  const record = (reason: RecordReason, dependencies: DependencyState[] = []): Decision => ({
+    action: "record",
+    reason,
+    sources: sourcesOf(dependencies),
+    labels,
+  });
+
+  const verdict = follow?.verdict;
+  if (sameLabels(labels, state.workload.labels)) {
+    const unfinished = verdict === "Rolling" || verdict === "Stale" || verdict === "StillReverted";
+    return skip(state, unfinished ? verdict : "Unchanged", sourcesOf(followed));
+  }
+  if (verdict === "Reverted") return record("Reverted", followed);
+  if (sight && sight.verdict !== "ChangedBeforeFirstSight") return record(sight.verdict, sight.dependencies);
+  const waiting = causesOf(state, state.pending);
+  if (waiting.length > 0) return record("ChangedBack", waiting);
+  if (HELD in state.workload.labels) return record("Resumed");
+  return verdict === "Completed" ? record("Completed", followed) : record("Reindexed");
+}

@@ -1,0 +1,74 @@
+import type { OptIn } from "../dependencies/policy.ts";
+import type { StringMap } from "../kube/metadata.ts";
+import type { Blocker } from "../workloads/kinds.ts";
+
+/** All that `decide` knows. Plain JSON with no source value in it. Times are in milliseconds. */
+export interface Snapshot {
+  now: number;
+  settle: number;
+  /** The sources moved under two writes in a row, so a further roll is left pending. */
+  deferred: boolean;
+  keyCreatedAt: number;
+  optIn: OptIn;
+  workload: WorkloadState;
+  /** Empty unless the workload is opted in. */
+  dependencies: DependencyState[];
+  /** Required sources and keys that are missing, but which the workload does not track. */
+  missingUntracked: string[];
+  evidence: Partial<Evidence>;
+}
+
+export interface WorkloadState {
+  deleting: boolean;
+  /** Our state labels. */
+  labels: StringMap;
+  /** Those of `labels` that another field manager wrote, with its name. */
+  foreign: StringMap;
+  /** The fingerprint of the pod template. */
+  template: string;
+  /** What the pod template says of our last roll. */
+  lastRoll: { at: number; configHash: string } | null;
+  /** Pods of an older template remain, or the controller has not yet said otherwise. */
+  olderPods: boolean;
+  /** That, or pods are not yet available. */
+  rolloutUnderWay: boolean;
+  blocker: Blocker | null;
+}
+
+export interface DependencyState {
+  /** Such as `secret/db`. */
+  source: string;
+  label: string;
+  basis: string;
+  digest: string;
+  keyCount: number;
+  ignored: boolean;
+  /** What a new pod would lack, such as `secret/db:password`. */
+  missing: string[];
+  /** The second in which a consumed key was last written. `null` when the source does not tell. */
+  writtenAt: number | null;
+  /** When this request first saw the source's present version. */
+  seenAt: number;
+  /** When it last saw an earlier one. */
+  earlierSeenAt: number | null;
+}
+
+/** Facts that cost further reads, so they are fetched only when `decide` asks. `null` is "none to be had". */
+export interface Evidence {
+  pods: PodEvidence[] | null;
+  /** Our last roll according to the workload's Events, which outlive a reverted template. */
+  lastRollAt: number | null;
+  /** How often in a row we had to write these index labels, and when last. */
+  relabels: { count: number; at: number } | null;
+  /** Admission would alter the pod template on a write of labels alone. */
+  admissionAltersTemplate: boolean;
+}
+
+export interface PodEvidence {
+  /** It comes from the workload's present template. */
+  current: boolean;
+  scheduled: boolean;
+  createdAt: number;
+  /** When each of its containers last started. Whole seconds, like `createdAt`. */
+  starts: number[];
+}

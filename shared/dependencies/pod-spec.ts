@@ -1,0 +1,116 @@
+import { z } from "zod";
+import type { SourceKind } from "../sources/source.ts";
+import type { Reference } from "./dependency.ts";
+
+const named = z.object({ name: z.string().default(""), optional: z.boolean().default(false) });
+const keyed = named.extend({ key: z.string() });
+const files = named.extend({ items: z.array(z.object({ key: z.string(), path: z.string() })).default([]) });
+const secretFiles = files
+  .extend({ secretName: z.string().default("") })
+  .transform(({ secretName, ...rest }) => ({ ...rest, name: secretName }));
+
+const containerSchema = z.object({
+  env: z
+    .array(
+      z.object({
+        valueFrom: z.object({ configMapKeyRef: keyed.optional(), secretKeyRef: keyed.optional() }).optional(),
+      }),
+    )
+    .default([]),
+  envFrom: z.array(z.object({ configMapRef: named.optional(), secretRef: named.optional() })).default([]),
+  volumeMounts: z.array(z.object({ name: z.string(), subPath: z.string().default("") })).default([]),
+});
+
+const volumeSchema = z.object({
+  name: z.string(),
+  configMap: files.optional(),
+  secret: secretFiles.optional(),
+  projected: z
+    .object({
+      sources: z.array(z.object({ configMap: files.optional(), secret: files.optional() })).nullish(),
+    })
+    .optional(),
+});
+
+/** The parts of a pod spec that can name a source. Sidecars are among `initContainers`. */
+export const podSpecSchema = z.object({
+  containers: z.array(containerSchema).default([]),
+  initContainers: z.array(containerSchema).default([]),
+  volumes: z.array(volumeSchema).default([]),
+});
+
+export type PodSpec = z.infer<typeof podSpecSchema>;
+type Container = z.infer<typeof containerSchema>;
+
+/** Every reference that a pod spec makes to a ConfigMap or Secret. */
+export function referencesOf(spec: PodSpec): Reference[] {
+  const containers = [...spec.initContainers, ...spec.containers];
+  const inVolumes = spec.volumes.flatMap((volume) => {
+    const paths = mountedPaths(volume.name, containers);
+    return [volume, ...(volume.projected?.sources ?? [])].flatMap((part) => [
+      ...asFiles("ConfigMap", part.configMap, paths),
+      ...asFiles("Secret", part.secret, paths),
+    ]);
+  });
+  return [...containers.flatMap(inEnvironment), ...inVolumes].filter((reference) => reference.name !== "");
+}
+
+function inEnvironment({ env, envFrom }: Container): Reference[] {
+  return [
+    ...env.flatMap(({ valueFrom }) => [
+      ...asVariables("ConfigMap", valueFrom?.configMapKeyRef),
+      ...asVariables("Secret", valueFrom?.secretKeyRef),
+    ]),
+    ...envFrom.flatMap((from) => [
+      ...asVariables("ConfigMap", from.configMapRef),
+      ...asVariables("Secret", from.secretRef),
+    ]),
+  ];
+}
+
+function asVariables(
+  kind: SourceKind,
+  ref: (z.infer<typeof named> & { key?: string }) | undefined,
+): Reference[] {
+  if (!ref) return [];
+  return [
+    { kind, name: ref.name, key: ref.key ?? null, binary: false, required: !ref.optional, consumed: true },
+  ];
+}
+
+/**
+ * The paths, as segments, that are mounted from a volume by `subPath`, or `null` when all of it may be
+ * seen. A volume that nothing mounts counts whole, because an injected sidecar may mount it.
+ */
+function mountedPaths(volume: string, containers: Container[]): string[][] | null {
+  const paths = containers
+    .flatMap((container) => container.volumeMounts)
+    .filter((mount) => mount.name === volume)
+    .map((mount) => segments(mount.subPath));
+  // `..data` is the kubelet's link to the whole content.
+  const whole = paths.length === 0 || paths.some(([first]) => first === undefined || first.startsWith(".."));
+  return whole ? null : paths;
+}
+
+function segments(path: string): string[] {
+  return path.split("/").filter((segment) => segment !== "" && segment !== ".");
+}
+
+function asFiles(
+  kind: SourceKind,
+  volume: z.infer<typeof files> | undefined,
+  paths: string[][] | null,
+): Reference[] {
+  if (!volume) return [];
+  const reference = { kind, name: volume.name, binary: true, required: !volume.optional };
+  if (volume.items.length > 0) {
+    return volume.items.map(({ key, path }) => {
+      const file = segments(path);
+      const consumed = paths?.some((mount) => mount.every((segment, i) => segment === file[i])) ?? true;
+      return { ...reference, key, consumed };
+    });
+  }
+  // The source must exist, but the kubelet does not insist on the key that a `subPath` names.
+  const mounted = (paths ?? []).map(([key = ""]) => ({ ...reference, key, required: false, consumed: true }));
+  return [{ ...reference, key: null, consumed: paths === null }, ...mounted];
+}

@@ -1,0 +1,57 @@
+import { controllerOf } from "../kube/metadata.ts";
+import type { Workload } from "../workloads/workload.ts";
+import { readSettings } from "./annotations.ts";
+import { type Dependency, mergeReferences } from "./dependency.ts";
+import { referencesOf } from "./pod-spec.ts";
+
+/** The rule that opted a workload in or out. `enabled` is `null` when that could not be found out. */
+export type OptIn =
+  | { enabled: true; rule: "workload" | "template" | "namespace" | "all" }
+  | { enabled: false; rule: "workload" | "template" | "namespace" | "owned" | "default" }
+  | { enabled: null; rule: "namespace" };
+
+/** What a workload asks of reroll. */
+export interface Policy {
+  /** Absent when the workload leaves it to its namespace and the installation. */
+  optIn: OptIn | undefined;
+  dependencies: Dependency[];
+  mistakes: string[];
+}
+
+export function policyOf(workload: Workload): Policy {
+  const own = readSettings(workload.metadata);
+  const template = readSettings(workload.template.metadata);
+  // Nothing says that a pod needs a declared source to start, so it is optional.
+  const declared = [...own.dependsOn, ...template.dependsOn].map((selector) => ({
+    ...selector,
+    binary: true,
+    required: false,
+    consumed: true,
+  }));
+  const references = [...referencesOf(workload.template.spec), ...declared];
+  return {
+    optIn: explicitOptIn(own.enabled, template.enabled),
+    dependencies: mergeReferences(references, [...own.exclude, ...template.exclude]),
+    mistakes: [...new Set([...own.mistakes, ...template.mistakes])],
+  };
+}
+
+function explicitOptIn(workload: boolean | undefined, template: boolean | undefined): OptIn | undefined {
+  if (workload === false) return { enabled: false, rule: "workload" };
+  if (template === false) return { enabled: false, rule: "template" };
+  if (workload) return { enabled: true, rule: "workload" };
+  return template ? { enabled: true, rule: "template" } : undefined;
+}
+
+/** The opt-in of a workload that states none. `namespace` is its namespace's label, or `null` if unreadable. */
+export function inheritedOptIn(
+  workload: Workload,
+  namespace: boolean | undefined | null,
+  all: boolean,
+): OptIn {
+  if (namespace === false) return { enabled: false, rule: "namespace" };
+  if (namespace === undefined && !all) return { enabled: false, rule: "default" };
+  if (controllerOf(workload.metadata)) return { enabled: false, rule: "owned" };
+  if (namespace) return { enabled: true, rule: "namespace" };
+  return all ? { enabled: true, rule: "all" } : { enabled: null, rule: "namespace" };
+}

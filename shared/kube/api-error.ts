@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { errorCode, RerollError } from "../errors.ts";
+import { SECRETS, type Target } from "./resources.ts";
+
+export type Verb = "get" | "list" | "watch" | "create" | "patch" | "delete";
+
+/** A call to the API server that failed. */
+export class ApiError extends RerollError {
+  /** The HTTP status, or 0 when there was no usable answer. */
+  readonly status: number;
+  /** A `test` in a JSON Patch failed: somebody else wrote first. */
+  readonly lostRace: boolean;
+  /** A 403 from authorization, and not from admission. */
+  readonly lacksPermission: boolean;
+
+  constructor(message: string, status: number, { lostRace = false, lacksPermission = false } = {}) {
+    super(message);
+    this.status = status;
+    this.lostRace = lostRace;
+    this.lacksPermission = lacksPermission;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Turns the given statuses into `undefined`. */
+export async function unless<T>(statuses: number[], call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
+}
+
+const statusSchema = z
+  .object({
+    message: z.string().default(""),
+    details: z.object({ causes: z.array(z.unknown()).optional() }).optional(),
+  })
+  .catch({ message: "" });
+
+export function describeCall(verb: Verb, { resource, namespace, name }: Target): string {
+  const what = name ? `${resource.plural}/${name}` : resource.plural;
+  if (namespace) return `${verb} ${what} in namespace ${namespace}`;
+  return name ? `${verb} ${what}` : `${verb} ${what} across the cluster`;
+}
+
+/** The error for an answer that is not a success. `body` is the server's Status object, if any. */
+export function refusal(verb: Verb, target: Target, status: number, body: unknown): ApiError {
+  const { message, details } = statusSchema.parse(body);
+  const call = describeCall(verb, target);
+  if (status === 401) {
+    const fix = "Log in again, or check the token or certificate in the kubeconfig.";
+    return new ApiError(`The API server rejected the credentials. ${fix}`, status);
+  }
+  const user = status === 403 ? /User "([^"]*)" cannot/.exec(message)?.[1] : undefined;
+  if (user !== undefined) {
+    const role = target.namespace || target.name ? "Role" : "ClusterRole";
+    const narrow = role === "ClusterRole" && verb !== "create" ? ", or limit reroll with --namespaces" : "";
+    const fix = `Grant "${verb}" on "${target.resource.plural}" in a ${role}${narrow}.`;
+    return new ApiError(`Forbidden: ${user} has no permission to ${call}. ${fix}`, status, {
+      lacksPermission: true,
+    });
+  }
+  // An admission webhook may quote the Secret that it refuses.
+  const quotable = !(target.resource === SECRETS && verb === "create");
+  const detail = quotable && message ? `: ${message.replace(/\s+/g, " ").slice(0, 400)}` : "";
+  // A failed `test` and a validation error are both 422, but only the latter lists causes.
+  const lostRace = verb === "patch" && (status === 409 || (status === 422 && !details?.causes?.length));
+  return new ApiError(`Could not ${call} (HTTP ${status})${detail}`, status, { lostRace });
+}
+
+/** The error for a request that got no answer, or only part of one. */
+export function unreachable(server: string, error: unknown): RerollError {
+  if (error instanceof RerollError) return error;
+  const code = errorCode(error) ?? (error instanceof Error ? error.name : "unknown error");
+  const fix = /CERT|SSL|TLS|SIGNATURE|EPROTO/.test(code)
+    ? "Check the certificate authority, client certificate and server name in the kubeconfig."
+    : "Check that the cluster is up, and that --kubeconfig and --context name the right one.";
+  return new ApiError(`Cannot reach the API server at ${server} (${code}). ${fix}`, 0);
+}

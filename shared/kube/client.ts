@@ -1,0 +1,203 @@
+import { z } from "zod";
+import { FIELD_MANAGER } from "../names.ts";
+import { SECOND, sleep } from "../time.ts";
+import { ApiError, describeCall, refusal, unless, unreachable, type Verb } from "./api-error.ts";
+import { pathOf, type Target } from "./resources.ts";
+import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
+
+export interface CallOptions {
+  query?: Record<string, string | number | undefined>;
+  /** Ask for metadata without content. */
+  metadataOnly?: boolean;
+}
+
+export interface Page<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+export interface PatchOperation {
+  op: "test" | "add" | "remove";
+  path: string;
+  value?: unknown;
+}
+
+const METHODS: Record<Verb, string> = {
+  get: "GET",
+  list: "GET",
+  watch: "GET",
+  create: "POST",
+  patch: "PATCH",
+  delete: "DELETE",
+};
+const REQUEST_TIMEOUT = 15 * SECOND;
+const THROTTLE_RETRIES = 3;
+const PAGE_SIZE = 100;
+
+const listSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(z.unknown()).nullable(),
+});
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The few calls that reroll makes, over any transport. Every answer is parsed with a schema. */
+export class ApiClient {
+  readonly #transport: Transport;
+  #clockOffset = 0;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  /** The time by the API server's clock, which wrote the timestamps that it is compared with. */
+  now(): number {
+    return Date.now() + this.#clockOffset;
+  }
+
+  /** Resolves to `undefined` when there is no such object. */
+  get<T>(target: Target, schema: z.ZodType<T>, options: CallOptions = {}): Promise<T | undefined> {
+    return unless([404], this.#call("get", target, schema, options));
+  }
+
+  async *pages<T>(target: Target, schema: z.ZodType<T>, options: CallOptions = {}): AsyncGenerator<Page<T>> {
+    let next: string | undefined;
+    do {
+      const query = { limit: PAGE_SIZE, ...options.query, continue: next };
+      const { metadata, items } = await this.#call("list", target, listSchema, { ...options, query });
+      const parsed = (items ?? []).map((item) => this.#parse("list", target, schema, item));
+      yield { items: parsed, resourceVersion: metadata.resourceVersion };
+      next = metadata.continue;
+    } while (next);
+  }
+
+  async list<T>(target: Target, schema: z.ZodType<T>, options: CallOptions = {}): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages(target, schema, options)) items.push(...page.items);
+    return items;
+  }
+
+  create<T>(target: Target, object: object, schema: z.ZodType<T>): Promise<T> {
+    return this.#call("create", target, schema, { query: { fieldManager: FIELD_MANAGER } }, object);
+  }
+
+  patch<T>(
+    target: Target,
+    patch: PatchOperation[],
+    schema: z.ZodType<T>,
+    options: CallOptions = {},
+  ): Promise<T> {
+    const query = { fieldManager: FIELD_MANAGER, ...options.query };
+    return this.#call("patch", target, schema, { query }, patch);
+  }
+
+  async delete(target: Target, deleteOptions: object = {}): Promise<void> {
+    await unless([404], this.#call("delete", target, z.unknown(), {}, deleteOptions));
+  }
+
+  /** Resolves once the server has accepted the watch, to its events. */
+  async watch<T>(
+    target: Target,
+    schema: z.ZodType<T>,
+    options: CallOptions & { timeout: number; signal: AbortSignal },
+  ): Promise<AsyncIterable<T>> {
+    const query = { ...options.query, watch: "true" };
+    const response = await this.#send("watch", target, { ...options, query });
+    return this.#lines(response, (line) => this.#parse("watch", target, schema, parseJson(line)));
+  }
+
+  async #call<T>(
+    verb: Verb,
+    target: Target,
+    schema: z.ZodType<T>,
+    options: CallOptions,
+    body?: object,
+  ): Promise<T> {
+    const response = await this.#send(verb, target, options, body);
+    return this.#parse(verb, target, schema, await this.#json(response));
+  }
+
+  #parse<T>(verb: Verb, target: Target, schema: z.ZodType<T>, value: unknown): T {
+    const result = schema.safeParse(value);
+    if (result.success) return result.data;
+    const where = result.error.issues[0]?.path.join(".") || "the top level";
+    const fix = `Check that ${this.#transport.server} is a Kubernetes API server.`;
+    throw new ApiError(`Could not ${describeCall(verb, target)}: unexpected answer at ${where}. ${fix}`, 0);
+  }
+
+  async #send(
+    verb: Verb,
+    target: Target,
+    options: CallOptions & Partial<Pick<ApiRequest, "timeout" | "signal">>,
+    body?: object,
+  ): Promise<ApiResponse> {
+    const query = new URLSearchParams();
+    for (const [name, value] of Object.entries(options.query ?? {})) {
+      if (value !== undefined) query.set(name, String(value));
+    }
+    const view = `;as=PartialObjectMetadata${verb === "list" ? "List" : ""};g=meta.k8s.io;v=v1`;
+    const request: ApiRequest = {
+      method: METHODS[verb],
+      path: pathOf(target) + (query.size > 0 ? `?${query}` : ""),
+      headers: {
+        accept: `application/json${options.metadataOnly ? view : ""}`,
+        "user-agent": FIELD_MANAGER,
+        ...(body && {
+          "content-type": verb === "patch" ? "application/json-patch+json" : "application/json",
+        }),
+      },
+      body: body && JSON.stringify(body),
+      timeout: options.timeout ?? REQUEST_TIMEOUT,
+      signal: options.signal,
+    };
+    for (let attempt = 0; ; attempt++) {
+      const sentAt = Date.now();
+      const response = await this.#transport.send(request).catch((error: unknown) => {
+        throw unreachable(this.#transport.server, error);
+      });
+      this.#adjustClock(response, sentAt);
+      if (response.status < 300) return response;
+      const error = refusal(verb, target, response.status, await this.#json(response));
+      if (response.status !== 429 || attempt === THROTTLE_RETRIES) throw error;
+      await sleep(Math.min(Number(response.header("retry-after")) || 1, 10) * SECOND, options.signal);
+    }
+  }
+
+  /** Moves the offset only as far as the `Date` header demands, so clocks in step keep it at zero. */
+  #adjustClock(response: ApiResponse, sentAt: number): void {
+    const date = Date.parse(response.header("date") ?? "");
+    if (Number.isNaN(date)) return;
+    this.#clockOffset = Math.min(Math.max(this.#clockOffset, date - Date.now()), date + SECOND - sentAt);
+  }
+
+  async #json(response: ApiResponse): Promise<unknown> {
+    let text = "";
+    for await (const chunk of this.#text(response)) text += chunk;
+    return parseJson(text);
+  }
+
+  async *#lines<T>(response: ApiResponse, parse: (line: string) => T): AsyncGenerator<T> {
+    let rest = "";
+    for await (const chunk of this.#text(response)) {
+      const lines = chunk.split("\n");
+      lines[0] = rest + lines[0];
+      rest = lines.pop() ?? "";
+      for (const line of lines) if (line) yield parse(line);
+    }
+  }
+
+  async *#text(response: ApiResponse): AsyncGenerator<string> {
+    const decoder = new TextDecoder();
+    try {
+      for await (const chunk of response.body) yield decoder.decode(chunk, { stream: true });
+    } catch (error) {
+      throw unreachable(this.#transport.server, error);
+    }
+  }
+}

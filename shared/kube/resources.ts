@@ -1,0 +1,37 @@
+export interface Resource {
+  apiVersion: string;
+  plural: string;
+}
+
+/** A collection, or with `name` one object. Without `namespace`, the whole cluster. */
+export interface Target {
+  resource: Resource;
+  namespace?: string | undefined;
+  name?: string;
+  subresource?: string;
+}
+
+export const CONFIG_MAPS: Resource = { apiVersion: "v1", plural: "configmaps" };
+export const SECRETS: Resource = { apiVersion: "v1", plural: "secrets" };
+export const NAMESPACES: Resource = { apiVersion: "v1", plural: "namespaces" };
+export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
+export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
+export const REPLICA_SETS: Resource = { apiVersion: "apps/v1", plural: "replicasets" };
+export const CONTROLLER_REVISIONS: Resource = { apiVersion: "apps/v1", plural: "controllerrevisions" };
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+
+export function isNamespaceName(name: string): boolean {
+  return name.length <= 63 && DNS_LABEL.test(name);
+}
+
+export function isObjectName(name: string): boolean {
+  return name.length <= 253 && name.split(".").every((part) => DNS_LABEL.test(part));
+}
+
+export function pathOf({ resource, namespace, name, subresource }: Target): string {
+  const root = resource.apiVersion.includes("/") ? "apis" : "api";
+  const rest = [...(namespace ? ["namespaces", namespace] : []), resource.plural, name, subresource];
+  const parts = rest.flatMap((part) => (part ? [encodeURIComponent(part)] : []));
+  return `/${root}/${resource.apiVersion}/${parts.join("/")}`;
+}

@@ -1,0 +1,24 @@
+export interface ApiRequest {
+  method: string;
+  /** Path and query. */
+  path: string;
+  headers: Record<string, string>;
+  body?: string;
+  /** Give up after this many milliseconds without a byte. */
+  timeout: number;
+  /** Set on a watch, which holds its connection until this aborts or the server ends it. */
+  signal?: AbortSignal;
+}
+
+export interface ApiResponse {
+  status: number;
+  header(name: string): string | undefined;
+  body: AsyncIterable<Uint8Array>;
+}
+
+/** How a host reaches the API server: address, TLS and credentials. */
+export interface Transport {
+  /** The address, for messages. */
+  server: string;
+  send(request: ApiRequest): Promise<ApiResponse>;
+}

@@ -1,0 +1,54 @@
+import { FORMAT } from "../digest/digest.ts";
+import { fingerprint } from "../digest/fingerprint.ts";
+import { isObjectName } from "../kube/resources.ts";
+import type { SourceRef } from "../sources/source.ts";
+
+/** What the pods last got of one dependency. */
+export interface Baseline {
+  basis: string;
+  digest: string;
+  /** How many consumed keys there were. A drop shows a removal, which `managedFields` does not date. */
+  keyCount: number;
+}
+
+/** Why an index label holds no digest. */
+export type Placeholder = "missing" | "ignored" | "held";
+
+/**
+ * The label that says "I consume this source". No object name holds the `_` of a shortened one.
+ *
+ * @example indexLabel({ kind: "Secret", name: "db" }) // "secret.reroll.dev/db"
+ */
+export function indexLabel({ kind, name }: SourceRef): string {
+  const prefix = `${kind.toLowerCase()}.reroll.dev/`;
+  if (name.length <= 63 && isObjectName(name)) return prefix + name;
+  const start = /^[a-z0-9][-a-z0-9.]{0,45}/.exec(name)?.[0] ?? "invalid";
+  return `${prefix}${start}_${fingerprint(name, 16)}`;
+}
+
+export function isIndexLabel(key: string): boolean {
+  return key.startsWith("configmap.reroll.dev/") || key.startsWith("secret.reroll.dev/");
+}
+
+/**
+ * A write that changes nothing takes no field from its manager. So where `differentFrom` is the same
+ * baseline, it is spelled with a leading zero, and the label becomes ours.
+ */
+export function formatBaseline({ basis, digest, keyCount }: Baseline, differentFrom?: string): string {
+  const value = `${basis}.${digest}-${keyCount}`;
+  return value === differentFrom ? `${basis}.${digest}-0${keyCount}` : value;
+}
+
+export function formatPlaceholder(basis: string, placeholder: Placeholder): string {
+  return `${basis}.${placeholder}`;
+}
+
+/** Gives `undefined` for a placeholder and for anything else that is no baseline. */
+export function parseBaseline(value: string | undefined): Baseline | undefined {
+  const [, basis, digest, keyCount] = /^([^.]+)\.([0-9a-f]{32})-(\d+)$/.exec(value ?? "") ?? [];
+  return basis && digest ? { basis, digest, keyCount: Number(keyCount) } : undefined;
+}
+
+export function isNewerFormat(value: string): boolean {
+  return Number(/^v(\d+)-/.exec(value)?.[1]) > FORMAT;
+}

@@ -1,0 +1,53 @@
+import { fingerprint } from "../digest/fingerprint.ts";
+
+/** The value of `reroll.dev/pending`: a roll is waiting. */
+export interface Pending {
+  since: number;
+  /** When the limit on settling began to run: `since`, or the end of a hold. */
+  settlingSince: number;
+  causes: string;
+}
+
+/** The value of `reroll.dev/rolling`: older pods remain. */
+export interface Rolling {
+  after: "roll" | "absorb" | "revert";
+  at: number;
+  /** The fingerprint of the pod template as it was found then, before any roll of ours. */
+  template: string;
+  causes: string;
+}
+
+const TAG_LENGTH = 4;
+const MAX_TAGS = 7;
+const ALL = "all";
+
+/** Names a set of sources in the few characters that a label value has room for. */
+export function packCauses(sources: string[]): string {
+  if (sources.length === 0 || sources.length > MAX_TAGS) return ALL;
+  const tags = sources.map((source) => fingerprint(source, TAG_LENGTH));
+  return [...new Set(tags)].sort().join("");
+}
+
+export function isCause(causes: string, source: string): boolean {
+  const tags: string[] = causes.match(new RegExp(`.{${TAG_LENGTH}}`, "g")) ?? [];
+  return causes === ALL || tags.includes(fingerprint(source, TAG_LENGTH));
+}
+
+export function formatPending({ since, settlingSince, causes }: Pending): string {
+  return `${since}.${settlingSince}.${causes}`;
+}
+
+export function parsePending(value: string | undefined): Pending | undefined {
+  const [, since, settlingSince, causes] = /^(\d+)\.(\d+)\.(\w+)$/.exec(value ?? "") ?? [];
+  return causes ? { since: Number(since), settlingSince: Number(settlingSince), causes } : undefined;
+}
+
+export function formatRolling({ after, at, template, causes }: Rolling): string {
+  return `${after}.${at}.${template}.${causes}`;
+}
+
+export function parseRolling(value: string | undefined): Rolling | undefined {
+  const [, after, at, template, causes] = /^(\w+)\.(\d+)\.(\w+)\.(\w+)$/.exec(value ?? "") ?? [];
+  if (after !== "roll" && after !== "absorb" && after !== "revert") return undefined;
+  return template && causes ? { after, at: Number(at), template, causes } : undefined;
+}

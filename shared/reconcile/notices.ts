@@ -1,0 +1,83 @@
+import type { Decision } from "../decision/decision.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
+import { controllerOf } from "../kube/metadata.ts";
+import { parseRolling } from "../labels/markers.ts";
+import { likelyWriter } from "../labels/ownership.ts";
+import { HELD, ROLLED_AT, ROLLING } from "../names.ts";
+import type { Blocker } from "../workloads/kinds.ts";
+import type { Workload } from "../workloads/workload.ts";
+import type { Notice } from "./workload-events.ts";
+
+const BLOCKED: Record<Blocker, string> = {
+  Paused: "the rollout is paused. Resume it",
+  OnDelete: "the update strategy is OnDelete. Delete the older pods",
+  Partitioned: "the update is partitioned. Lower the partition",
+};
+
+export function standingWarning(reason: string, message: string): Notice {
+  return { type: "Warning", reason, message, occasion: message, standing: true };
+}
+
+function suspect({ metadata }: Workload): string {
+  const owner = controllerOf(metadata);
+  const manager = `the field manager ${JSON.stringify(likelyWriter(metadata))}`;
+  return owner ? `${manager}, for its owner ${owner.kind}/${owner.name}` : manager;
+}
+
+/** The Event that a decision leaves on its workload, if any. */
+export function noticeFor(workload: Workload, snapshot: Snapshot, decision: Decision): Notice | undefined {
+  const { labels, blocker } = snapshot.workload;
+  const sources = decision.sources.join(", ") || "a source";
+  const thisWrite = workload.metadata.resourceVersion;
+  const thisRoll = parseRolling(decision.labels[ROLLING])?.at ?? snapshot.evidence.lastRollAt ?? thisWrite;
+  const stale: Notice | null = blocker && {
+    type: "Warning",
+    reason: "Stale",
+    occasion: thisRoll,
+    message: `${sources} changed, but pods stay stale because ${BLOCKED[blocker]} to finish.`,
+  };
+
+  if (decision.action === "roll") {
+    const message = `Restarting the pods because ${sources} changed.`;
+    const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
+    return { ...(stale ?? rolled), rolledAt: decision.annotations[ROLLED_AT] };
+  }
+  switch (decision.reason) {
+    case "Missing": {
+      if (decision.labels[HELD] === labels[HELD]) return undefined;
+      const message = `No restart while ${sources} is missing, since new pods could not start. Restore it, or mark it optional.`;
+      return { type: "Warning", reason: "Held", occasion: thisWrite, message };
+    }
+    case "Absorbed": {
+      const message = `${sources} changed, and the rollout under way brings the new values.`;
+      return { type: "Normal", reason: "Absorbed", occasion: thisWrite, message };
+    }
+    case "Reverted": {
+      const message = `The restart for ${sources} was undone, probably by ${suspect(workload)}. It is not repeated, so older pods stay stale.`;
+      return { type: "Warning", reason: "Reverted", occasion: thisRoll, message };
+    }
+    case "PossiblyStale": {
+      const message = `Pods started before the last write to ${sources} and may be stale. There was no baseline to tell by, so they are left alone.`;
+      return { type: "Normal", reason: "PossiblyStale", occasion: JSON.stringify(decision.labels), message };
+    }
+    case "Stale":
+      return stale ? { ...stale, standing: true } : undefined;
+    case "BackingOff":
+      return standingWarning(
+        decision.reason,
+        `reroll's labels keep being removed or overwritten, probably by ${suspect(workload)}. Changes can be missed until it leaves the reroll.dev labels alone.`,
+      );
+    case "AdmissionAltersTemplate":
+      return standingWarning(
+        decision.reason,
+        "Skipped: an admission policy would change the pod template on any write, which restarts the pods. Deploy the workload again, or exempt reroll from the policy.",
+      );
+    case "NewerFormat":
+      return standingWarning(
+        decision.reason,
+        "Skipped: its labels come from a newer reroll. Upgrade this one.",
+      );
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,71 @@
+import type { Decision } from "../decision/decision.ts";
+import { recentRelabels, relabels, writes } from "../decision/guards.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
+import { describeError } from "../errors.ts";
+import type { Fields } from "../log.ts";
+import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import type { Context } from "./context.ts";
+import { noticeFor, standingWarning } from "./notices.ts";
+import { sendNotice, startRelabels, writeRelabels } from "./workload-events.ts";
+
+const MESSAGES: Record<Decision["action"], [done: string, dryRun: string]> = {
+  skip: ["Skipped", "Skipped"],
+  record: ["Recorded", "Would record"],
+  hold: ["Held", "Would hold"],
+  wait: ["Waiting", "Would wait"],
+  roll: ["Rolled", "Would roll"],
+};
+
+export function fieldsOf(ref: WorkloadRef): Fields {
+  return { namespace: ref.namespace, workload: workloadId(ref) };
+}
+
+/** An Event that cannot be written is logged, and fails nothing: the write that it tells of has happened. */
+async function tell({ options, log }: Context, workload: Workload, send: () => Promise<void>): Promise<void> {
+  if (options.dryRun) return;
+  await send().catch((error: unknown) =>
+    log.warn("Could not write an Event", { namespace: workload.namespace, error: describeError(error) }),
+  );
+}
+
+/** Reports a problem that lasts until the user mends it. */
+export async function warnAbout(
+  context: Context,
+  workload: Workload,
+  reason: string,
+  detail: string,
+): Promise<void> {
+  context.log.warn("Needs attention", { ...fieldsOf(workload), reason, detail });
+  await tell(context, workload, () => sendNotice(context.api, workload, standingWarning(reason, detail)));
+}
+
+/** Logs a decision and leaves its Events. Call it after the write. */
+export async function report(
+  context: Context,
+  workload: Workload,
+  snapshot: Snapshot,
+  decision: Decision,
+): Promise<void> {
+  const { api, log, options } = context;
+  const wrote = writes(snapshot, decision);
+  const notice = noticeFor(workload, snapshot, decision);
+  const warning = notice?.type === "Warning";
+  log[warning ? "warn" : wrote ? "info" : "debug"](MESSAGES[decision.action][options.dryRun ? 1 : 0], {
+    ...fieldsOf(workload),
+    reason: decision.reason,
+    sources: decision.sources.join(",") || undefined,
+    version: warning && wrote ? workload.metadata.resourceVersion : undefined,
+    detail: warning ? notice.message : undefined,
+  });
+  if (notice) await tell(context, workload, () => sendNotice(api, workload, notice));
+
+  if (wrote && relabels(snapshot, decision)) {
+    const history = snapshot.evidence.relabels;
+    const labels = snapshot.dependencies.map((dependency) => dependency.label);
+    await tell(context, workload, () =>
+      history
+        ? writeRelabels(api, workload, labels, recentRelabels(history, snapshot.now) + 1)
+        : startRelabels(api, workload, labels),
+    );
+  }
+}

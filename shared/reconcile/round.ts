@@ -1,0 +1,101 @@
+import { parseBoolean } from "../dependencies/annotations.ts";
+import type { DigestKey } from "../digest/key.ts";
+import { hasStatus } from "../kube/api-error.ts";
+import { metadataOnly } from "../kube/metadata.ts";
+import { NAMESPACES } from "../kube/resources.ts";
+import { ENABLED } from "../names.ts";
+import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
+import { type SourceRef, sourceId } from "../sources/source.ts";
+import type { Context } from "./context.ts";
+
+/** When one request saw a source's version. It dates the changes that the source itself does not. */
+export interface Sighting {
+  version: string | undefined;
+  seenAt: number;
+  lastSeenAt: number;
+  earlierSeenAt: number | null;
+}
+
+export interface SourceReading extends Sighting {
+  source: Source | undefined;
+}
+
+function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promise<T>): Promise<T> {
+  const value = cache.get(key) ?? load();
+  cache.set(key, value);
+  return value;
+}
+
+/**
+ * The reads that one group of workloads shares. Begin a round only after its workloads were read: a
+ * source that was read before its workload could move a baseline backwards.
+ */
+export class Round {
+  readonly #context: Context;
+  readonly #sightings: Map<string, Sighting>;
+  readonly #sources = new Map<string, Promise<SourceReading>>();
+  readonly #moved = new Map<string, Promise<boolean>>();
+  readonly #namespaces = new Map<string, Promise<boolean | undefined | null>>();
+  #key: Promise<DigestKey> | undefined;
+
+  /** `sightings` carries over from the request's earlier rounds. */
+  constructor(context: Context, sightings: Map<string, Sighting>) {
+    this.#context = context;
+    this.#sightings = sightings;
+  }
+
+  source(namespace: string, ref: SourceRef): Promise<SourceReading> {
+    const id = `${namespace}/${sourceId(ref)}`;
+    return once(this.#sources, id, async () => {
+      const source = await readSource(this.#context.api, namespace, ref);
+      const now = this.#context.api.now();
+      const before = this.#sightings.get(id);
+      const sighting: Sighting =
+        before && before.version === source?.version
+          ? { ...before, lastSeenAt: now }
+          : {
+              version: source?.version,
+              seenAt: now,
+              lastSeenAt: now,
+              earlierSeenAt: before?.lastSeenAt ?? null,
+            };
+      this.#sightings.set(id, sighting);
+      return { ...sighting, source };
+    });
+  }
+
+  /** Whether a source has moved since this round read it. Ask only after the round's last write. */
+  moved(namespace: string, ref: SourceRef): Promise<boolean> {
+    return once(this.#moved, `${namespace}/${sourceId(ref)}`, async () => {
+      const { version } = await this.source(namespace, ref);
+      return version !== (await readSourceVersion(this.#context.api, namespace, ref));
+    });
+  }
+
+  /** The key as it is in the cluster now. */
+  freshKey(): Promise<DigestKey> {
+    this.#key ??= this.#context.keys.read();
+    return this.#key;
+  }
+
+  /** A namespace's opt-in label, or `null` when we may not read it. */
+  namespaceOptIn(name: string): Promise<boolean | undefined | null> {
+    const { api, log } = this.#context;
+    return once(this.#namespaces, name, async () => {
+      try {
+        const metadata = await api.get({ resource: NAMESPACES, name }, metadataOnly, { metadataOnly: true });
+        const label = metadata?.labels[ENABLED];
+        const enabled = parseBoolean(label);
+        if (enabled === undefined && (label ?? metadata?.annotations[ENABLED]) !== undefined) {
+          const fix = `kubectl label namespace ${name} ${ENABLED}=true --overwrite`;
+          log.warn('A namespace opts in with a label that is "true" or "false"', { namespace: name, fix });
+        }
+        return enabled;
+      } catch (error) {
+        if (!hasStatus(error, 403)) throw error;
+        log.warn("Cannot tell whether the namespace opts in", { namespace: name, error: error.message });
+        return null;
+      }
+    });
+  }
+}

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import type { ApiClient } from "../kube/client.ts";
+import {
+  type ManagedFieldsEntry,
+  metadataOnly,
+  metadataSchema,
+  owns,
+  type StringMap,
+  stringMap,
+} from "../kube/metadata.ts";
+import { isObjectName } from "../kube/resources.ts";
+import { IGNORE } from "../names.ts";
+import { SOURCE_RESOURCES, type SourceEntry, type SourceRef } from "./source.ts";
+
+/** A source's content. It goes to the digest and nowhere else. */
+export interface Source {
+  version: string;
+  entries: SourceEntry[];
+  /** The value of `reroll.dev/ignore`. Other annotations are dropped, since they can hold the content. */
+  ignore: string | undefined;
+  createdAt: number;
+  writers: ManagedFieldsEntry[];
+}
+
+const sourceSchema = z.object({ metadata: metadataSchema, data: stringMap, binaryData: stringMap });
+
+function entriesOf(map: StringMap, encoding: "utf8" | "base64", binary: boolean): SourceEntry[] {
+  return Object.entries(map).map(([key, text]) => ({ key, value: Buffer.from(text, encoding), binary }));
+}
+
+/** Resolves to `undefined` for a missing source. A template can name one that could never exist. */
+export async function readSource(
+  api: ApiClient,
+  namespace: string,
+  ref: SourceRef,
+): Promise<Source | undefined> {
+  if (!isObjectName(ref.name)) return undefined;
+  const found = await api.get(
+    { resource: SOURCE_RESOURCES[ref.kind], namespace, name: ref.name },
+    sourceSchema,
+  );
+  if (!found) return undefined;
+  const { metadata, data, binaryData } = found;
+  return {
+    version: metadata.resourceVersion,
+    entries: [
+      ...entriesOf(data, ref.kind === "Secret" ? "base64" : "utf8", false),
+      ...entriesOf(binaryData, "base64", true),
+    ],
+    ignore: metadata.annotations[IGNORE] ?? metadata.labels[IGNORE],
+    createdAt: metadata.creationTimestamp,
+    writers: metadata.managedFields,
+  };
+}
+
+export async function readSourceVersion(
+  api: ApiClient,
+  namespace: string,
+  ref: SourceRef,
+): Promise<string | undefined> {
+  if (!isObjectName(ref.name)) return undefined;
+  const target = { resource: SOURCE_RESOURCES[ref.kind], namespace, name: ref.name };
+  return (await api.get(target, metadataOnly, { metadataOnly: true }))?.resourceVersion;
+}
+
+/**
+ * The second in which one of `keys` was last written, as far as `managedFields` tells. It is weak
+ * evidence: it also moves when the same manager edits something else, and not when a key is removed.
+ */
+export function lastWrite(source: Source, keys: string[]): number | null {
+  if (source.writers.length === 0) return null;
+  const times = source.writers
+    .filter((writer) =>
+      keys.some((key) => ["data", "binaryData", "stringData"].some((field) => owns(writer, field, key))),
+    )
+    .map((writer) => writer.time ?? 0);
+  return Math.max(source.createdAt, ...times);
+}
