@@ -1,0 +1,66 @@
+import { isAddressedToUs } from "../../shared/dependencies/annotations.ts";
+import { fingerprint } from "../../shared/digest/fingerprint.ts";
+import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
+import { isIndexLabel } from "../../shared/labels/baseline.ts";
+import { foreignLabels } from "../../shared/labels/ownership.ts";
+import { ENABLED, ROLLING } from "../../shared/names.ts";
+
+/** The little that the bridge keeps of a workload. */
+export interface WorkloadSummary {
+  namespace: string;
+  name: string;
+  indexLabels: string[];
+  rolling: boolean;
+  /** Moves with whatever can alter a decision. Status updates and our own moves of a baseline leave it. */
+  signature: string;
+}
+
+export function summarize(metadata: Metadata): WorkloadSummary {
+  const { namespace, name, uid, generation, labels, annotations } = metadata;
+  const indexLabels = Object.keys(labels).filter(isIndexLabel).sort();
+  const settings = Object.entries(annotations).filter(([key]) => isAddressedToUs(key));
+  const owner = controllerOf(metadata)?.uid;
+  const signature = fingerprint(
+    [uid, generation, indexLabels, foreignLabels(metadata), settings, labels[ENABLED], owner],
+    16,
+  );
+  return { namespace, name, indexLabels, rolling: ROLLING in labels, signature };
+}
+
+/** Which sources the workloads of one watch consume, by their index labels. */
+export class ConsumerIndex {
+  readonly #workloads = new Map<string, WorkloadSummary>();
+  readonly #consumers = new Map<string, number>();
+
+  replaceAll(workloads: WorkloadSummary[]): void {
+    this.#workloads.clear();
+    this.#consumers.clear();
+    for (const workload of workloads) this.update(workload, false);
+  }
+
+  /** Gives what was known of the workload before. */
+  update(workload: WorkloadSummary, deleted: boolean): WorkloadSummary | undefined {
+    const id = `${workload.namespace}/${workload.name}`;
+    const before = this.#workloads.get(id);
+    if (before) this.#count(before, -1);
+    if (deleted) this.#workloads.delete(id);
+    else {
+      this.#workloads.set(id, workload);
+      this.#count(workload, 1);
+    }
+    return before;
+  }
+
+  isConsumed(namespace: string, label: string): boolean {
+    return this.#consumers.has(`${namespace}/${label}`);
+  }
+
+  #count({ namespace, indexLabels }: WorkloadSummary, step: number): void {
+    for (const label of indexLabels) {
+      const key = `${namespace}/${label}`;
+      const count = (this.#consumers.get(key) ?? 0) + step;
+      if (count > 0) this.#consumers.set(key, count);
+      else this.#consumers.delete(key);
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { hasStatus } from "../../shared/kube/api-error.ts";
+import type { ApiClient, CallOptions } from "../../shared/kube/client.ts";
+import type { Target } from "../../shared/kube/resources.ts";
+import { SECOND, sleep } from "../../shared/time.ts";
+import { backoff } from "./backoff.ts";
+
+export interface Watch<T> extends CallOptions {
+  target: Target;
+  schema: z.ZodType<T>;
+  /** The server ends each watch after this long, so a longer silence means a dead connection. */
+  timeout: number;
+  /** Gets all objects, at the start and after a gap. Without it, only the collection's version is read. */
+  onList?: (objects: T[]) => void;
+  onChange(object: T, deleted: boolean): void;
+  /** The watch is open. After `listed`, changes since the last one went unreported. */
+  onLive?: (listed: boolean) => void;
+  onError?: (error: unknown) => void;
+}
+
+const LONGEST_BACKOFF = 15 * SECOND;
+const SILENCE_MARGIN = 3 * SECOND;
+
+const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
+
+async function list<T>(api: ApiClient, watch: Watch<T>): Promise<string> {
+  const query = { ...watch.query, limit: watch.onList ? 500 : 1 };
+  const objects: T[] = [];
+  let version = "";
+  for await (const page of api.pages(watch.target, watch.schema, { ...watch, query })) {
+    version = page.resourceVersion;
+    if (!watch.onList) break;
+    objects.push(...page.items);
+  }
+  watch.onList?.(objects);
+  return version;
+}
+
+/** Lists, then watches until `signal` aborts. It resumes after a break, and lists again when it cannot. */
+export async function listAndWatch<T>(api: ApiClient, watch: Watch<T>, signal: AbortSignal): Promise<void> {
+  const object = z.unknown().transform((raw) => ({
+    version: versioned.safeParse(raw).data?.metadata.resourceVersion,
+    parse: () => watch.schema.parse(raw),
+  }));
+  const eventSchema = z.object({
+    type: z.enum(["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]),
+    object,
+  });
+  let version: string | undefined;
+  let listed = false;
+  let failures = 0;
+
+  while (!signal.aborted) {
+    let openedAt = Number.POSITIVE_INFINITY;
+    try {
+      if (version === undefined) {
+        version = await list(api, watch);
+        listed = true;
+      }
+      const timeoutSeconds = Math.ceil(watch.timeout / SECOND);
+      const query = { ...watch.query, resourceVersion: version, allowWatchBookmarks: "true", timeoutSeconds };
+      const timeout = timeoutSeconds * SECOND + SILENCE_MARGIN;
+      const events = await api.watch(watch.target, eventSchema, { ...watch, query, timeout, signal });
+      openedAt = Date.now();
+      watch.onLive?.(listed);
+      listed = false;
+      for await (const event of events) {
+        // An error is a 410, or a version from the future after a restore. It has no version to resume from.
+        version = event.type === "ERROR" ? undefined : event.object.version;
+        if (event.type === "ERROR") break;
+        if (event.type !== "BOOKMARK") watch.onChange(event.object.parse(), event.type === "DELETED");
+      }
+    } catch (error) {
+      if (signal.aborted) return;
+      if (hasStatus(error, 410, 504)) version = undefined;
+      if (!hasStatus(error, 410)) watch.onError?.(error);
+    }
+    if (Date.now() - openedAt > SECOND / 2) failures = 0;
+    else await sleep(backoff(failures++, LONGEST_BACKOFF), signal);
+  }
+}

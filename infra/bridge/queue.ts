@@ -1,0 +1,99 @@
+import { describeError } from "../../shared/errors.ts";
+import { type RerollEvent, SWEEP, subjectOf } from "../../shared/events/types.ts";
+import type { Logger } from "../../shared/log.ts";
+import { MINUTE, SECOND } from "../../shared/time.ts";
+import { backoff } from "./backoff.ts";
+
+/** Delivers one event. It resolves to whether to try again, and a rejection means that too. */
+export type Sink = (event: RerollEvent) => Promise<"done" | "retry">;
+
+interface Entry {
+  event: RerollEvent;
+  failures: number;
+  /** When it is to be sent, or sent again if it is being sent now. */
+  dueAt: number | undefined;
+  sending: boolean;
+  timer?: NodeJS.Timeout | undefined;
+}
+
+const LONGEST_BACKOFF = 15 * SECOND;
+const LONGEST_SWEEP_BACKOFF = 2 * MINUTE;
+
+/** Holds at most one event for each object, so it cannot outgrow the cluster, and never gives up on one. */
+export class EventQueue {
+  readonly #sink: Sink;
+  readonly #log: Logger;
+  readonly #concurrency: number;
+  readonly #entries = new Map<string, Entry>();
+  readonly #ready = new Set<Entry>();
+  #sending = 0;
+  #drained: (() => void) | undefined;
+
+  constructor(sink: Sink, log: Logger, concurrency: number) {
+    this.#sink = sink;
+    this.#log = log;
+    this.#concurrency = concurrency;
+  }
+
+  /** An event that comes while its twin is being sent is sent afterwards: the twin may have read too early. */
+  add(event: RerollEvent, delay = 0): void {
+    const subject = subjectOf(event);
+    const entry = this.#entries.get(subject) ?? { event, failures: 0, dueAt: undefined, sending: false };
+    this.#entries.set(subject, entry);
+    // News shortens a long backoff, but a busy object must not hammer a failing sink.
+    this.#schedule(entry, entry.failures > 0 ? Math.max(delay, SECOND) : delay);
+  }
+
+  /** Sends what is queued once, without retries, and resolves when all is answered. */
+  drain(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#drained = resolve;
+      for (const entry of this.#entries.values()) if (entry.timer) this.#schedule(entry, 0);
+      this.#pump();
+    });
+  }
+
+  #schedule(entry: Entry, delay: number): void {
+    entry.dueAt = Math.min(entry.dueAt ?? Number.POSITIVE_INFINITY, Date.now() + delay);
+    if (entry.sending || this.#ready.has(entry)) return;
+    clearTimeout(entry.timer);
+    const release = (): void => {
+      entry.timer = undefined;
+      this.#ready.add(entry);
+      this.#pump();
+    };
+    if (entry.dueAt <= Date.now() || this.#drained) release();
+    else entry.timer = setTimeout(release, entry.dueAt - Date.now());
+  }
+
+  #pump(): void {
+    for (const entry of this.#ready) {
+      if (this.#sending >= this.#concurrency) break;
+      this.#ready.delete(entry);
+      void this.#send(entry);
+    }
+    if (this.#entries.size === 0) this.#drained?.();
+  }
+
+  async #send(entry: Entry): Promise<void> {
+    const { event } = entry;
+    Object.assign(entry, { sending: true, dueAt: undefined });
+    this.#sending++;
+    const outcome = await this.#sink(event).catch((error: unknown) => {
+      this.#log.warn("Could not deliver an event, and will retry", { error: describeError(error) });
+      return "retry";
+    });
+    this.#sending--;
+    entry.sending = false;
+
+    if (outcome === "done") entry.failures = 0;
+    if (outcome === "retry" && !this.#drained) {
+      this.#schedule(
+        entry,
+        backoff(entry.failures++, event.type === SWEEP ? LONGEST_SWEEP_BACKOFF : LONGEST_BACKOFF),
+      );
+    } else if (entry.dueAt === undefined) this.#entries.delete(subjectOf(event));
+    else this.#schedule(entry, entry.dueAt - Date.now());
+    this.#pump();
+  }
+}

@@ -1,0 +1,181 @@
+import { z } from "zod";
+import { describeError } from "../../shared/errors.ts";
+import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
+import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
+import type { ApiClient } from "../../shared/kube/client.ts";
+import { metadataOnly, stringMap } from "../../shared/kube/metadata.ts";
+import { NAMESPACES, type Resource } from "../../shared/kube/resources.ts";
+import { indexLabel } from "../../shared/labels/baseline.ts";
+import type { Logger } from "../../shared/log.ts";
+import { ENABLED, KEY_SECRET } from "../../shared/names.ts";
+import { SOURCE_KINDS, SOURCE_RESOURCES, type SourceKind } from "../../shared/sources/source.ts";
+import { SECOND } from "../../shared/time.ts";
+import { WORKLOAD_KINDS, type WorkloadKind } from "../../shared/workloads/kinds.ts";
+import { ConsumerIndex, summarize } from "./consumer-index.ts";
+import { listAndWatch, type Watch } from "./list-watch.ts";
+import type { EventQueue } from "./queue.ts";
+
+export interface ScopeOptions {
+  keyNamespace: string;
+  watchTimeout: number;
+  /** Send changes that no index label asks for. A dry run writes no labels. */
+  forwardAll: boolean;
+}
+
+export interface ScopeContext {
+  api: ApiClient;
+  log: Logger;
+  queue: EventQueue;
+  options: ScopeOptions;
+  signal: AbortSignal;
+}
+
+/** A rollout's many status updates become one event in this time. */
+const FOLLOW_DELAY = SECOND;
+/** Watches that list again together share one sweep. */
+const SWEEP_DELAY = 200;
+
+/** Annotations are dropped on arrival: those of a Secret can hold its values. */
+const reference = z
+  .object({ metadata: z.object({ name: z.string(), namespace: z.string().default(""), labels: stringMap }) })
+  .transform(({ metadata }) => metadata);
+
+/** The watches of one namespace, or of the whole cluster, and the events that they give rise to. */
+export class Scope {
+  readonly namespace: string | undefined;
+  readonly #context: ScopeContext;
+  readonly #indexes: ConsumerIndex[] = [];
+  /** The watches that are not live, each with its last error. */
+  readonly #down = new Map<Resource, unknown>();
+  #started = false;
+
+  constructor(context: ScopeContext, namespace: string | undefined) {
+    this.#context = context;
+    this.namespace = namespace;
+  }
+
+  get live(): boolean {
+    return this.#started && this.#down.size === 0;
+  }
+
+  get forbidden(): boolean {
+    return [...this.#down.values()].some((error) => hasStatus(error, 403));
+  }
+
+  /** What keeps it from being live, if a watch has failed. */
+  get error(): unknown {
+    return [...this.#down.values()].find(Boolean);
+  }
+
+  /** Resolves when each watch is live, or has failed in a way that a moment's wait would not mend. */
+  async start(): Promise<void> {
+    await Promise.all([
+      ...WORKLOAD_KINDS.map((kind) => this.#watchWorkloads(kind)),
+      ...SOURCE_KINDS.map((kind) => this.#watchSources(kind)),
+      this.#watchNamespaces(),
+    ]);
+    this.#started = true;
+  }
+
+  sweep(pending: boolean, delay = 0): void {
+    this.#context.queue.add(
+      { type: SWEEP, data: { namespace: this.namespace, pending: pending || undefined } },
+      delay,
+    );
+  }
+
+  #watchWorkloads(kind: WorkloadKind): Promise<void> {
+    const index = new ConsumerIndex();
+    this.#indexes.push(index);
+    return this.#watch(kind, {
+      schema: metadataOnly.transform(summarize),
+      onList: (workloads) => index.replaceAll(workloads),
+      onChange: (workload, deleted) => {
+        const before = index.update(workload, deleted);
+        // A new index label counts, ours too: a change to that source may just have been dropped.
+        const changed = before?.signature !== workload.signature;
+        if (deleted || !(changed || workload.rolling)) return;
+        const data = {
+          apiVersion: kind.apiVersion,
+          kind: kind.kind,
+          namespace: workload.namespace,
+          name: workload.name,
+        };
+        this.#context.queue.add({ type: WORKLOAD_CHANGED, data }, changed ? 0 : FOLLOW_DELAY);
+      },
+    });
+  }
+
+  #watchSources(kind: SourceKind): Promise<void> {
+    const { queue, options } = this.#context;
+    return this.#watch(SOURCE_RESOURCES[kind], {
+      schema: reference,
+      onChange: ({ namespace, name }, deleted) => {
+        const isKey = kind === "Secret" && name === KEY_SECRET && namespace === options.keyNamespace;
+        if (isKey && deleted) this.sweep(false, SWEEP_DELAY);
+        const label = indexLabel({ kind, name });
+        if (options.forwardAll || this.#indexes.some((index) => index.isConsumed(namespace, label))) {
+          queue.add({ type: SOURCE_CHANGED, data: { apiVersion: "v1", kind, namespace, name } });
+        }
+      },
+    });
+  }
+
+  /** No Role can grant this watch. Without it, the timed sweep finds a changed namespace label. */
+  #watchNamespaces(): Promise<void> {
+    const { api, log, queue, options, signal } = this.#context;
+    const refused = new AbortController();
+    let optIns = new Map<string, string | undefined>();
+    return new Promise((resolve) => {
+      const watch: Watch<z.infer<typeof reference>> = {
+        target: { resource: NAMESPACES },
+        query: { fieldSelector: this.namespace && `metadata.name=${this.namespace}` },
+        schema: reference,
+        metadataOnly: true,
+        timeout: options.watchTimeout,
+        onList: (namespaces) => {
+          optIns = new Map(namespaces.map(({ name, labels }) => [name, labels[ENABLED]]));
+        },
+        onChange: ({ name, labels }, deleted) => {
+          if (optIns.get(name) !== labels[ENABLED]) queue.add({ type: SWEEP, data: { namespace: name } });
+          if (deleted) optIns.delete(name);
+          else optIns.set(name, labels[ENABLED]);
+        },
+        onLive: (listed) => {
+          if (listed && this.live) this.sweep(false, SWEEP_DELAY);
+          resolve();
+        },
+        onError: (error) => {
+          resolve();
+          if (!hasStatus(error, 403)) return;
+          refused.abort();
+          log.debug("Namespace labels are left to the timed sweep", { error: error.message });
+        },
+      };
+      void listAndWatch(api, watch, AbortSignal.any([signal, refused.signal]));
+    });
+  }
+
+  #watch<T>(resource: Resource, handlers: Pick<Watch<T>, "schema" | "onList" | "onChange">): Promise<void> {
+    const { api, log, options, signal } = this.#context;
+    const { namespace } = this;
+    this.#down.set(resource, undefined);
+    return new Promise((resolve) => {
+      const onLive = (listed: boolean): void => {
+        const recovered = this.#down.delete(resource) && this.live;
+        if (recovered) log.info("Watching again", { namespace });
+        if (listed && this.#started) this.sweep(false, SWEEP_DELAY);
+        resolve();
+      };
+      const onError = (error: unknown): void => {
+        if (this.live) log.warn("Lost a watch, and will retry", { namespace, error: describeError(error) });
+        this.#down.set(resource, error);
+        const passing = error instanceof ApiError && (error.status === 429 || error.status >= 500);
+        if (!passing) resolve();
+        else if (!this.#started) log.warn("Waiting for the API server", { error: describeError(error) });
+      };
+      const watch = { target: { resource, namespace }, metadataOnly: true, timeout: options.watchTimeout };
+      void listAndWatch(api, { ...watch, ...handlers, onLive, onError }, signal);
+    });
+  }
+}

@@ -1,0 +1,35 @@
+import { createServer } from "node:http";
+import { isIPv6 } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { errorCode, RerollError } from "../../shared/errors.ts";
+import type { FunctionApp } from "../../shared/http/event-function.ts";
+import { SECOND } from "../../shared/time.ts";
+
+export interface Listener {
+  url: string;
+  /** Takes no more requests, and resolves when those in hand are answered. */
+  close(): Promise<void>;
+}
+
+export async function listen(app: FunctionApp, host: string, port: number): Promise<Listener> {
+  const server = createServer(getRequestListener(app.fetch));
+  // Longer than senders keep an idle connection, so that they close it and none is cut as it is reused.
+  server.keepAliveTimeout = 95 * SECOND;
+  server.on("request", (_request, response) =>
+    response.on("close", () => server.listening || server.closeIdleConnections()),
+  );
+  await new Promise<void>((resolve, reject) => {
+    server.once("error", (error) => {
+      const cause = errorCode(error) === "EADDRINUSE" ? "the port is in use" : errorCode(error);
+      reject(
+        new RerollError(`Cannot listen on ${host}:${port} (${cause}). Choose another --port or --host.`),
+      );
+    });
+    server.listen(port, host, resolve);
+  });
+  const address = server.address();
+  return {
+    url: `http://${isIPv6(host) ? `[${host}]` : host}:${typeof address === "object" ? address?.port : port}`,
+    close: () => new Promise((resolve) => server.close(() => resolve())),
+  };
+}

@@ -1,0 +1,76 @@
+import http from "node:http";
+import https from "node:https";
+import type { ApiRequest, Transport } from "../../shared/kube/transport.ts";
+import { MINUTE, SECOND } from "../../shared/time.ts";
+import type { Connection, Credentials } from "./connection.ts";
+import { httpRequest } from "./http-request.ts";
+
+const MAX_CONNECTIONS = 32;
+const IDLE_TIMEOUT = 20 * SECOND;
+const REREAD_CREDENTIALS = MINUTE;
+
+async function createAgent({ server, proxy }: Connection, options: http.AgentOptions): Promise<http.Agent> {
+  if (proxy?.startsWith("socks"))
+    return new (await import("socks-proxy-agent")).SocksProxyAgent(proxy, options);
+  if (proxy) return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, options);
+  return new (new URL(server).protocol === "https:" ? https : http).Agent(options);
+}
+
+/** Reaches the API server over `node:https`. */
+export async function nodeTransport(connection: Connection): Promise<Transport> {
+  // Watches stay open, so they must not take up the pool.
+  const watches = await createAgent(connection, {});
+  const pool = await createAgent(connection, {
+    keepAlive: true,
+    maxSockets: MAX_CONNECTIONS,
+    timeout: IDLE_TIMEOUT,
+  });
+
+  let cached: { at: number; credentials: Promise<Credentials> } | undefined;
+  /** Requests that were refused with the same credentials share one renewal. */
+  const credentials = (rejected?: Promise<Credentials>): Promise<Credentials> => {
+    if (!cached || cached.credentials === rejected || Date.now() - cached.at > REREAD_CREDENTIALS) {
+      cached = { at: Date.now(), credentials: connection.credentials(rejected !== undefined) };
+      cached.credentials.catch(() => {
+        cached = undefined;
+      });
+    }
+    return cached.credentials;
+  };
+
+  const attempt = (
+    request: ApiRequest,
+    { headers, cert, key }: Credentials,
+  ): Promise<http.IncomingMessage> => {
+    const { method, timeout, signal } = request;
+    const tls = {
+      ca: connection.ca,
+      servername: connection.serverName,
+      rejectUnauthorized: !connection.insecure,
+      cert,
+      key,
+    };
+    const options = {
+      method,
+      timeout,
+      signal,
+      headers: { ...request.headers, ...headers },
+      agent: signal ? watches : pool,
+    };
+    return httpRequest(new URL(connection.server + request.path), { ...options, ...tls }, request.body);
+  };
+
+  return {
+    server: connection.server.replace(/\/\/[^/]*@/, "//"),
+    async send(request) {
+      const used = credentials();
+      let response = await attempt(request, await used);
+      if (response.statusCode === 401) {
+        response.resume();
+        response = await attempt(request, await credentials(used));
+      }
+      const { statusCode, headers } = response;
+      return { status: statusCode ?? 0, header: (name) => headers[name]?.toString(), body: response };
+    },
+  };
+}
