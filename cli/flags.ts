@@ -119,7 +119,6 @@ export function withFlags(command: Command, flags: Option[], env: NodeJS.Process
     const variable = [own, PLATFORM_VARIABLES[flag.name()] ?? own].find(
       (name) => env[name]?.trim() && !env[name].startsWith("tcp://"),
     );
-    command.addOption(flag);
     if (variable && flag.isBoolean()) {
       // The parser would take any value, "false" included, as true.
       command.hook("preAction", () => {
@@ -130,6 +129,7 @@ export function withFlags(command: Command, flags: Option[], env: NodeJS.Process
         command.setOptionValue(flag.attributeName(), word === "true" || word === "1");
       });
     } else if (variable) flag.env(variable);
+    command.addOption(flag);
   }
   return command.addHelpText(
     "after",

@@ -24,7 +24,7 @@ const SILENCE_MARGIN = 3 * SECOND;
 const versioned = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
 
 async function list<T>(api: ApiClient, watch: Watch<T>): Promise<string> {
-  const query = { ...watch.query, limit: watch.onList ? 500 : 1 };
+  const query = { ...watch.query, ...(!watch.onList && { limit: 1 }) };
   const objects: T[] = [];
   let version = "";
   for await (const page of api.pages(watch.target, watch.schema, { ...watch, query })) {

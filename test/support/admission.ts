@@ -1,0 +1,68 @@
+import { waitFor } from "../../infra/local/processes.ts";
+
+/** API server flags that turn MutatingAdmissionPolicy on. */
+export const MUTATING_POLICIES = [
+  "--feature-gates=MutatingAdmissionPolicy=true",
+  "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+];
+
+async function install(space, name, kind, version, spec, binding, inForce) {
+  const apiVersion = `admissionregistration.k8s.io/${version}`;
+  const metadata = { name: space.name };
+  const rule = {
+    apiGroups: ["apps"],
+    apiVersions: ["v1"],
+    operations: ["UPDATE"],
+    resources: ["deployments"],
+    resourceNames: [name],
+  };
+  const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": space.name } };
+  const matchConstraints = { resourceRules: [rule], namespaceSelector };
+  await space.cluster.create({
+    apiVersion,
+    kind,
+    metadata,
+    spec: { matchConstraints, failurePolicy: "Fail", ...spec },
+  });
+  await space.cluster.create({
+    apiVersion,
+    kind: `${kind}Binding`,
+    metadata,
+    spec: { policyName: space.name, ...binding },
+  });
+  const probe = () =>
+    space.cluster.request("PATCH", `${space.path(name)}?dryRun=All`, {
+      metadata: { labels: { probe: "1" } },
+    });
+  await waitFor("the policy to be in force", async () => inForce(await probe().catch((error) => error)));
+}
+
+export function refuseUpdates(space, name) {
+  const spec = { validations: [{ expression: "false", message: "frozen for the holidays" }] };
+  return install(
+    space,
+    name,
+    "ValidatingAdmissionPolicy",
+    "v1",
+    spec,
+    { validationActions: ["Deny"] },
+    (answer) => answer.code === 422,
+  );
+}
+
+export function injectOnUpdate(space, name) {
+  const expression = '[JSONPatch{op: "add", path: "/spec/template/spec/hostname", value: "injected"}]';
+  const spec = {
+    reinvocationPolicy: "Never",
+    mutations: [{ patchType: "JSONPatch", jsonPatch: { expression } }],
+  };
+  return install(
+    space,
+    name,
+    "MutatingAdmissionPolicy",
+    "v1beta1",
+    spec,
+    {},
+    (answer) => answer.spec?.template.spec.hostname,
+  );
+}

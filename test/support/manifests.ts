@@ -1,0 +1,57 @@
+export const ON = { "reroll.dev/enabled": "true" };
+
+export const secret = (name, values, metadata = {}) => ({
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name, ...metadata },
+  data: Object.fromEntries(Object.entries(values).map(([key, value]) => [key, btoa(value)])),
+});
+
+export const configMap = (name, data, extra = {}) => ({
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name },
+  data,
+  ...extra,
+});
+
+/** A variable that is named like the key that it reads. */
+export const secretKey = (name, key, optional = false) => ({
+  name: key,
+  valueFrom: { secretKeyRef: { name, key, optional } },
+});
+
+export const configKey = (name, key, optional = false) => ({
+  name: key,
+  valueFrom: { configMapKeyRef: { name, key, optional } },
+});
+
+/** An opted-in Deployment that reads `password` from the Secret `db`, unless told otherwise. */
+export function workload(name, options = {}) {
+  const {
+    kind = "Deployment",
+    annotations = ON,
+    image = "app:1",
+    volumes,
+    envFrom,
+    initContainers,
+  } = options;
+  const env =
+    options.env ?? (volumes || envFrom || initContainers ? undefined : [secretKey("db", "password")]);
+  const volumeMounts =
+    options.volumeMounts ?? volumes?.map((v) => ({ name: v.name, mountPath: `/${v.name}` }));
+  const labels = { app: name.slice(0, 60) };
+  return {
+    apiVersion: "apps/v1",
+    kind,
+    metadata: { name, annotations, ...options.metadata },
+    spec: {
+      selector: { matchLabels: labels },
+      template: {
+        metadata: { labels, annotations: options.templateAnnotations },
+        spec: { containers: [{ name: "app", image, env, envFrom, volumeMounts }], initContainers, volumes },
+      },
+      ...options.spec,
+    },
+  };
+}

@@ -1,0 +1,85 @@
+import { once } from "node:events";
+import { tmpdir } from "node:os";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { hasExited, spawnTied, stopProcess, waitFor } from "../../infra/local/processes.ts";
+
+export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+
+const running = new Set<Reroll>();
+
+/** The built command, in an environment that holds nothing of the user's. */
+export class Reroll {
+  output = "";
+  logs = [];
+  url = "";
+  child;
+  exited;
+
+  constructor(args, env = {}) {
+    const base = { HOME: `${tmpdir()}/reroll-no-home`, PORT: "0", REROLL_LOG_LEVEL: "debug" };
+    this.child = spawnTied(process.execPath, [MAIN, ...args], { env: { ...base, ...env }, stdio: "pipe" });
+    this.exited = once(this.child, "close").then(([code]) => code);
+    for (const stream of [this.child.stdout, this.child.stderr]) {
+      createInterface(stream).on("line", (line) => {
+        this.output += `${line}\n`;
+        if (line.startsWith("{")) this.logs.push(JSON.parse(line));
+      });
+    }
+    running.add(this);
+  }
+
+  async ready() {
+    this.url = (await this.logged({ message: "Ready" })).url;
+    return this;
+  }
+
+  /** The log lines that have these fields. A field can be a pattern. */
+  find(fields, from = 0) {
+    const has = (line, [key, want]) =>
+      want instanceof RegExp ? want.test(line[key] ?? "") : line[key] === want;
+    return this.logs.slice(from).filter((line) => Object.entries(fields).every((field) => has(line, field)));
+  }
+
+  logged(fields, from = 0) {
+    return waitFor(`a log line with ${Object.entries(fields).join(" ")}`, async () => {
+      if (hasExited(this.child)) await this.exited;
+      const [line] = this.find(fields, from);
+      if (!line && hasExited(this.child)) throw new Error(`reroll ended:\n${this.output}`);
+      return line;
+    });
+  }
+
+  post(type, data, headers = {}) {
+    const attributes = { "ce-specversion": "1.0", "ce-id": crypto.randomUUID(), "ce-source": "/test" };
+    return fetch(this.url, {
+      method: "POST",
+      headers: {
+        ...attributes,
+        "ce-type": `dev.reroll.${type}`,
+        "content-type": "application/json",
+        ...headers,
+      },
+      body: JSON.stringify(data),
+    });
+  }
+
+  /** Resolves once the event has been handled with success. */
+  async send(type, data, headers = {}) {
+    const response = await this.post(type, data, headers);
+    if (response.status !== 204) throw new Error(`${type}: ${response.status} ${await response.text()}`);
+  }
+
+  async stop(signal = "SIGTERM") {
+    running.delete(this);
+    await stopProcess(this.child, signal);
+    return this.exited;
+  }
+}
+
+export async function runToEnd(args, env = {}) {
+  const reroll = new Reroll(args, env);
+  return { code: await reroll.exited, output: reroll.output, lines: reroll.output.trim().split("\n") };
+}
+
+export const stopAll = () => Promise.all([...running].map((reroll) => reroll.stop("SIGKILL")));

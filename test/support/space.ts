@@ -1,0 +1,178 @@
+import { waitFor } from "../../infra/local/processes.ts";
+import { pathOf } from "./cluster.ts";
+import { secret, workload } from "./manifests.ts";
+
+const KINDS = {
+  deployment: "Deployment",
+  statefulset: "StatefulSet",
+  daemonset: "DaemonSet",
+  secret: "Secret",
+  configmap: "ConfigMap",
+};
+
+const idOf = ({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`;
+
+/** Kubernetes keeps whole seconds. After this, what happens is provably later than what happened. */
+export function nextSecond() {
+  const second = Math.floor(Date.now() / 1000);
+  return waitFor("the next second", () => Math.floor(Date.now() / 1000) > second);
+}
+
+/** One test's namespace. Objects are named as `secret/db`, and a bare name is a Deployment. */
+export class Space {
+  constructor(cluster, name) {
+    this.cluster = cluster;
+    this.name = name;
+    this.reroll = cluster.reroll;
+  }
+
+  /** Starts a reroll for this namespace alone, with its key in it. */
+  async start(command = "run", args = [], env = {}) {
+    const scope = ["--namespaces", this.name, "--key-namespace", this.name];
+    this.reroll = await this.cluster.launch([command, ...scope, ...args], env).ready();
+    return this.reroll;
+  }
+
+  ref(id) {
+    const [short, name] = id.includes("/") ? id.split("/") : ["deployment", id];
+    const apiVersion = short === "secret" || short === "configmap" ? "v1" : "apps/v1";
+    return { apiVersion, kind: KINDS[short], namespace: this.name, name };
+  }
+
+  path(id) {
+    const ref = this.ref(id);
+    return `${pathOf({ ...ref, metadata: ref })}/${ref.name}`;
+  }
+
+  async create(...objects) {
+    for (const object of objects) {
+      await this.cluster.create({ ...object, metadata: { ...object.metadata, namespace: this.name } });
+    }
+  }
+
+  get = (id) => this.cluster.request("GET", this.path(id));
+  patch = (id, body, options) => this.cluster.request("PATCH", this.path(id), body, options);
+  delete = (id) => this.cluster.request("DELETE", this.path(id));
+  annotate = (id, annotations) => this.patch(id, { metadata: { annotations } });
+  kubectl = (args, input) => this.cluster.tool("kubectl", ["-n", this.name, ...args], input);
+
+  apply(objects, ...flags) {
+    return this.kubectl(
+      ["apply", ...flags, "-f", "-"],
+      JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }),
+    );
+  }
+
+  /** Sets keys of a source. `null` removes one. */
+  set(id, values) {
+    const encode = (value) => (value !== null && id.startsWith("secret/") ? btoa(value) : value);
+    return this.patch(id, {
+      data: Object.fromEntries(Object.entries(values).map(([k, v]) => [k, encode(v)])),
+    });
+  }
+
+  setImage(id, image) {
+    const operation = { op: "add", path: "/spec/template/spec/containers/0/image", value: image };
+    return this.patch(id, [operation], { type: "application/json-patch+json" });
+  }
+
+  /** Creates objects, by default the Secret `db` and its consumer `app`, and waits for their pods. */
+  async run(...given) {
+    const objects =
+      given.length > 0 ? given : [secret("db", { password: "one", other: "x" }), workload("app")];
+    await this.create(...objects);
+    const ids = objects.filter((object) => object.spec?.template).map(idOf);
+    for (const id of ids) await this.rolledOut(id);
+    return ids;
+  }
+
+  /** As `run`, and waits until reroll has recorded the workloads. */
+  async deploy(...objects) {
+    for (const id of await this.run(...objects)) await this.tracked(id);
+  }
+
+  async labels(id) {
+    const { labels = {} } = (await this.get(id)).metadata;
+    return Object.fromEntries(Object.entries(labels).filter(([key]) => key.includes("reroll.dev/")));
+  }
+
+  tracked(id) {
+    return waitFor(`${id} to be tracked`, async () => Object.keys(await this.labels(id)).length > 0);
+  }
+
+  marked(id, marker) {
+    return waitFor(`${id} to be ${marker}`, async () => (await this.labels(id))[`reroll.dev/${marker}`]);
+  }
+
+  rolledOut(id) {
+    return waitFor(`the rollout of ${id}`, async () => {
+      const { metadata, spec, status } = await this.get(id);
+      const counts = [
+        status.replicas ?? status.currentNumberScheduled,
+        status.updatedReplicas ?? status.updatedNumberScheduled,
+        status.readyReplicas ?? status.numberReady,
+        this.pods(id).length,
+      ];
+      return (
+        status.observedGeneration === metadata.generation &&
+        counts.every((n) => (n ?? 0) === (spec.replicas ?? 1))
+      );
+    });
+  }
+
+  /** The started pods, each with the config that it got. */
+  pods(id) {
+    return this.cluster.kubelet
+      .running(this.name)
+      .filter((pod) => pod.labels.app === this.ref(id).name.slice(0, 60));
+  }
+
+  async podObjects(count) {
+    return waitFor(`${count} pods`, async () => {
+      const { items } = await this.cluster.request("GET", `/api/v1/namespaces/${this.name}/pods`);
+      return items.length === count && items;
+    });
+  }
+
+  /** How often the pod template has changed so far. */
+  async changes(id) {
+    const { uid, resourceVersion } = (await this.get(id)).metadata;
+    await waitFor(
+      "the watch to catch up",
+      () => this.cluster.seen.get(uid)?.version >= Number(resourceVersion),
+    );
+    return this.cluster.seen.get(uid).changes;
+  }
+
+  /** Has reroll evaluate the workload, so that "nothing happened" is proven, and then counts template changes. */
+  async checked(id) {
+    await this.reroll.send("workload.changed", this.ref(id));
+    return this.changes(id);
+  }
+
+  /** Waits, without prompting reroll, for a template change and the end of its follow-through. Then as `checked`. */
+  async rolled(id, atLeast = 1) {
+    await waitFor(`${id} to roll`, async () => (await this.changes(id)) >= atLeast);
+    await this.rolledOut(id);
+    await waitFor(
+      `reroll to finish with ${id}`,
+      async () => !("reroll.dev/rolling" in (await this.labels(id))),
+    );
+    return this.checked(id);
+  }
+
+  async events(id, reason) {
+    const selector = `involvedObject.name=${this.ref(id).name},source=reroll${reason ? `,reason=${reason}` : ""}`;
+    return (
+      await this.cluster.request("GET", `/api/v1/namespaces/${this.name}/events?fieldSelector=${selector}`)
+    ).items;
+  }
+
+  async event(id, reason) {
+    return waitFor(`a ${reason} Event on ${id}`, async () => (await this.events(id, reason))[0]);
+  }
+
+  logged(fields, from) {
+    return this.reroll.logged({ namespace: this.name, ...fields }, from);
+  }
+}
