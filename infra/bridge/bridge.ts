@@ -64,7 +64,7 @@ export class Bridge {
   }
 
   #sweep(pending: boolean): void {
-    for (const scope of this.#scopes) if (scope.live) scope.sweep(pending);
+    for (const scope of this.#scopes) if (!scope.forbidden) scope.sweep(pending);
   }
 
   #every(interval: number, work: () => void): void {

@@ -25,6 +25,12 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
+export interface Extras {
+  apiServerArgs?: string[];
+  /** Contents by name. They are put in the working folder, where `apiServerArgs` can name them. */
+  files?: Record<string, string>;
+}
+
 type Component = (typeof CONTROL_PLANE)[number];
 
 const CONTROLLERS = "deployment,replicaset,statefulset,daemonset,garbagecollector,namespace,serviceaccount";
@@ -41,7 +47,7 @@ export function kubeconfigText(cluster: object, user: object): string {
 }
 
 /** Starts etcd, kube-apiserver and kube-controller-manager on loopback, with all files in one temporary folder. */
-export async function startControlPlane(apiServerArgs: string[] = []): Promise<ControlPlane> {
+export async function startControlPlane(extras: Extras = {}): Promise<ControlPlane> {
   const binaries = await findBinaries(CONTROL_PLANE);
   const folder = mkdtempSync(join(tmpdir(), "reroll-"));
   const keepFolder = afterOurDeath('sleep 1; rm -rf "$1"', folder);
@@ -58,6 +64,7 @@ export async function startControlPlane(apiServerArgs: string[] = []): Promise<C
     randomBytes(24).toString("hex"),
   ];
 
+  for (const [name, content] of Object.entries(extras.files ?? {})) writeFileSync(file(name), content);
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   writeFileSync(file("accounts.key"), privateKey.export({ type: "sec1", format: "pem" }));
   writeFileSync(file("tokens.csv"), `${token},admin,admin,system:masters\n`);
@@ -90,7 +97,7 @@ export async function startControlPlane(apiServerArgs: string[] = []): Promise<C
       `--service-account-signing-key-file=${file("accounts.key")}`,
       // Both rely on controllers that do not run here.
       "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
-      ...apiServerArgs,
+      ...(extras.apiServerArgs ?? []),
     ],
     "kube-controller-manager": [
       `--kubeconfig=${kubeconfig}`,
@@ -108,7 +115,7 @@ export async function startControlPlane(apiServerArgs: string[] = []): Promise<C
     const env = { HOME: folder, ETCD_UNSUPPORTED_ARCH: process.arch };
     running.set(
       component,
-      spawnTied(binaries[component], args[component], { env, stdio: ["ignore", log, log] }),
+      spawnTied(binaries[component], args[component], { env, cwd: folder, stdio: ["ignore", log, log] }),
     );
     closeSync(log);
   };

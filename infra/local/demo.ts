@@ -13,6 +13,7 @@ import { hasExited, spawnTied, stopProcess, waitFor } from "./processes.ts";
 
 const namespace = "shop";
 const REPLICAS = 2;
+const PULL_TIME = 500;
 const DEPLOYMENTS = { apiVersion: "apps/v1", plural: "deployments" };
 const READS = { api: "password", reports: "reports-token" };
 
@@ -124,7 +125,7 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => v
 try {
   heading("1. A throwaway control plane starts on loopback.");
   const plane = await startControlPlane();
-  const kubelet = new StandInKubelet(plane.api);
+  const kubelet = new StandInKubelet(plane.api, PULL_TIME);
   cleanups.push(plane.stop, () => kubelet.stop());
   await kubelet.start();
   console.log(`  etcd, kube-apiserver (${plane.server}), kube-controller-manager and a stand-in kubelet`);

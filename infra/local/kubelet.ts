@@ -33,10 +33,13 @@ export class StandInKubelet {
   /** Pods in these namespaces get their volumes, and then wait for their image. */
   readonly pulling = new Set<string>();
   readonly #api: ApiClient;
+  readonly #pullTime: number;
   readonly #pods = new Map<string, StartedPod | undefined>();
   readonly #stop = new AbortController();
 
-  constructor(api: ApiClient) {
+  /** `pullTime` is how long each pod takes to get its image. */
+  constructor(api: ApiClient, pullTime = 0) {
+    this.#pullTime = pullTime;
     this.#api = api;
     setMaxListeners(0, this.#stop.signal);
   }
@@ -92,6 +95,7 @@ export class StandInKubelet {
       this.unschedulable,
     );
     const files = await step(() => readFiles(api, namespace, spec));
+    await sleep(this.#pullTime, this.#stop.signal);
     const variables = await step(() => readVariables(api, namespace, spec), this.pulling);
     const patch = [
       { op: "test" as const, path: "/metadata/uid", value: uid },

@@ -7,7 +7,7 @@ const CAUSES: Record<string, string> = {
   EISDIR: "it is a folder",
 };
 
-/** Reads a text file as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark. */
+/** Reads a text file as editors and shells save it: UTF-8 or UTF-16, any byte-order mark, any line ends. */
 export async function readText(path: string, what: string): Promise<string> {
   let bytes: Buffer;
   try {
@@ -16,7 +16,7 @@ export async function readText(path: string, what: string): Promise<string> {
     const code = errorCode(error) ?? "unknown error";
     throw new RerollError(`Cannot read ${what} ${path}: ${CAUSES[code] ?? code}. Check the path.`);
   }
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  return new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
 }
 
 function encodingOf([first, second]: Uint8Array): string {

@@ -56,15 +56,19 @@ async function readKubeconfig(path: string): Promise<File> {
     uniqueKeys: false,
   };
   const documents = parseAllDocuments(await readText(path, "the kubeconfig"), options);
-  const document = documents.find((each) => each.errors.length > 0 || each.toJS() !== null);
-  const [error] = document?.errors ?? [];
-  if (error) {
-    const cause = error.code.toLowerCase().replaceAll("_", " ");
-    throw new RerollError(
-      `The kubeconfig ${path} is not valid YAML: ${cause} at line ${error.linePos?.[0].line}.`,
-    );
-  }
-  const result = fileSchema.safeParse(document?.toJS() ?? {});
+  const invalid = (cause: string): RerollError =>
+    new RerollError(`The kubeconfig ${path} is not valid YAML: ${cause}.`);
+  const contents = documents.map((document): unknown => {
+    const [error] = document.errors;
+    if (error)
+      throw invalid(`${error.code.toLowerCase().replaceAll("_", " ")} at line ${error.linePos?.[0].line}`);
+    try {
+      return document.toJS();
+    } catch {
+      throw invalid("a value that starts with * is read as an alias, and needs quotes");
+    }
+  });
+  const result = fileSchema.safeParse(contents.find((content) => content !== null) ?? {});
   if (!result.success) {
     const [issue] = result.error.issues;
     throw new RerollError(

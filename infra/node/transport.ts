@@ -1,5 +1,6 @@
 import http from "node:http";
 import https from "node:https";
+import { checkServerIdentity as checkIdentity, type PeerCertificate } from "node:tls";
 import type { ApiRequest, Transport } from "../../shared/kube/transport.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import type { Connection, Credentials } from "./connection.ts";
@@ -26,6 +27,11 @@ export async function nodeTransport(connection: Connection): Promise<Transport> 
     timeout: IDLE_TIMEOUT,
   });
 
+  // Through a proxy, Node would hold the certificate of an IP address against "localhost".
+  const identity = connection.serverName ?? new URL(connection.server).hostname.replace(/^\[|\]$/g, "");
+  const checkServerIdentity = (_host: string, certificate: PeerCertificate): Error | undefined =>
+    checkIdentity(identity, certificate);
+
   let cached: { at: number; credentials: Promise<Credentials> } | undefined;
   /** Requests that were refused with the same credentials share one renewal. */
   const credentials = (rejected?: Promise<Credentials>): Promise<Credentials> => {
@@ -46,6 +52,7 @@ export async function nodeTransport(connection: Connection): Promise<Transport> 
     const tls = {
       ca: connection.ca,
       servername: connection.serverName,
+      checkServerIdentity,
       rejectUnauthorized: !connection.insecure,
       cert,
       key,

@@ -62,7 +62,7 @@ export function payRoll(
     podsExpected = !workload.blocker && evidence.pods?.every((pod) => !pod.current) === true;
   }
 
-  const until = settledAt(state, owed);
+  const until = settledAt(state, [...owed, ...causesOf(state, state.pending)]);
   if (now < until) {
     // The moment to absorb lies between the new pods' creation and their start, and can be short.
     const poll = now + Math.max(SHORTEST_POLL, state.settle / 10);

@@ -68,8 +68,9 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   // An admission webhook may quote the Secret that it refuses.
   const quotable = !(target.resource === SECRETS && verb === "create");
   const detail = quotable && message ? `: ${message.replace(/\s+/g, " ").slice(0, 400)}` : "";
-  // A failed `test` and a validation error are both 422, but only the latter lists causes.
-  const lostRace = verb === "patch" && (status === 409 || (status === 422 && !details?.causes?.length));
+  // A failed `test` is a 422 too, but lists no causes, as validation does, and names no webhook.
+  const failedTest = status === 422 && !details?.causes?.length && !message.includes("admission webhook");
+  const lostRace = verb === "patch" && (status === 409 || failedTest);
   return new ApiError(`Could not ${call} (HTTP ${status})${detail}`, status, { lostRace });
 }
 

@@ -50,7 +50,8 @@ export async function report(
   const wrote = writes(snapshot, decision);
   const notice = noticeFor(workload, snapshot, decision);
   const warning = notice?.type === "Warning";
-  log[warning ? "warn" : wrote ? "info" : "debug"](MESSAGES[decision.action][options.dryRun ? 1 : 0], {
+  const message = notice?.reason === "Stale" ? "Stale" : MESSAGES[decision.action][options.dryRun ? 1 : 0];
+  log[warning ? "warn" : wrote ? "info" : "debug"](message, {
     ...fieldsOf(workload),
     reason: decision.reason,
     sources: decision.sources.join(",") || undefined,

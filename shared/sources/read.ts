@@ -10,7 +10,7 @@ import {
 } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import { IGNORE } from "../names.ts";
-import { SOURCE_RESOURCES, type SourceEntry, type SourceRef } from "./source.ts";
+import { SOURCE_RESOURCES, type SourceEntry, type SourceKind, type SourceRef } from "./source.ts";
 
 /** A source's content. It goes to the digest and nowhere else. */
 export interface Source {
@@ -22,11 +22,27 @@ export interface Source {
   writers: ManagedFieldsEntry[];
 }
 
-const sourceSchema = z.object({ metadata: metadataSchema, data: stringMap, binaryData: stringMap });
+function sourceSchema(encoding: "utf8" | "base64"): z.ZodType<Source> {
+  return z
+    .object({ metadata: metadataSchema, data: stringMap, binaryData: stringMap })
+    .transform(({ metadata, data, binaryData }) => ({
+      version: metadata.resourceVersion,
+      entries: [...entriesOf(data, encoding, false), ...entriesOf(binaryData, "base64", true)],
+      ignore: metadata.annotations[IGNORE] ?? metadata.labels[IGNORE],
+      createdAt: metadata.creationTimestamp,
+      writers: metadata.managedFields,
+    }));
+}
 
 function entriesOf(map: StringMap, encoding: "utf8" | "base64", binary: boolean): SourceEntry[] {
   return Object.entries(map).map(([key, text]) => ({ key, value: Buffer.from(text, encoding), binary }));
 }
+
+/** Reads a ConfigMap or Secret as the API server gives it. */
+export const SOURCE_SCHEMAS: Record<SourceKind, z.ZodType<Source>> = {
+  ConfigMap: sourceSchema("utf8"),
+  Secret: sourceSchema("base64"),
+};
 
 /** Resolves to `undefined` for a missing source. A template can name one that could never exist. */
 export async function readSource(
@@ -35,22 +51,10 @@ export async function readSource(
   ref: SourceRef,
 ): Promise<Source | undefined> {
   if (!isObjectName(ref.name)) return undefined;
-  const found = await api.get(
+  return api.get(
     { resource: SOURCE_RESOURCES[ref.kind], namespace, name: ref.name },
-    sourceSchema,
+    SOURCE_SCHEMAS[ref.kind],
   );
-  if (!found) return undefined;
-  const { metadata, data, binaryData } = found;
-  return {
-    version: metadata.resourceVersion,
-    entries: [
-      ...entriesOf(data, ref.kind === "Secret" ? "base64" : "utf8", false),
-      ...entriesOf(binaryData, "base64", true),
-    ],
-    ignore: metadata.annotations[IGNORE] ?? metadata.labels[IGNORE],
-    createdAt: metadata.creationTimestamp,
-    writers: metadata.managedFields,
-  };
 }
 
 export async function readSourceVersion(

@@ -8,7 +8,7 @@ import { useCluster } from "../support/cluster.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
 
-const cluster = useCluster({ apiServerArgs: () => MUTATING_POLICIES });
+const cluster = useCluster({ apiServerArgs: MUTATING_POLICIES });
 
 async function deployed() {
   const space = await cluster.space();

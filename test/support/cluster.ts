@@ -33,8 +33,8 @@ export class Cluster {
   #stop = new AbortController();
   #names = 0;
 
-  async start(apiServerArgs) {
-    this.plane = await startControlPlane(apiServerArgs);
+  async start(extras) {
+    this.plane = await startControlPlane(extras);
     this.#transport = await nodeTransport(await findConnection({ kubeconfig: this.plane.kubeconfig }, {}));
     this.kubelet = new StandInKubelet(this.plane.api);
     await this.kubelet.start();
@@ -157,10 +157,10 @@ export class Cluster {
 }
 
 /** A control plane for one test file. With `command`, one reroll serves all of the file's tests. */
-export function useCluster({ command, apiServerArgs } = {}) {
+export function useCluster({ command, ...extras } = {}) {
   const cluster = new Cluster();
   beforeAll(async () => {
-    await cluster.start(await apiServerArgs?.());
+    await cluster.start(extras);
     if (command) cluster.reroll = await cluster.launch(command).ready();
   });
   afterAll(() => cluster.stop());

@@ -1,0 +1,68 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "vitest";
+import { z } from "zod";
+import { hasExited, spawnTied, stopProcess, waitFor } from "../../infra/local/processes.ts";
+import { findConnection } from "../../infra/node/connection.ts";
+import { nodeTransport } from "../../infra/node/transport.ts";
+import { ApiClient } from "../../shared/kube/client.ts";
+import { PODS } from "../../shared/kube/resources.ts";
+
+/** Starts the demo with a temporary folder of its own, by which its processes can be told. */
+function demo(args, onTestFinished) {
+  const folder = mkdtempSync(join(tmpdir(), "reroll-demo-"));
+  writeFileSync(join(folder, "users-kubeconfig"), "{ reading this would fail");
+  const env = { ...process.env, TMPDIR: folder, KUBECONFIG: join(folder, "users-kubeconfig") };
+  const child = spawnTied(process.execPath, ["dist/infra/local/demo.js", ...args], { env, stdio: "pipe" });
+  const run = {
+    child,
+    output: "",
+    leftovers: () => [
+      ...execFileSync("ps", ["-Aww", "-o", "args"], { encoding: "utf8" })
+        .split("\n")
+        .filter((line) => line.includes(folder)),
+      ...readdirSync(folder).filter((name) => name !== "users-kubeconfig"),
+    ],
+  };
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      run.output += chunk;
+    });
+  }
+  onTestFinished(async () => {
+    await stopProcess(child, "SIGTERM");
+    rmSync(folder, { recursive: true });
+  });
+  return run;
+}
+
+test("the demo replaces the consumer's pods, spares the neighbour's, and leaves nothing behind", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const run = demo([], onTestFinished);
+  const [code] = await once(run.child, "close");
+  expect(run.output.match(/api-\S+ +has the new password +replaced/g), run.output).toHaveLength(2);
+  expect(run.output.match(/reports-\S+ +has the reports token +left alone/g)).toHaveLength(2);
+  expect(code).toBe(0);
+  expect(run.leftovers()).toEqual([]);
+});
+
+test("--keep prints a kubeconfig that works, and even SIGKILL leaves nothing behind", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const run = demo(["--keep"], onTestFinished);
+  await waitFor("the kubeconfig", () => run.output.includes("get pods") || hasExited(run.child));
+  const [, kubeconfig] = /export KUBECONFIG=(\S+)/.exec(run.output);
+  const api = new ApiClient(await nodeTransport(await findConnection({ kubeconfig }, {})));
+  expect((await api.list({ resource: PODS, namespace: "shop" }, z.any())).length).toBeGreaterThanOrEqual(4);
+  expect(run.leftovers().join()).toMatch(/kube-apiserver/);
+
+  await stopProcess(run.child, "SIGKILL");
+  await expect.poll(run.leftovers, { timeout: 30_000 }).toEqual([]);
+  expect(existsSync(kubeconfig)).toBe(false);
+});

@@ -1,0 +1,202 @@
+import { describe, test } from "vitest";
+import { waitFor } from "../../infra/local/processes.ts";
+import { useCluster } from "../support/cluster.ts";
+import { secret, workload } from "../support/manifests.ts";
+import { apiProxy, gate } from "../support/servers.ts";
+
+const cluster = useCluster();
+
+const isWrite = ({ method, path, query }) =>
+  method === "PATCH" && path.includes("/deployments/") && !query.dryRun;
+
+/** One function server behind a proxy, with no bridge, so that the test alone decides what happens when. */
+async function behindProxy(onTestFinished, args = ["--settle", "0s"], ...objects) {
+  const space = await cluster.space();
+  const proxy = await apiProxy(cluster, onTestFinished);
+  await space.start("serve", args, proxy.env);
+  await space.run(...objects);
+  await space.reroll.send("sweep", {});
+  return { space, proxy, changed: () => space.reroll.send("source.changed", space.ref("secret/db")) };
+}
+
+describe.concurrent("races", () => {
+  test("one event delivered to three instances at once rolls once", async ({ expect, onTestFinished }) => {
+    const { space, proxy } = await behindProxy(onTestFinished);
+    const instances = [space.reroll];
+    while (instances.length < 3) instances.push(await space.start("serve", ["--settle", "0s"], proxy.env));
+    await space.set("secret/db", { password: "two" });
+    // No patch passes until all three have read and decided.
+    const { open, opened } = gate();
+    let patches = 0;
+    proxy.before = (request) => {
+      if (isWrite(request) && ++patches === 3) open();
+      return isWrite(request) ? opened : undefined;
+    };
+    await Promise.all(
+      instances.map((each) => each.send("source.changed", space.ref("secret/db"), { "ce-id": "1" })),
+    );
+
+    expect(await space.changes("app")).toBe(1);
+    expect(await space.events("app", "Rolled")).toHaveLength(1);
+  });
+
+  test("an instance that read an older value cannot move the baseline back", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { space, proxy, changed } = await behindProxy(onTestFinished);
+    const { open, opened } = gate();
+    proxy.before = (request) => (isWrite(request) ? opened : undefined);
+    const from = proxy.requests.length;
+    await space.set("secret/db", { password: "two" });
+    const slow = changed();
+    await waitFor("the slow write", () => proxy.requests.slice(from).some(isWrite));
+    await space.set("secret/db", { password: "three" });
+    await space.start("serve", ["--settle", "0s"]);
+    expect(await space.checked("app")).toBe(1);
+    open();
+    await slow;
+    expect(await space.checked("app")).toBe(1);
+  });
+
+  test.for([
+    [
+      "a status update does not cost the race",
+      (space) => cluster.request("PATCH", `${space.path("app")}/status`, { status: { collisionCount: 3 } }),
+      [200],
+    ],
+    [
+      "a new label does, and is kept",
+      (space) => space.patch("app", { metadata: { labels: { team: "a" } } }),
+      [422, 200],
+    ],
+    ["a new spec does", (space) => space.patch("app", { spec: { minReadySeconds: 1 } }), [422, 200]],
+  ])("%s", async ([, interfere, statuses], { expect, onTestFinished }) => {
+    const { space, proxy, changed } = await behindProxy(onTestFinished);
+    const from = proxy.requests.length;
+    let theirs = null;
+    proxy.before = async (request) => {
+      if (isWrite(request)) theirs ??= await interfere(space);
+    };
+    await space.set("secret/db", { password: "two" });
+    await changed();
+    expect(
+      proxy.requests
+        .slice(from)
+        .filter(isWrite)
+        .map(({ status }) => status),
+    ).toEqual(statuses);
+    expect((await space.get("app")).metadata.labels.team).toBe(theirs.metadata.labels.team);
+    expect(await space.changes("app")).toBe(1);
+  });
+
+  test("a source that moves under each write goes round once more, and is then left pending", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { space, proxy, changed } = await behindProxy(onTestFinished);
+    let edits = 0;
+    proxy.before = async (request) => {
+      if (isWrite(request)) await space.set("secret/db", { password: `edit-${++edits}` });
+    };
+    // With no new pods, nothing can absorb the edits.
+    await space.patch("app", { spec: { paused: true } });
+    await space.set("secret/db", { password: "two" });
+    await changed();
+    expect(await space.changes("app")).toBe(2);
+    expect(await space.labels("app")).toHaveProperty(["reroll.dev/pending"]);
+
+    proxy.before = () => {};
+    await space.reroll.send("sweep", { pending: true });
+    expect(await space.changes("app")).toBe(3);
+  });
+
+  test("a fan-out reads the workloads, then the source, writes, and looks at the source once more", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const objects = [
+      secret("db", { password: "one" }),
+      workload("a"),
+      workload("b"),
+      workload("c", { kind: "StatefulSet" }),
+    ];
+    const { space, proxy, changed } = await behindProxy(onTestFinished, undefined, ...objects);
+    await space.set("secret/db", { password: "two" });
+    const from = proxy.requests.length;
+    await changed();
+    const steps = proxy.requests.slice(from).map(({ method, path, query }) => {
+      if (query.labelSelector === "secret.reroll.dev/db") return "L";
+      return path.endsWith("/secrets/db") ? "S" : { PATCH: "W", POST: "E" }[method];
+    });
+    expect(steps.join("")).toMatch(/^LLLSW[WE]{4}ES$/);
+  });
+});
+
+describe.concurrent("faults", () => {
+  test("one workload's failure asks for a retry, and does not stop the others", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { space, proxy, changed } = await behindProxy(
+      onTestFinished,
+      undefined,
+      secret("db", { password: "one" }),
+      workload("a"),
+      workload("b"),
+    );
+    proxy.before = (request) =>
+      ((isWrite(request) && request.path.endsWith("/a")) || request.path.endsWith("/daemonsets")) && [500];
+    await space.set("secret/db", { password: "two" });
+    const response = await space.reroll.post("source.changed", space.ref("secret/db"));
+    expect([response.status, response.headers.get("retry-after")]).toEqual([503, "1"]);
+    expect([await space.changes("a"), await space.changes("b")]).toEqual([0, 1]);
+    expect(await space.events("a", "Rolled")).toEqual([]);
+
+    proxy.before = () => {};
+    await changed();
+    expect([await space.changes("a"), await space.changes("b")]).toEqual([1, 1]);
+  });
+
+  test("a source that cannot be read is not taken for a missing one", async ({ expect, onTestFinished }) => {
+    const optional = workload("app", { envFrom: [{ secretRef: { name: "db", optional: true } }] });
+    const { space, proxy } = await behindProxy(
+      onTestFinished,
+      undefined,
+      secret("db", { password: "one" }),
+      optional,
+    );
+    proxy.before = ({ path }) => path.endsWith("/secrets/db") && [500];
+    expect((await space.reroll.post("workload.changed", space.ref("app"))).status).toBe(503);
+    expect(await space.changes("app")).toBe(0);
+  });
+
+  test("a 429 is waited out, and an Event that cannot be written fails nothing", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { space, proxy, changed } = await behindProxy(onTestFinished);
+    let throttled = 0;
+    proxy.before = (request) => {
+      if (request.path.endsWith("/events")) return [500];
+      return isWrite(request) && throttled++ === 0 && [429, { "retry-after": "1" }];
+    };
+    await space.set("secret/db", { password: "two" });
+    await changed();
+    expect(await space.changes("app")).toBe(1);
+    await space.logged({ message: "Could not write an Event" });
+  });
+
+  test("times are taken from the API server's clock, when it differs from ours", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { space, proxy, changed } = await behindProxy(onTestFinished);
+    proxy.responseHeaders = () => ({ date: "Fri, 01 Jan 2100 00:00:00 GMT" });
+    await space.set("secret/db", { password: "two" });
+    await changed();
+    expect((await space.get("app")).spec.template.metadata.annotations["reroll.dev/rolled-at"]).toMatch(
+      /^2100-01-01T00:00/,
+    );
+  });
+});
