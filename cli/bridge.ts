@@ -1,26 +1,18 @@
-import { Command, InvalidArgumentError, Option } from "commander";
-import { Bridge } from "../infra/bridge/bridge.ts";
-import { dryRunSink, httpSink } from "../infra/bridge/sinks.ts";
-import { type BridgeFlags, bridgeFlags, type CommonFlags, commonFlags, withFlags } from "./flags.ts";
+import { Command } from "commander";
+import { Bridge, type BridgeOptions } from "../infra/bridge/bridge.ts";
+import { dryRunSink } from "../shared/events/sink.ts";
+import { bridgeFlags, type CommonFlags, commonFlags, sinkFlag, withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
-
-function httpUrl(text: string): URL {
-  if (/^\s*https?:\/\//i.test(text) && URL.canParse(text)) return new URL(text);
-  throw new InvalidArgumentError("Write a URL such as http://127.0.0.1:8080.");
-}
 
 export function bridgeCommand(): Command {
   const command = new Command("bridge").description("watch the cluster and post CloudEvents to a sink");
-  const sink = new Option("--sink <url>", "where to post the events").argParser(httpUrl);
-  return withFlags(command, [sink, ...commonFlags(), ...bridgeFlags()]).action(
-    (flags: CommonFlags & BridgeFlags & { sink?: URL }) => {
-      const url = flags.dryRun
-        ? undefined
-        : (flags.sink ?? command.error("error: --sink <url> is required."));
-      return runService(flags, {
-        feed: ({ api, log }) =>
-          new Bridge(api, url ? httpSink(url, log) : dryRunSink(log), log, { ...flags, forwardAll: false }),
-      });
-    },
-  );
+  const all = [sinkFlag("where to post the events"), ...commonFlags(), ...bridgeFlags()];
+  return withFlags(command, all).action((flags: CommonFlags & BridgeOptions) => {
+    if (!flags.sink && !flags.dryRun) command.error("error: --sink <url> is required, or K_SINK.");
+    return runService(flags, {
+      functions: [],
+      watches: true,
+      feed: (context, sink) => new Bridge(context, sink ?? dryRunSink(context.log), flags),
+    });
+  });
 }

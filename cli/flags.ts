@@ -1,85 +1,63 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { isNamespaceName } from "../shared/kube/resources.ts";
+import type { ClusterChoice } from "../infra/node/connection.ts";
+import * as parse from "../infra/settings.ts";
+import { describeError } from "../shared/errors.ts";
 import { LEVELS, type Level } from "../shared/log.ts";
-import { HOUR, parseDuration, SECOND } from "../shared/time.ts";
+import type { Options } from "../shared/reconcile/context.ts";
+import { SECOND } from "../shared/time.ts";
 
-export interface CommonFlags {
-  kubeconfig?: string;
-  context?: string;
+export interface CommonFlags extends Options, ClusterChoice {
   host: string;
   port: number;
-  namespaces: string[];
-  all: boolean;
-  settle: number;
-  keyNamespace: string;
-  dryRun: boolean;
+  auth: boolean;
+  authTokenFile?: string;
   logLevel: Level;
   logFormat?: "text" | "json";
+  sink?: URL;
 }
 
-export interface BridgeFlags {
-  concurrency: number;
-  sweepInterval: number;
-  pendingInterval: number;
-  watchTimeout: number;
-}
-
-const LONGEST_DURATION = 24 * HOUR;
-
-function duration(flags: string, description: string, initial: string, shortest = 0): Option {
-  const parse = (text: string): number => {
-    const value = parseDuration(text);
-    if (value === undefined)
-      throw new InvalidArgumentError("Write a duration with its unit, such as 0s, 500ms or 1m30s.");
-    if (value < shortest || value > LONGEST_DURATION) {
-      throw new InvalidArgumentError(`It must be from ${shortest / SECOND}s to 24h.`);
+function option<T>(flags: string, description: string, read: (text: string, earlier: T) => T): Option {
+  return new Option(flags, description).argParser((text, earlier: T) => {
+    try {
+      return read(text, earlier);
+    } catch (error) {
+      throw new InvalidArgumentError(describeError(error));
     }
-    return value;
-  };
-  return new Option(`${flags} <duration>`, description).argParser(parse).default(parse(initial), initial);
+  });
 }
 
-function integer(min: number, max: number): (text: string) => number {
-  return (text) => {
-    const value = /^\d+$/.test(text.trim()) ? Number(text) : Number.NaN;
-    if (value >= min && value <= max) return value;
-    throw new InvalidArgumentError(`Write a whole number from ${min} to ${max}.`);
-  };
-}
-
-function namespace(text: string): string {
-  if (isNamespaceName(text.trim())) return text.trim();
-  throw new InvalidArgumentError(`${JSON.stringify(text)} is not a namespace name: use a-z, 0-9 and "-".`);
-}
-
-function namespaces(text: string, earlier: string[]): string[] {
-  const names = text.split(/[\s,]+/).filter(Boolean);
-  // An empty list would widen the scope to the whole cluster.
-  if (names.length === 0)
-    throw new InvalidArgumentError("Name at least one namespace, or leave the flag out.");
-  return [...new Set([...earlier, ...names.map(namespace)])];
+function duration(flag: string, description: string, initial: string, shortest = 0): Option {
+  const read = (text: string): number => parse.duration(text, shortest);
+  return option(`${flag} <duration>`, description, read).default(read(initial), initial);
 }
 
 export function commonFlags(): Option[] {
+  const namespaces = (text: string, earlier: string[]): string[] => [
+    ...new Set([...earlier, ...parse.list(text).map(parse.namespace)]),
+  ];
   return [
-    new Option(
-      "--kubeconfig <file>",
-      "kubeconfig to use, before KUBECONFIG, the pod's account and ~/.kube/config",
-    ),
+    new Option("--kubeconfig <file>", "kubeconfig to use, before KUBECONFIG and the pod's account"),
     new Option("--context <name>", "context of the kubeconfig"),
-    new Option("--namespaces <list>", "act only in these namespaces")
-      .argParser(namespaces)
-      .default([], "all"),
+    option("--server <url>", "API server of a managed cluster, in place of a kubeconfig", parse.serverUrl),
+    new Option("--certificate-authority <pem>", "its certificate authority: a file, PEM or base64"),
+    new Option("--gke", "log in to --server as this host's Google service account"),
+    new Option("--eks-cluster <name>", "log in to --server with the AWS credentials in the environment"),
+    option("--namespaces <list>", "act only in these namespaces", namespaces).default([], "all"),
     new Option("--all", "opt in every workload that does not opt out").default(false),
-    duration("--settle", "how long a source must be quiet before a roll", "1s"),
-    new Option("--key-namespace <name>", "namespace of the Secret reroll-key")
-      .argParser(namespace)
-      .default("reroll-system"),
+    duration("--settle", "how long a source must be quiet before a roll", parse.DEFAULT_SETTLE),
+    option("--key-namespace <name>", "namespace of the Secret reroll-key", parse.namespace).default(
+      parse.DEFAULT_KEY_NAMESPACE,
+    ),
     new Option("--dry-run", "log what would be done, and write nothing").default(false),
     new Option("--host <address>", "address to listen on").default("127.0.0.1"),
-    new Option("--port <number>", "port to listen on, also from PORT; 0 takes a free one")
-      .argParser(integer(0, 65535))
-      .default(8080),
+    option("--port <number>", "port to listen on, also from PORT; 0 is any", (text) =>
+      parse.integer(text, 0, 65535),
+    ).default(8080),
+    new Option(
+      "--auth-token-file <file>",
+      "bearer token to demand and to send, in place of REROLL_AUTH_TOKEN",
+    ),
+    new Option("--no-auth", "demand no token, since the platform guards this server"),
     new Option("--log-level <level>", "least level to log").choices(LEVELS).default("info"),
     new Option("--log-format <format>", "text on a terminal and json elsewhere, unless set").choices([
       "text",
@@ -88,47 +66,55 @@ export function commonFlags(): Option[] {
   ];
 }
 
+export function sinkFlag(description: string): Option {
+  return option("--sink <url>", `${description}, also from K_SINK`, parse.httpUrl);
+}
+
+export function timerFlags(sweep: string, pending: string): Option[] {
+  return [
+    duration("--sweep-interval", "time between sweeps of every workload; 0s is never", sweep),
+    duration("--pending-interval", "time between sweeps of unfinished workloads; 0s is never", pending),
+  ];
+}
+
 export function bridgeFlags(): Option[] {
   return [
-    duration("--sweep-interval", "time between sweeps of every workload; 0s is never", "5m"),
-    duration(
-      "--pending-interval",
-      "time between sweeps of pending and rolling workloads; 0s is never",
-      "30s",
-    ),
-    duration(
-      "--watch-timeout",
-      "time after which a watch is renewed, or a silent one given up",
-      "30s",
-      SECOND,
-    ),
-    new Option("--concurrency <number>", "events that may await an answer at once")
-      .argParser(integer(1, 1000))
-      .default(64),
+    ...timerFlags("5m", "30s"),
+    new Option("--quiet-when-idle", "skip the latter while the watches show none").default(false),
+    duration("--watch-timeout", "time after which a watch is renewed", "30s", SECOND),
+    option("--concurrency <number>", "events that may await an answer at once", (text) =>
+      parse.integer(text, 1, 1000),
+    ).default(64),
   ];
 }
 
 /** Variables that platforms set, and that stand in for a flag's own. */
-const PLATFORM_VARIABLES: Record<string, string> = { port: "PORT" };
+const PLATFORM_VARIABLES: Record<string, string> = { port: "PORT", sink: "K_SINK" };
 
 /** Adds flags to a command, each also readable from `REROLL_<FLAG>`. An empty variable counts as unset. */
-export function withFlags(command: Command, flags: Option[], env: NodeJS.ProcessEnv = process.env): Command {
+export function withFlags(command: Command, flags: Option[]): Command {
+  const { env } = process;
   for (const flag of flags) {
     const own = `REROLL_${flag.name().toUpperCase().replaceAll("-", "_")}`;
     // Kubernetes sets REROLL_PORT=tcp://… in every pod beside a Service named reroll.
-    const variable = [own, PLATFORM_VARIABLES[flag.name()] ?? own].find(
-      (name) => env[name]?.trim() && !env[name].startsWith("tcp://"),
+    const name = [own, PLATFORM_VARIABLES[flag.name()] ?? own].find(
+      (each) => env[each]?.trim() && !env[each].startsWith("tcp://"),
     );
-    if (variable && flag.isBoolean()) {
-      // The parser would take any value, "false" included, as true.
+    if (name && flag.required) flag.env(name);
+    else if (name) {
+      // For a switch, the parser would take any value as true, "false" included.
       command.hook("preAction", () => {
         if (command.getOptionValueSource(flag.attributeName()) === "cli") return;
-        const word = env[variable]?.trim().toLowerCase() ?? "";
-        if (!["true", "1", "false", "0"].includes(word))
-          command.error(`error: ${variable} must be true or false.`);
-        command.setOptionValue(flag.attributeName(), word === "true" || word === "1");
+        try {
+          command.setOptionValue(
+            flag.attributeName(),
+            parse.variable(env, name, parse.boolean) !== flag.negate,
+          );
+        } catch (error) {
+          command.error(`error: ${describeError(error)}`);
+        }
       });
-    } else if (variable) flag.env(variable);
+    }
     command.addOption(flag);
   }
   return command.addHelpText(

@@ -1,18 +1,25 @@
 import { Argument, Command } from "commander";
-import { FUNCTION_NAMES, FUNCTIONS, type FunctionName } from "../functions/index.ts";
-import { type CommonFlags, commonFlags, withFlags } from "./flags.ts";
+import { FUNCTION_NAMES, type FunctionName, inPlace } from "../functions/index.ts";
+import { type SweepIntervals, SweepTimer } from "../infra/bridge/sweep-timer.ts";
+import { type CommonFlags, commonFlags, sinkFlag, timerFlags, withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
 
 export function serveCommand(): Command {
   const command = new Command("serve")
-    .description("serve the functions over HTTP, for events from a bridge or a broker")
+    .description("serve the functions over HTTP, for events from a bridge, a broker or an audit feed")
     .addArgument(
       new Argument("[function...]", "functions to serve; all of them unless named").choices(FUNCTION_NAMES),
     );
-  return withFlags(command, commonFlags()).action((names: FunctionName[], flags: CommonFlags) =>
-    runService(flags, {
-      functions: (context) =>
-        (names.length > 0 ? names : FUNCTION_NAMES).map((name) => FUNCTIONS[name](context)),
-    }),
+  const own = [
+    sinkFlag("where audit forwards its events, in place of handling them"),
+    ...timerFlags("0s", "0s"),
+  ];
+  return withFlags(command, [...commonFlags(), ...own]).action(
+    (names: FunctionName[], flags: CommonFlags & SweepIntervals) =>
+      runService(flags, {
+        functions: names.length > 0 ? names : FUNCTION_NAMES,
+        watches: false,
+        feed: (context, sink) => new SweepTimer(context, sink ?? inPlace(context), flags),
+      }),
   );
 }

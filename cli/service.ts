@@ -1,28 +1,36 @@
 import { setMaxListeners } from "node:events";
+import { createFunctions, type FunctionName, needsCluster } from "../functions/index.ts";
 import { findConnection } from "../infra/node/connection.ts";
-import { listen } from "../infra/node/listen.ts";
-import { createLogger } from "../infra/node/logger.ts";
+import { readText } from "../infra/node/files.ts";
+import { isLoopback, listen } from "../infra/node/listen.ts";
+import { prometheus } from "../infra/node/prometheus.ts";
+import { nodeSinkOptions } from "../infra/node/sink.ts";
+import { textFormat } from "../infra/node/text-log.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
+import * as parse from "../infra/settings.ts";
 import { describeError } from "../shared/errors.ts";
-import type { FunctionApp } from "../shared/http/event-function.ts";
+import { dryRunSink, httpSink, type Sink } from "../shared/events/sink.ts";
 import { serverApp } from "../shared/http/server-app.ts";
-import { ApiClient } from "../shared/kube/client.ts";
-import type { Logger } from "../shared/log.ts";
+import { NO_CLUSTER } from "../shared/kube/transport.ts";
+import { createLogger, jsonFormat, type Logger } from "../shared/log.ts";
 import { type Context, createContext } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
 import type { CommonFlags } from "./flags.ts";
 
-/** Something with a life of its own beside the HTTP server. */
+/** Something that makes events, beside the HTTP server. */
 export interface Feed {
   start(): Promise<void>;
-  notReady(): string | undefined;
+  notReady?(): string | undefined;
   stop(): Promise<void>;
 }
 
 /** What a long-running command is made of. */
 export interface Parts {
-  functions?: (context: Context) => FunctionApp[];
-  feed?: (context: Context, app: FunctionApp) => Feed;
+  functions: readonly FunctionName[];
+  /** The feed needs the cluster, even if no function does. */
+  watches: boolean;
+  /** `sink` is that of `--sink`. */
+  feed(context: Context, sink: Sink | undefined): Feed;
 }
 
 /** Inside the 30 s that Kubernetes allows by default. */
@@ -30,12 +38,9 @@ const SHUTDOWN_LIMIT = 25 * SECOND;
 
 function loggerFor({ logLevel, logFormat }: CommonFlags): Logger {
   const { stderr, env } = process;
-  return createLogger({
-    level: logLevel,
-    format: logFormat ?? (stderr.isTTY ? "text" : "json"),
-    color: stderr.isTTY && !env.NO_COLOR,
-    write: (line) => stderr.write(`${line}\n`),
-  });
+  const text = logFormat ? logFormat === "text" : stderr.isTTY;
+  const format = text ? textFormat(stderr.isTTY && !env.NO_COLOR) : jsonFormat;
+  return createLogger(logLevel, format, (line) => stderr.write(`${line}\n`));
 }
 
 /** Runs until SIGTERM or SIGINT, then finishes the work in hand. A failure to start is one line. */
@@ -68,6 +73,12 @@ export async function runService(flags: CommonFlags, parts: Parts): Promise<neve
   }
 }
 
+/** There is no flag for the token itself, since anybody on the machine can read a command line. */
+async function authToken({ authTokenFile }: CommonFlags): Promise<string | undefined> {
+  if (authTokenFile) return parse.token(await readText(authTokenFile, "the token file"));
+  return parse.variable(process.env, "REROLL_AUTH_TOKEN", parse.token);
+}
+
 /** Resolves, once ready, to the function that shuts it all down. */
 async function start(
   flags: CommonFlags,
@@ -75,25 +86,40 @@ async function start(
   log: Logger,
   stopping: AbortSignal,
 ): Promise<() => Promise<unknown>> {
-  const transport = await nodeTransport(await findConnection(flags, process.env));
-  const context = createContext(new ApiClient(transport), log, flags, stopping);
+  const { env } = process;
+  const { functions } = parts;
+  const token = await authToken(flags);
+  const demanded = parse.serverToken(token, functions.length > 0 && !isLoopback(flags.host), !flags.auth);
+  const source = parts.watches ? "/reroll/bridge" : "/reroll/audit";
+  const remote = flags.sink && httpSink({ url: flags.sink, source, token, ...nodeSinkOptions(env) }, log);
+  const sink = remote && flags.dryRun ? dryRunSink(log) : remote;
+
+  const decides = needsCluster(functions, sink !== undefined);
+  const transport =
+    decides || parts.watches ? await nodeTransport(await findConnection(flags, env)) : NO_CLUSTER;
+  const metrics = prometheus();
+  const context = createContext(transport, flags, { log, metrics, stopping });
+  const feed = parts.feed(context, sink);
   let started = false;
   const notReady = (): string | undefined => {
     if (stopping.aborted) return "Stopping.";
-    return started ? feed?.notReady() : "Starting.";
+    return started ? feed.notReady?.() : "Starting.";
   };
-  const app = serverApp(parts.functions?.(context) ?? [], log, notReady);
-  const feed: Feed | undefined = parts.feed?.(context, app);
+  const options = { log, metrics, token: demanded, notReady, scrape: metrics.scrape };
+  const listener = await listen(
+    serverApp(createFunctions(functions, context, sink), options),
+    flags.host,
+    flags.port,
+  );
 
-  const listener = await listen(app, flags.host, flags.port);
-  if (parts.functions) await context.keys.read();
-  await feed?.start();
+  if (decides) await context.keys.read();
+  await feed.start();
   started = true;
   log.info("Ready", {
     url: listener.url,
-    cluster: transport.server,
+    cluster: transport.server || undefined,
     namespaces: flags.namespaces.join(",") || undefined,
     dryRun: flags.dryRun || undefined,
   });
-  return () => Promise.all([feed?.stop(), listener.close()]);
+  return () => Promise.all([feed.stop(), listener.close()]);
 }

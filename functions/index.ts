@@ -1,16 +1,44 @@
+import { localSink, type Sink } from "../shared/events/sink.ts";
 import type { FunctionApp } from "../shared/http/event-function.ts";
+import { serverApp } from "../shared/http/server-app.ts";
 import type { Context } from "../shared/reconcile/context.ts";
+import { audit } from "./audit/index.ts";
+import { deadLetter } from "./dead-letter/index.ts";
 import { sourceChanged } from "./source-changed/index.ts";
 import { sweep } from "./sweep/index.ts";
 import { workloadChanged } from "./workload-changed/index.ts";
 
-/** Every function's factory, by the name that `reroll serve` takes. */
-export const FUNCTIONS = {
-  "source-changed": sourceChanged,
-  "workload-changed": workloadChanged,
-  sweep,
-} satisfies Record<string, (context: Context) => FunctionApp>;
+export const FUNCTION_NAMES = [
+  "source-changed",
+  "workload-changed",
+  "sweep",
+  "audit",
+  "dead-letter",
+] as const;
+export type FunctionName = (typeof FUNCTION_NAMES)[number];
 
-export type FunctionName = keyof typeof FUNCTIONS;
+/** Handles any of our events in this process. */
+export function inPlace(context: Context): Sink {
+  return localSink(serverApp([sourceChanged(context), workloadChanged(context), sweep(context)], context));
+}
 
-export const FUNCTION_NAMES = Object.keys(FUNCTIONS) as FunctionName[];
+/** The named functions. Without a `sink`, `audit` handles its events in place. */
+export function createFunctions(
+  names: readonly FunctionName[],
+  context: Context,
+  sink?: Sink,
+): FunctionApp[] {
+  const factories: Record<FunctionName, (context: Context) => FunctionApp> = {
+    "source-changed": sourceChanged,
+    "workload-changed": workloadChanged,
+    sweep,
+    audit: () => audit(context, sink ?? inPlace(context)),
+    "dead-letter": deadLetter,
+  };
+  return names.map((name) => factories[name](context));
+}
+
+/** Whether any of them talks to the API server. The others can run with no credentials at all. */
+export function needsCluster(names: readonly FunctionName[], hasSink: boolean): boolean {
+  return names.some((name) => name !== "dead-letter" && !(name === "audit" && hasSink));
+}

@@ -1,4 +1,4 @@
-import { SWEEP, sweepData } from "../../shared/events/types.ts";
+import { SWEEP } from "../../shared/events/types.ts";
 import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
 import { PENDING, ROLLING } from "../../shared/names.ts";
 import { type Context, inScope } from "../../shared/reconcile/context.ts";
@@ -7,18 +7,24 @@ import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
 
 /** Finds what lost events would have said: in one namespace or all, in every workload or the unfinished ones. */
 export function sweep(context: Context): FunctionApp {
-  return eventFunction(SWEEP, sweepData, async ({ namespace, pending }) => {
+  return eventFunction(context, SWEEP, async (event) => {
+    const { namespace, pending } = event.data;
     if (namespace && !inScope(context, namespace)) return [];
     const { namespaces } = context.options;
     const scopes = namespace || namespaces.length === 0 ? [namespace] : namespaces;
     // Replaces a lost key, and brings this instance onto a new one.
     if (!pending) await context.keys.read();
-    const convergence = new Convergence(context);
+    const convergence = new Convergence(context, event);
     for (const scope of scopes) {
       for (const label of pending ? [PENDING, ROLLING] : [undefined]) {
         await convergence.checkAll(WORKLOAD_KINDS, scope, label);
       }
     }
-    return convergence.finish();
+    const failures = await convergence.finish();
+    // One namespace of a whole cluster says nothing of the total.
+    if (failures.length === 0 && (!namespace || namespaces.length > 0)) {
+      for (const scope of scopes) context.metrics.pending(scope, convergence.pendingIn(scope));
+    }
+    return failures;
   });
 }

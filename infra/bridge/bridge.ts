@@ -1,18 +1,19 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../../shared/errors.ts";
-import type { ApiClient } from "../../shared/kube/client.ts";
+import type { Sink } from "../../shared/events/sink.ts";
 import type { Logger } from "../../shared/log.ts";
-import { EventQueue, type Sink } from "./queue.ts";
+import type { Context } from "../../shared/reconcile/context.ts";
+import { EventQueue } from "./queue.ts";
 import { Scope, type ScopeOptions } from "./scope.ts";
+import { onIntervals, type SweepIntervals } from "./sweep-timer.ts";
 
-export interface BridgeOptions extends ScopeOptions {
+export interface BridgeOptions extends ScopeOptions, SweepIntervals {
   /** Empty is the whole cluster. */
   namespaces: string[];
   /** How many events may await an answer at once. */
   concurrency: number;
-  /** Milliseconds between sweeps of every workload, and of the unfinished ones. 0 is never. */
-  sweepInterval: number;
-  pendingInterval: number;
+  /** Skip the sweep of unfinished workloads while live watches show none, so that functions can scale to zero. */
+  quietWhenIdle: boolean;
 }
 
 /** Turns metadata-only watches into events for a sink. */
@@ -23,12 +24,12 @@ export class Bridge {
   readonly #scopes: Scope[];
   readonly #stop = new AbortController();
 
-  constructor(api: ApiClient, sink: Sink, log: Logger, options: BridgeOptions) {
+  constructor({ api, log, metrics }: Context, sink: Sink, options: BridgeOptions) {
     this.#log = log;
     this.#options = options;
-    this.#queue = new EventQueue(sink, log, options.concurrency);
+    this.#queue = new EventQueue(sink, { log, metrics }, options.concurrency);
     setMaxListeners(0, this.#stop.signal);
-    const context = { api, log, queue: this.#queue, options, signal: this.#stop.signal };
+    const context = { api, log, metrics, queue: this.#queue, options, signal: this.#stop.signal };
     const namespaces = options.namespaces.length > 0 ? options.namespaces : [undefined];
     this.#scopes = namespaces.map((namespace) => new Scope(context, namespace));
   }
@@ -45,8 +46,7 @@ export class Bridge {
       this.#log.warn("Cannot watch a namespace, and will retry", { namespace, error: describeError(error) });
     }
     this.#sweep(false);
-    this.#every(this.#options.sweepInterval, () => this.#sweep(false));
-    this.#every(this.#options.pendingInterval, () => this.#sweep(true));
+    onIntervals(this.#options, this.#stop.signal, (pending) => this.#sweep(pending));
   }
 
   /** Why the bridge is not ready. A forbidden namespace does not count while another works. */
@@ -64,12 +64,7 @@ export class Bridge {
   }
 
   #sweep(pending: boolean): void {
-    for (const scope of this.#scopes) if (!scope.forbidden) scope.sweep(pending);
-  }
-
-  #every(interval: number, work: () => void): void {
-    if (interval === 0) return;
-    const timer = setInterval(work, interval);
-    this.#stop.signal.addEventListener("abort", () => clearInterval(timer));
+    const quiet = pending && this.#options.quietWhenIdle;
+    for (const scope of this.#scopes) if (!scope.forbidden && !(quiet && scope.idle)) scope.sweep(pending);
   }
 }

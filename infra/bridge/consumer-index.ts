@@ -3,13 +3,14 @@ import { fingerprint } from "../../shared/digest/fingerprint.ts";
 import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
 import { isIndexLabel } from "../../shared/labels/baseline.ts";
 import { foreignLabels } from "../../shared/labels/ownership.ts";
-import { ENABLED, ROLLING } from "../../shared/names.ts";
+import { ENABLED, PENDING, ROLLING } from "../../shared/names.ts";
 
 /** The little that the bridge keeps of a workload. */
 export interface WorkloadSummary {
   namespace: string;
   name: string;
   indexLabels: string[];
+  pending: boolean;
   rolling: boolean;
   /** Moves with whatever can alter a decision. Status updates and our own moves of a baseline leave it. */
   signature: string;
@@ -24,17 +25,19 @@ export function summarize(metadata: Metadata): WorkloadSummary {
     [uid, generation, indexLabels, foreignLabels(metadata), settings, labels[ENABLED], owner],
     16,
   );
-  return { namespace, name, indexLabels, rolling: ROLLING in labels, signature };
+  return { namespace, name, indexLabels, pending: PENDING in labels, rolling: ROLLING in labels, signature };
 }
 
 /** Which sources the workloads of one watch consume, by their index labels. */
 export class ConsumerIndex {
+  /** How many carry each of these marks. */
+  pending = 0;
+  rolling = 0;
   readonly #workloads = new Map<string, WorkloadSummary>();
   readonly #consumers = new Map<string, number>();
 
   replaceAll(workloads: WorkloadSummary[]): void {
-    this.#workloads.clear();
-    this.#consumers.clear();
+    for (const workload of this.#workloads.values()) this.update(workload, true);
     for (const workload of workloads) this.update(workload, false);
   }
 
@@ -55,7 +58,9 @@ export class ConsumerIndex {
     return this.#consumers.has(`${namespace}/${label}`);
   }
 
-  #count({ namespace, indexLabels }: WorkloadSummary, step: number): void {
+  #count({ namespace, indexLabels, pending, rolling }: WorkloadSummary, step: number): void {
+    if (pending) this.pending += step;
+    if (rolling) this.rolling += step;
     for (const label of indexLabels) {
       const key = `${namespace}/${label}`;
       const count = (this.#consumers.get(key) ?? 0) + step;

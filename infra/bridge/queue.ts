@@ -1,11 +1,9 @@
 import { describeError } from "../../shared/errors.ts";
+import type { Sink } from "../../shared/events/sink.ts";
 import { type RerollEvent, SWEEP, subjectOf } from "../../shared/events/types.ts";
-import type { Logger } from "../../shared/log.ts";
+import type { Observers } from "../../shared/http/delivery.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import { backoff } from "./backoff.ts";
-
-/** Delivers one event. It resolves to whether to try again, and a rejection means that too. */
-export type Sink = (event: RerollEvent) => Promise<"done" | "retry">;
 
 interface Entry {
   event: RerollEvent;
@@ -22,16 +20,16 @@ const LONGEST_SWEEP_BACKOFF = 2 * MINUTE;
 /** Holds at most one event for each object, so it cannot outgrow the cluster, and never gives up on one. */
 export class EventQueue {
   readonly #sink: Sink;
-  readonly #log: Logger;
+  readonly #observers: Observers;
   readonly #concurrency: number;
   readonly #entries = new Map<string, Entry>();
   readonly #ready = new Set<Entry>();
   #sending = 0;
   #drained: (() => void) | undefined;
 
-  constructor(sink: Sink, log: Logger, concurrency: number) {
+  constructor(sink: Sink, observers: Observers, concurrency: number) {
     this.#sink = sink;
-    this.#log = log;
+    this.#observers = observers;
     this.#concurrency = concurrency;
   }
 
@@ -72,6 +70,7 @@ export class EventQueue {
       this.#ready.delete(entry);
       void this.#send(entry);
     }
+    this.#observers.metrics.queue(this.#entries.size);
     if (this.#entries.size === 0) this.#drained?.();
   }
 
@@ -80,7 +79,7 @@ export class EventQueue {
     Object.assign(entry, { sending: true, dueAt: undefined });
     this.#sending++;
     const outcome = await this.#sink(event).catch((error: unknown) => {
-      this.#log.warn("Could not deliver an event, and will retry", { error: describeError(error) });
+      this.#observers.log.warn("Could not deliver an event, and will retry", { error: describeError(error) });
       return "retry";
     });
     this.#sending--;

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { describeError } from "../../shared/errors.ts";
 import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
+import type { Observers } from "../../shared/http/delivery.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import type { ApiClient } from "../../shared/kube/client.ts";
 import { metadataOnly, stringMap } from "../../shared/kube/metadata.ts";
 import { NAMESPACES, type Resource } from "../../shared/kube/resources.ts";
 import { indexLabel } from "../../shared/labels/baseline.ts";
-import type { Logger } from "../../shared/log.ts";
 import { ENABLED, KEY_SECRET } from "../../shared/names.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES, type SourceKind } from "../../shared/sources/source.ts";
 import { SECOND } from "../../shared/time.ts";
@@ -19,12 +19,11 @@ export interface ScopeOptions {
   keyNamespace: string;
   watchTimeout: number;
   /** Send changes that no index label asks for. A dry run writes no labels. */
-  forwardAll: boolean;
+  forwardAll?: boolean;
 }
 
-export interface ScopeContext {
+export interface ScopeContext extends Observers {
   api: ApiClient;
-  log: Logger;
   queue: EventQueue;
   options: ScopeOptions;
   signal: AbortSignal;
@@ -58,6 +57,11 @@ export class Scope {
     return this.#started && this.#down.size === 0;
   }
 
+  /** No workload is pending or rolling. */
+  get idle(): boolean {
+    return this.live && this.#indexes.every((index) => index.pending + index.rolling === 0);
+  }
+
   get forbidden(): boolean {
     return [...this.#down.values()].some((error) => hasStatus(error, 403));
   }
@@ -87,11 +91,20 @@ export class Scope {
   #watchWorkloads(kind: WorkloadKind): Promise<void> {
     const index = new ConsumerIndex();
     this.#indexes.push(index);
+    const countPending = (): void =>
+      this.#context.metrics.pending(
+        this.namespace,
+        this.#indexes.reduce((sum, each) => sum + each.pending, 0),
+      );
     return this.#watch(kind, {
       schema: metadataOnly.transform(summarize),
-      onList: (workloads) => index.replaceAll(workloads),
+      onList: (workloads) => {
+        index.replaceAll(workloads);
+        countPending();
+      },
       onChange: (workload, deleted) => {
         const before = index.update(workload, deleted);
+        countPending();
         // A new index label counts, ours too: a change to that source may just have been dropped.
         const changed = before?.signature !== workload.signature;
         if (deleted || !(changed || workload.rolling)) return;

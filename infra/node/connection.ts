@@ -25,6 +25,11 @@ export interface Connection {
 export interface ClusterChoice {
   kubeconfig?: string | undefined;
   context?: string | undefined;
+  /** With `gke` or `eksCluster`, in place of a kubeconfig. */
+  server?: string | undefined;
+  certificateAuthority?: string | undefined;
+  gke?: boolean | undefined;
+  eksCluster?: string | undefined;
 }
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -33,7 +38,7 @@ export async function bearerFromFile(path: string): Promise<Credentials["headers
   return { authorization: `Bearer ${(await readText(path, "the token file")).trim()}` };
 }
 
-/** Takes the first of `--kubeconfig`, `KUBECONFIG`, the pod's service account and `~/.kube/config`. */
+/** Takes the first of `--server`, `--kubeconfig`, `KUBECONFIG`, the pod's service account and `~/.kube/config`. */
 export async function findConnection(
   choice: ClusterChoice,
   env: NodeJS.ProcessEnv,
@@ -41,6 +46,8 @@ export async function findConnection(
 ): Promise<Connection> {
   const fromFiles = async (paths: string[]): Promise<Connection> =>
     (await import("./kubeconfig.ts")).connectionFromKubeconfig(paths, choice.context);
+  if (choice.server || choice.gke || choice.eksCluster)
+    return (await import("./cloud-connection.ts")).cloudConnection(choice, env);
   if (choice.kubeconfig) return fromFiles([choice.kubeconfig]);
 
   const listed = (env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);

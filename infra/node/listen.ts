@@ -1,5 +1,5 @@
 import { createServer } from "node:http";
-import { isIPv6 } from "node:net";
+import { isIPv4, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 import type { FunctionApp } from "../../shared/http/event-function.ts";
@@ -9,6 +9,11 @@ export interface Listener {
   url: string;
   /** Takes no more requests, and resolves when those in hand are answered. */
   close(): Promise<void>;
+}
+
+/** A host name other than `localhost` could resolve to anything, so it does not count. */
+export function isLoopback(host: string): boolean {
+  return host === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
 }
 
 export async function listen(app: FunctionApp, host: string, port: number): Promise<Listener> {

@@ -1,8 +1,9 @@
-import { controllerOf } from "../kube/metadata.ts";
+import { z } from "zod";
+import { controllerOf, stringMap } from "../kube/metadata.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { readSettings } from "./annotations.ts";
 import { type Dependency, mergeReferences } from "./dependency.ts";
-import { referencesOf } from "./pod-spec.ts";
+import { podSpecSchema, referencesOf } from "./pod-spec.ts";
 
 /** The rule that opted a workload in or out. `enabled` is `null` when that could not be found out. */
 export type OptIn =
@@ -18,7 +19,25 @@ export interface Policy {
   mistakes: string[];
 }
 
-export function policyOf(workload: Workload): Policy {
+const written = z.object({ labels: stringMap, annotations: stringMap }).prefault({});
+
+const manifestSchema = z
+  .object({
+    metadata: written,
+    spec: z.object({ template: z.object({ metadata: written, spec: podSpecSchema }) }),
+  })
+  .transform(({ metadata, spec }) => ({ metadata, template: spec.template }));
+
+/**
+ * What a Deployment, StatefulSet or DaemonSet consumes, from its manifest. Throws if it has no pod template.
+ *
+ * @example dependenciesOf(deployment).map(indexLabel) // ["secret.reroll.dev/db"]
+ */
+export function dependenciesOf(manifest: unknown): Dependency[] {
+  return policyOf(manifestSchema.parse(manifest)).dependencies;
+}
+
+export function policyOf(workload: z.infer<typeof manifestSchema>): Policy {
   const own = readSettings(workload.metadata);
   const template = readSettings(workload.template.metadata);
   // Nothing says that a pod needs a declared source to start, so it is optional.

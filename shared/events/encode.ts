@@ -1,4 +1,5 @@
 import { CloudEvent, HTTP } from "cloudevents";
+import { encodeHeaderValue } from "./header-value.ts";
 import { type RerollEvent, subjectOf } from "./types.ts";
 
 export interface HttpMessage {
@@ -6,11 +7,25 @@ export interface HttpMessage {
   body: string;
 }
 
-/** An event as a binary-mode CloudEvent, with a new id. */
-export function encodeEvent(event: RerollEvent, source: string): HttpMessage {
-  const { headers, body } = HTTP.binary(
-    new CloudEvent<unknown>({ type: event.type, data: event.data, source, subject: subjectOf(event) }),
-  );
-  const entries = Object.entries(headers).map(([name, value]) => [name, String(value)]);
+/** An event as a binary-mode CloudEvent, with a new id. The actor travels in the Auth Context extension. */
+export function encodeEvent(
+  event: RerollEvent,
+  source: string,
+  extensions: Record<string, string> = {},
+): HttpMessage {
+  const { type, data, actor } = event;
+  const authtype = actor?.startsWith("system:serviceaccount:") ? "service_account" : "user";
+  const attributes = {
+    ...(actor && { authtype, authid: actor }),
+    ...extensions,
+    type,
+    source,
+    subject: subjectOf(event),
+  };
+  const { headers, body } = HTTP.binary(new CloudEvent<unknown>({ ...attributes, data }));
+  const entries = Object.entries(headers).map(([name, value]) => [
+    name,
+    name.startsWith("ce-") ? encodeHeaderValue(String(value)) : String(value),
+  ]);
   return { headers: Object.fromEntries(entries), body: String(body) };
 }

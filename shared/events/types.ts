@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isNamespaceName, isObjectName } from "../kube/resources.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
+import { findKind, WORKLOAD_KINDS } from "../workloads/kinds.ts";
 
 export const SOURCE_CHANGED = "dev.reroll.source.changed";
 export const WORKLOAD_CHANGED = "dev.reroll.workload.changed";
@@ -8,33 +9,48 @@ export const SWEEP = "dev.reroll.sweep";
 
 const namespace = z.string().refine(isNamespaceName, "not a valid namespace name");
 const name = z.string().refine(isObjectName, "not a valid object name");
+const knownKinds = WORKLOAD_KINDS.map((row) => `${row.apiVersion} ${row.kind}`).join(", ");
 
-export const sourceChangedData = z.object({
-  apiVersion: z.literal("v1"),
-  kind: z.enum(SOURCE_KINDS),
-  namespace,
-  name,
-});
+/** The data of each event type. Other fields are dropped. */
+export const EVENT_DATA = {
+  [SOURCE_CHANGED]: z.object({ apiVersion: z.literal("v1"), kind: z.enum(SOURCE_KINDS), namespace, name }),
+  [WORKLOAD_CHANGED]: z
+    .object({ apiVersion: z.string(), kind: z.string(), namespace, name })
+    .refine(
+      (data) => findKind(data.apiVersion, data.kind),
+      `apiVersion and kind must be one of ${knownKinds}`,
+    ),
+  [SWEEP]: z
+    .object({
+      namespace: namespace.optional(),
+      /** Check only the workloads that are marked as pending or rolling. */
+      pending: z.boolean().optional(),
+    })
+    .nullish()
+    .transform((data) => data ?? {}),
+};
 
-export const workloadChangedData = z.object({ apiVersion: z.string(), kind: z.string(), namespace, name });
-
-export const sweepData = z
-  .object({
-    namespace: namespace.optional(),
-    /** Check only the workloads that are marked as pending or rolling. */
-    pending: z.boolean().optional(),
-  })
-  .nullish()
-  .transform((data) => data ?? {});
+export type EventType = keyof typeof EVENT_DATA;
 
 /** An event says where to look, and no more. */
-export type RerollEvent =
-  | { type: typeof SOURCE_CHANGED; data: z.infer<typeof sourceChangedData> }
-  | { type: typeof WORKLOAD_CHANGED; data: z.infer<typeof workloadChangedData> }
-  | { type: typeof SWEEP; data: z.infer<typeof sweepData> };
+export type RerollEvent = {
+  [T in EventType]: {
+    type: T;
+    data: z.infer<(typeof EVENT_DATA)[T]>;
+    /** Who made the change, according to the sender. It is reported, and decides nothing. */
+    actor?: string | undefined;
+  };
+}[EventType];
+
+export type EventOf<T extends EventType> = Extract<RerollEvent, { type: T }>;
 
 /** What an event is about, such as `shop/secret/db`. Events with the same subject are interchangeable. */
 export function subjectOf({ type, data }: RerollEvent): string {
   if (type === SWEEP) return `${data.namespace ?? "*"}/${data.pending ? "pending" : "*"}`;
   return `${data.namespace}/${data.kind.toLowerCase()}/${data.name}`;
+}
+
+/** The last event about each subject. */
+export function distinct(events: RerollEvent[]): RerollEvent[] {
+  return [...new Map(events.map((event) => [subjectOf(event), event])).values()];
 }

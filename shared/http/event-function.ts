@@ -1,28 +1,34 @@
-import { Hono } from "hono";
-import type { z } from "zod";
-import { describeError } from "../errors.ts";
-import { decodeEvent, parseOrRefuse, type ReceivedEvent } from "../events/decode.ts";
-import { Problem } from "./problem.ts";
+import { Hono, type MiddlewareHandler } from "hono";
+import type { EventOf, EventType } from "../events/types.ts";
+import { Delivery, type Item, type Observers, type Work } from "./delivery.ts";
 
-export type FunctionEnv = { Variables: { event?: ReceivedEvent } };
+export type FunctionEnv = { Variables: { delivery?: Delivery } };
 export type FunctionApp = Hono<FunctionEnv>;
 
-/**
- * A Hono app that handles one event type at `POST /`, and passes other types on to whatever is
- * mounted after it. `handle` resolves to its failures, and any of them asks the sender to try again.
- */
-export function eventFunction<T>(
-  type: string,
-  schema: z.ZodType<T>,
-  handle: (data: T) => Promise<unknown[]>,
+/** Claims a request's events, lets the functions that are mounted after it claim theirs, and answers. */
+export function claimEvents(
+  observers: Observers,
+  workFor: (item: Item) => Work | undefined,
+): MiddlewareHandler<FunctionEnv> {
+  return async (c, next) => {
+    const delivery = c.get("delivery") ?? (await Delivery.read(c.req.raw, observers));
+    c.set("delivery", delivery);
+    delivery.claim(workFor);
+    await next();
+    const problem = await delivery.finish();
+    // Drops the 404 of the chain's end, whose headers would otherwise be kept.
+    c.res = undefined;
+    c.res = problem?.toResponse() ?? new Response(null, { status: 204 });
+  };
+}
+
+/** A Hono app that handles one event type at `POST /`. `handle` resolves to its failures. */
+export function eventFunction<T extends EventType>(
+  observers: Observers,
+  type: T,
+  handle: (event: EventOf<T>) => Promise<unknown[]>,
 ): FunctionApp {
-  return new Hono<FunctionEnv>().post("/", async (c, next) => {
-    const event = c.get("event") ?? decodeEvent(c.req.raw.headers, await c.req.text());
-    c.set("event", event);
-    if (event.type !== type) return next();
-    const failures = await handle(parseOrRefuse(schema, event.data, "event data"));
-    if (failures.length === 0) return c.body(null, 204);
-    const more = failures.length > 1 ? ` (and ${failures.length - 1} more)` : "";
-    throw new Problem(503, describeError(failures[0]) + more);
-  });
+  const workFor = ({ event }: Item): Work | undefined =>
+    event?.type === type ? () => handle(event as EventOf<T>) : undefined;
+  return new Hono<FunctionEnv>().post("/", claimEvents(observers, workFor));
 }

@@ -1,39 +1,57 @@
 import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { describeError } from "../errors.ts";
-import type { Logger } from "../log.ts";
-import type { FunctionApp, FunctionEnv } from "./event-function.ts";
+import { requireToken } from "./auth.ts";
+import type { Observers } from "./delivery.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "./event-function.ts";
 import { Problem } from "./problem.ts";
 
-const MAX_BODY = 1024 * 1024;
+export interface ServerOptions extends Observers {
+  /** Demanded on every POST. */
+  token?: string | undefined;
+  /** What `/readyz` is waiting for. */
+  notReady?: () => string | undefined;
+  scrape?: () => Promise<Response>;
+}
 
-/** Puts any number of functions behind one set of routes. `notReady` says what `/readyz` waits for. */
-export function serverApp(
-  functions: FunctionApp[],
-  log: Logger,
-  notReady: () => string | undefined,
-): FunctionApp {
+/** Puts any number of functions behind one set of routes. */
+export function serverApp(functions: FunctionApp[], options: ServerOptions): FunctionApp {
+  const { log, token, notReady, scrape } = options;
   const app = new Hono<FunctionEnv>();
   app.get("/healthz", (c) => c.text("ok\n"));
   app.get("/readyz", (c) => {
-    const reason = notReady();
+    const reason = notReady?.();
     if (reason) throw new Problem(503, reason);
     return c.text("ok\n");
   });
+  if (scrape) app.get("/metrics", scrape);
+
   if (functions.length > 0) {
-    const onError = (): Response => new Problem(413, "The body is over the limit of 1 MiB.").toResponse();
-    app.post("/", bodyLimit({ maxSize: MAX_BODY, onError }));
+    if (token) app.post("*", requireToken(token));
+    app.post(
+      "/",
+      claimEvents(options, () => undefined),
+    );
     for (const fn of functions) app.route("/", fn);
-    app.post("/", (c) => {
-      log.debug("No function here takes this event", { type: c.get("event")?.type.slice(0, 100) });
-      return c.body(null, 204);
-    });
+    const paths = new Set(
+      app.routes.filter(({ method, path }) => method === "POST" && path !== "/*").map(({ path }) => path),
+    );
+    for (const path of paths) {
+      // The CloudEvents webhook handshake. It consents to deliveries, and authenticates nobody.
+      app.options(path, (c) => {
+        const origin = c.req.header("webhook-request-origin");
+        const consent = origin
+          ? { "webhook-allowed-origin": origin, "webhook-allowed-rate": "*" }
+          : undefined;
+        return c.body(null, 200, { allow: "POST, OPTIONS", ...consent });
+      });
+      app.on(["GET", "PUT", "PATCH", "DELETE"], path, () => new Problem(405, "Use POST.").toResponse());
+    }
   }
-  app.notFound(() => new Problem(404, "No such route.").toResponse());
+
+  app.notFound(() => new Problem(404, "No such route, or its function does not run here.").toResponse());
   app.onError((error) => {
-    if (error instanceof Problem) return error.toResponse();
-    log.error("Could not handle an event", { error: describeError(error) });
-    return new Problem(503, describeError(error)).toResponse();
+    if (!(error instanceof Problem)) log.error("Could not handle a request", { error: describeError(error) });
+    return Problem.from(error).toResponse();
   });
   return app;
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { FIELD_MANAGER } from "../names.ts";
 import { SECOND, sleep } from "../time.ts";
 import { ApiError, describeCall, refusal, unless, unreachable, type Verb } from "./api-error.ts";
@@ -14,6 +15,8 @@ export interface CallOptions {
 export interface Page<T> {
   items: T[];
   resourceVersion: string;
+  /** The `continue` token of the next page, if there is one. */
+  next: string | undefined;
 }
 
 export interface PatchOperation {
@@ -50,9 +53,11 @@ function parseJson(text: string): unknown {
 /** The few calls that reroll makes, over any transport. Every answer is parsed with a schema. */
 export class ApiClient {
   readonly #transport: Transport;
+  readonly #metrics: Metrics;
   #clockOffset = 0;
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, metrics: Metrics = NO_METRICS) {
+    this.#metrics = metrics;
     this.#transport = transport;
   }
 
@@ -66,13 +71,17 @@ export class ApiClient {
     return unless([404], this.#call("get", target, schema, options));
   }
 
-  async *pages<T>(target: Target, schema: z.ZodType<T>, options: CallOptions = {}): AsyncGenerator<Page<T>> {
-    let next: string | undefined;
+  async *pages<T>(
+    target: Target,
+    schema: z.ZodType<T>,
+    options: CallOptions = {},
+  ): AsyncGenerator<Page<T>, void> {
+    let next = options.query?.continue;
     do {
       const query = { limit: PAGE_SIZE, ...options.query, continue: next };
       const { metadata, items } = await this.#call("list", target, listSchema, { ...options, query });
       const parsed = (items ?? []).map((item) => this.#parse("list", target, schema, item));
-      yield { items: parsed, resourceVersion: metadata.resourceVersion };
+      yield { items: parsed, resourceVersion: metadata.resourceVersion, next: metadata.continue };
       next = metadata.continue;
     } while (next);
   }
@@ -158,9 +167,13 @@ export class ApiClient {
     };
     for (let attempt = 0; ; attempt++) {
       const sentAt = Date.now();
+      const count = (status: number): void =>
+        this.#metrics.apiCall(verb, target.resource.plural, status, Date.now() - sentAt);
       const response = await this.#transport.send(request).catch((error: unknown) => {
+        count(0);
         throw unreachable(this.#transport.server, error);
       });
+      count(response.status);
       this.#adjustClock(response, sentAt);
       if (response.status < 300) return response;
       const error = refusal(verb, target, response.status, await this.#json(response));

@@ -1,3 +1,5 @@
+import { RerollError } from "../errors.ts";
+
 export interface ApiRequest {
   method: string;
   /** Path and query. */
@@ -22,3 +24,9 @@ export interface Transport {
   server: string;
   send(request: ApiRequest): Promise<ApiResponse>;
 }
+
+/** For a process whose functions need no cluster, and so get no credentials. */
+export const NO_CLUSTER: Transport = {
+  server: "",
+  send: () => Promise.reject(new RerollError("No function that runs here has access to the cluster.")),
+};

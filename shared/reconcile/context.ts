@@ -1,6 +1,9 @@
 import { KeyStore } from "../digest/key.ts";
-import type { ApiClient } from "../kube/client.ts";
+import type { RerollEvent } from "../events/types.ts";
+import { ApiClient } from "../kube/client.ts";
+import type { Transport } from "../kube/transport.ts";
 import type { Logger } from "../log.ts";
+import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { dryRunStore } from "../workloads/dry-run-store.ts";
 import { createWorkloadStore, type WorkloadStore } from "../workloads/store.ts";
 
@@ -18,18 +21,33 @@ export interface Options {
 /** The clients and options that every function is made from. */
 export interface Context {
   api: ApiClient;
-  workloads: WorkloadStore;
+  /** The workloads, as the handling of an event sees them. A host that limits calls shows only a share. */
+  workloadsFor(event: RerollEvent): WorkloadStore;
   keys: KeyStore;
   log: Logger;
+  metrics: Metrics;
   options: Options;
   /** Aborts when the host wants to stop. Work in hand is finished, and long waits are left pending. */
   stopping: AbortSignal;
 }
 
-export function createContext(api: ApiClient, log: Logger, options: Options, stopping: AbortSignal): Context {
-  const store = createWorkloadStore(api);
+/** The context of one event's handling. */
+export interface EventContext extends Context {
+  event: RerollEvent;
+  workloads: WorkloadStore;
+}
+
+export function createContext(
+  transport: Transport,
+  options: Options,
+  host: Pick<Context, "log"> & Partial<Pick<Context, "metrics" | "stopping">>,
+): Context {
+  const { log, metrics = NO_METRICS, stopping = new AbortController().signal } = host;
+  const api = new ApiClient(transport, metrics);
+  const real = createWorkloadStore(api);
+  const store = options.dryRun ? dryRunStore(real) : real;
   const keys = new KeyStore(api, options.keyNamespace, options.dryRun);
-  return { api, workloads: options.dryRun ? dryRunStore(store) : store, keys, log, options, stopping };
+  return { api, workloadsFor: () => store, keys, log, metrics, options, stopping };
 }
 
 export function inScope({ options }: Context, namespace: string): boolean {

@@ -1,12 +1,14 @@
 import pMap from "p-map";
 import { LONGEST_WAIT } from "../decision/settle.ts";
 import { describeError, RerollError } from "../errors.ts";
+import type { RerollEvent } from "../events/types.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
+import { PENDING } from "../names.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { SECOND, sleep } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
-import type { Workload, WorkloadRef } from "../workloads/workload.ts";
-import type { Context } from "./context.ts";
+import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import type { Context, EventContext } from "./context.ts";
 import { evaluate } from "./evaluate.ts";
 import { fieldsOf, warnAbout } from "./report.ts";
 import { Round, type Sighting } from "./round.ts";
@@ -32,22 +34,29 @@ interface Visit extends Job {
  * others go on.
  *
  * @example
- * const convergence = new Convergence(context);
+ * const convergence = new Convergence(context, event);
  * await convergence.checkAll(WORKLOAD_KINDS, "shop", "secret.reroll.dev/db");
  * const failures = await convergence.finish();
  */
 export class Convergence {
-  readonly #context: Context;
+  readonly #context: EventContext;
+  /** By `namespace/kind/name`. */
+  readonly #pending = new Set<string>();
   readonly #sightings = new Map<string, Sighting>();
   readonly #failures: unknown[] = [];
   #waiting: { job: Job; until: number }[] = [];
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(context: Context, event: RerollEvent) {
+    this.#context = { ...context, event, workloads: context.workloadsFor(event) };
   }
 
-  checkOne(ref: WorkloadRef): Promise<void> {
-    return this.#revisit([{ ref, races: 0, moves: 0 }]);
+  check(refs: WorkloadRef[]): Promise<void> {
+    return this.#revisit(refs.map((ref) => ({ ref, races: 0, moves: 0 })));
+  }
+
+  /** How many of the workloads that were checked are left pending. */
+  pendingIn(namespace: string | undefined): number {
+    return [...this.#pending].filter((id) => !namespace || id.startsWith(`${namespace}/`)).length;
   }
 
   /**
@@ -127,6 +136,9 @@ export class Convergence {
     await this.#each(visits, async ({ workload, ...job }) => {
       try {
         const { decision, reliedOn } = await evaluate(this.#context, round, workload, job.moves > 1);
+        this.#pending[PENDING in decision.labels ? "add" : "delete"](
+          `${workload.namespace}/${workloadId(workload)}`,
+        );
         if (decision.action !== "wait") written.push({ ...job, reliedOn });
         else if (decision.until !== null)
           this.#waiting.push({ job: { ...job, races: 0 }, until: decision.until });

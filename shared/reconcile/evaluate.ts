@@ -6,7 +6,7 @@ import { hasStatus } from "../kube/api-error.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
-import type { Context } from "./context.ts";
+import type { EventContext } from "./context.ts";
 import { observe } from "./observe.ts";
 import { report, warnAbout } from "./report.ts";
 import type { Round } from "./round.ts";
@@ -20,7 +20,7 @@ export interface Evaluation {
 
 /** Reads, decides, writes at most once and reports, for one workload. */
 export async function evaluate(
-  context: Context,
+  context: EventContext,
   round: Round,
   workload: Workload,
   deferred: boolean,
@@ -41,7 +41,7 @@ export async function evaluate(
 }
 
 async function gather(
-  { api, log, workloads }: Context,
+  { api, log, workloads }: EventContext,
   workload: Workload,
   snapshot: Snapshot,
   inspection: Inspection,

@@ -1,9 +1,11 @@
 import type { Decision } from "../decision/decision.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
+import { type RerollEvent, SOURCE_CHANGED } from "../events/types.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { parseRolling } from "../labels/markers.ts";
 import { likelyWriter } from "../labels/ownership.ts";
 import { HELD, ROLLED_AT, ROLLING } from "../names.ts";
+import { sourceId } from "../sources/source.ts";
 import type { Blocker } from "../workloads/kinds.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Notice } from "./workload-events.ts";
@@ -24,32 +26,47 @@ function suspect({ metadata }: Workload): string {
   return owner ? `${manager}, for its owner ${owner.kind}/${owner.name}` : manager;
 }
 
+/** Who made the change, if the event says so and is about one of the decision's sources. */
+function author(event: RerollEvent, { sources }: Decision): string {
+  if (event.type !== SOURCE_CHANGED || !event.actor) return "";
+  const source = sourceId(event.data);
+  return sources.some((each) => each.split(":")[0] === source)
+    ? ` ${source} was written by ${event.actor}.`
+    : "";
+}
+
 /** The Event that a decision leaves on its workload, if any. */
-export function noticeFor(workload: Workload, snapshot: Snapshot, decision: Decision): Notice | undefined {
+export function noticeFor(
+  workload: Workload,
+  snapshot: Snapshot,
+  decision: Decision,
+  event: RerollEvent,
+): Notice | undefined {
   const { labels, blocker } = snapshot.workload;
   const sources = decision.sources.join(", ") || "a source";
+  const by = author(event, decision);
   const thisWrite = workload.metadata.resourceVersion;
   const thisRoll = parseRolling(decision.labels[ROLLING])?.at ?? snapshot.evidence.lastRollAt ?? thisWrite;
   const stale: Notice | null = blocker && {
     type: "Warning",
     reason: "Stale",
     occasion: thisRoll,
-    message: `${sources} changed, but pods stay stale because ${BLOCKED[blocker]} to finish.`,
+    message: `${sources} changed, but pods stay stale because ${BLOCKED[blocker]} to finish.${by}`,
   };
 
   if (decision.action === "roll") {
-    const message = `Restarting the pods because ${sources} changed.`;
+    const message = `Restarting the pods because ${sources} changed.${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
     return { ...(stale ?? rolled), rolledAt: decision.annotations[ROLLED_AT] };
   }
   switch (decision.reason) {
     case "Missing": {
       if (decision.labels[HELD] === labels[HELD]) return undefined;
-      const message = `No restart while ${sources} is missing, since new pods could not start. Restore it, or mark it optional.`;
+      const message = `No restart while ${sources} is missing, since new pods could not start. Restore it, or mark it optional.${by}`;
       return { type: "Warning", reason: "Held", occasion: thisWrite, message };
     }
     case "Absorbed": {
-      const message = `${sources} changed, and the rollout under way brings the new values.`;
+      const message = `${sources} changed, and the rollout under way brings the new values.${by}`;
       return { type: "Normal", reason: "Absorbed", occasion: thisWrite, message };
     }
     case "Reverted": {

@@ -2,9 +2,10 @@ import type { Decision } from "../decision/decision.ts";
 import { recentRelabels, relabels, writes } from "../decision/guards.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { describeError } from "../errors.ts";
+import { subjectOf } from "../events/types.ts";
 import type { Fields } from "../log.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
-import type { Context } from "./context.ts";
+import type { EventContext } from "./context.ts";
 import { noticeFor, standingWarning } from "./notices.ts";
 import { sendNotice, startRelabels, writeRelabels } from "./workload-events.ts";
 
@@ -21,7 +22,11 @@ export function fieldsOf(ref: WorkloadRef): Fields {
 }
 
 /** An Event that cannot be written is logged, and fails nothing: the write that it tells of has happened. */
-async function tell({ options, log }: Context, workload: Workload, send: () => Promise<void>): Promise<void> {
+async function tell(
+  { options, log }: EventContext,
+  workload: Workload,
+  send: () => Promise<void>,
+): Promise<void> {
   if (options.dryRun) return;
   await send().catch((error: unknown) =>
     log.warn("Could not write an Event", { namespace: workload.namespace, error: describeError(error) }),
@@ -30,7 +35,7 @@ async function tell({ options, log }: Context, workload: Workload, send: () => P
 
 /** Reports a problem that lasts until the user mends it. */
 export async function warnAbout(
-  context: Context,
+  context: EventContext,
   workload: Workload,
   reason: string,
   detail: string,
@@ -41,20 +46,24 @@ export async function warnAbout(
 
 /** Logs a decision and leaves its Events. Call it after the write. */
 export async function report(
-  context: Context,
+  context: EventContext,
   workload: Workload,
   snapshot: Snapshot,
   decision: Decision,
 ): Promise<void> {
-  const { api, log, options } = context;
+  const { api, event, log, metrics, options } = context;
+  metrics.decision(decision.action, decision.reason);
   const wrote = writes(snapshot, decision);
-  const notice = noticeFor(workload, snapshot, decision);
+  const notice = noticeFor(workload, snapshot, decision, event);
   const warning = notice?.type === "Warning";
   const message = notice?.reason === "Stale" ? "Stale" : MESSAGES[decision.action][options.dryRun ? 1 : 0];
   log[warning ? "warn" : wrote ? "info" : "debug"](message, {
     ...fieldsOf(workload),
     reason: decision.reason,
     sources: decision.sources.join(",") || undefined,
+    // A standing warning must read the same each time, or it would be repeated.
+    trigger: notice?.standing ? undefined : subjectOf(event),
+    actor: event.actor,
     version: warning && wrote ? workload.metadata.resourceVersion : undefined,
     detail: warning ? notice.message : undefined,
   });

@@ -1,0 +1,65 @@
+import { Hono } from "hono";
+import pMap from "p-map";
+import { readAuditBatch } from "../../shared/audit/batch.ts";
+import { describeError, RerollError } from "../../shared/errors.ts";
+import { isCloudEvent, jsonData } from "../../shared/events/decode.ts";
+import type { Sink } from "../../shared/events/sink.ts";
+import { parseJson, readBody } from "../../shared/http/body.ts";
+import { type Observers, retryProblem } from "../../shared/http/delivery.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
+import { Problem } from "../../shared/http/problem.ts";
+
+const EVENTARC_TYPES = ["google.cloud.audit.log.v1.written", "google.cloud.pubsub.topic.v1.messagePublished"];
+const CONCURRENCY = 64;
+
+/** Turns audit records into our events, and gives them to `sink`. */
+export function audit(observers: Observers, sink: Sink): FunctionApp {
+  const { log, metrics } = observers;
+  const skip = (invalid: Problem[]): void => {
+    metrics.auditRecords("invalid", invalid.length);
+    if (invalid[0]) log.warn("Skipped audit records", { count: invalid.length, first: invalid[0].message });
+  };
+  const forward = async (delivery: unknown): Promise<unknown[]> => {
+    const { events, used, ignored, invalid } = await readAuditBatch(delivery);
+    metrics.auditRecords("used", used);
+    metrics.auditRecords("ignored", ignored);
+    skip(invalid);
+    const failures: unknown[] = [];
+    const send = async (event: (typeof events)[number]): Promise<void> => {
+      try {
+        if ((await sink(event)) === "retry")
+          failures.push(new RerollError("An event could not be handled. The log says why."));
+      } catch (error) {
+        log.warn("Could not forward an event", { error: describeError(error) });
+        failures.push(error);
+      }
+    };
+    await pMap(events, send, { concurrency: CONCURRENCY });
+    return failures;
+  };
+
+  const eventarc = claimEvents(observers, ({ received }) => {
+    if (!EVENTARC_TYPES.includes(received.attributes.type)) return undefined;
+    return async () => {
+      try {
+        return await forward(jsonData(received));
+      } catch (error) {
+        if (!(error instanceof Problem)) throw error;
+        // Pub/Sub would redeliver a refusal for days.
+        skip([error]);
+        return [];
+      }
+    };
+  });
+
+  return new Hono<FunctionEnv>().post("/", eventarc).post(
+    "/audit",
+    async (c, next) => {
+      if (isCloudEvent(c.req.raw.headers)) return next();
+      // No content type is demanded: Pub/Sub sends none with an unwrapped message.
+      const failures = await forward(parseJson(await readBody(c.req.raw), "The body"));
+      return failures.length > 0 ? retryProblem(failures).toResponse() : c.body(null, 204);
+    },
+    eventarc,
+  );
+}

@@ -1,0 +1,23 @@
+# From the repository's root: docker build -f infra/Dockerfile -t reroll:0.1.0 .
+FROM node:24-slim AS build
+WORKDIR /app
+COPY package.json package-lock.json tsconfig.json ./
+RUN npm ci --ignore-scripts
+COPY cli cli
+COPY functions functions
+COPY infra infra
+COPY shared shared
+RUN npm run compile
+RUN npm prune --omit=dev --ignore-scripts && rm -r dist/infra/local dist/lambda
+
+FROM node:24-slim
+WORKDIR /app
+COPY --from=build /app/package.json package.json
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+ENV NODE_ENV=production REROLL_HOST=0.0.0.0
+# By number, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["node", "dist/cli/main.js"]
+CMD ["run"]

@@ -1,0 +1,75 @@
+{{/* Short enough for a part's name, and the suffix of a Knative revision, to follow. */}}
+{{- define "reroll.name" -}}
+{{- ternary .Release.Name (printf "%s-reroll" .Release.Name) (contains "reroll" .Release.Name) | trunc 30 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* The templates below take a list: the root context, and the name of a part. */}}
+{{- define "reroll.partName" -}}
+{{- $root := index . 0 }}{{- $part := index . 1 -}}
+{{ include "reroll.name" $root }}{{ if ne $part "run" }}-{{ $part }}{{ end }}
+{{- end }}
+
+{{- define "reroll.selector" -}}
+app.kubernetes.io/name: reroll
+app.kubernetes.io/instance: {{ (index . 0).Release.Name | quote }}
+{{- with index . 1 }}
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+{{- end }}
+
+{{- define "reroll.labels" -}}
+{{ include "reroll.selector" . }}
+app.kubernetes.io/version: {{ (index . 0).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (index . 0).Release.Service }}
+{{- end }}
+
+{{- define "reroll.metadata" -}}
+name: {{ include "reroll.partName" . }}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+labels:
+  {{- include "reroll.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* What every pod has in common. Knative allows these fields with no feature flag. */}}
+{{- define "reroll.pod" -}}
+serviceAccountName: {{ include "reroll.partName" . }}
+enableServiceLinks: false
+{{- with (index . 0).Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* What every container has in common. It ends inside `env`, so that more can follow. */}}
+{{- define "reroll.container" -}}
+name: reroll
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+ports: [{ containerPort: 8080 }]
+resources: {{ toJson .Values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities: { drop: [ALL] }
+  readOnlyRootFilesystem: true
+  runAsNonRoot: true
+  runAsUser: 65532
+  seccompProfile: { type: RuntimeDefault }
+env:
+  - { name: REROLL_HOST, value: 0.0.0.0 }
+  - { name: REROLL_KEY_NAMESPACE, value: {{ .Release.Namespace | quote }} }
+  - { name: REROLL_ALL, value: {{ .Values.all | quote }} }
+  - { name: REROLL_SETTLE, value: {{ .Values.settle | quote }} }
+  - { name: REROLL_DRY_RUN, value: {{ .Values.dryRun | quote }} }
+  - { name: REROLL_LOG_LEVEL, value: {{ .Values.logLevel }} }
+  {{- with .Values.namespaces }}
+  - { name: REROLL_NAMESPACES, value: {{ join "," . | quote }} }
+  {{- end }}
+{{- end }}
+
+{{/* The Knative Services, as JSON. */}}
+{{- define "reroll.functions" -}}
+{{ concat (list "source-changed" "workload-changed" "sweep" "dead-letter") (ternary (list "audit") (list) .Values.knative.audit) | toJson }}
+{{- end }}
+
+{{- define "reroll.brokerRef" -}}
+ref: { apiVersion: eventing.knative.dev/v1, kind: Broker, name: {{ include "reroll.name" . }} }
+{{- end }}

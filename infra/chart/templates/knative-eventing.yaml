@@ -1,0 +1,60 @@
+{{- if eq .Values.mode "knative" }}
+{{- $deadLetter := dict "apiVersion" "serving.knative.dev/v1" "kind" "Service" "name" (include "reroll.partName" (list . "dead-letter")) }}
+{{- /* A Trigger's delivery replaces the Broker's whole, so each gets all of it. */}}
+{{- $delivery := merge (dict "deadLetterSink" (dict "ref" $deadLetter "uri" "/dead-letter")) .Values.knative.delivery }}
+apiVersion: eventing.knative.dev/v1
+kind: Broker
+metadata:
+  {{- include "reroll.metadata" (list . "run") | nindent 2 }}
+  {{- with .Values.knative.brokerClass }}
+  annotations:
+    eventing.knative.dev/broker.class: {{ . | quote }}
+  {{- end }}
+spec:
+  delivery: {{ toJson $delivery }}
+  {{- with .Values.knative.brokerConfig }}
+  config: {{ toJson . }}
+  {{- end }}
+{{- range $function, $type := dict "source-changed" "dev.reroll.source.changed" "workload-changed" "dev.reroll.workload.changed" "sweep" "dev.reroll.sweep" "ping" "dev.knative.sources.ping" }}
+---
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  {{- include "reroll.metadata" (list $ $function) | nindent 2 }}
+spec:
+  broker: {{ include "reroll.name" $ }}
+  filter:
+    attributes: { type: {{ $type }} }
+  subscriber:
+    ref:
+      apiVersion: serving.knative.dev/v1
+      kind: Service
+      name: {{ include "reroll.partName" (list $ (ternary "sweep" $function (eq $function "ping"))) }}
+  delivery: {{ toJson $delivery }}
+{{- end }}
+---
+apiVersion: sources.knative.dev/v1
+kind: PingSource
+metadata:
+  {{- include "reroll.metadata" (list . "sweep") | nindent 2 }}
+spec:
+  schedule: {{ .Values.knative.sweepSchedule | quote }}
+  contentType: application/json
+  data: "{}"
+  sink:
+    {{- include "reroll.brokerRef" . | nindent 4 }}
+{{- range $part := ternary (list "bridge" "audit") (list "bridge") .Values.knative.audit }}
+---
+apiVersion: sources.knative.dev/v1
+kind: SinkBinding
+metadata:
+  {{- include "reroll.metadata" (list $ $part) | nindent 2 }}
+spec:
+  subject:
+    apiVersion: {{ ternary "apps/v1" "serving.knative.dev/v1" (eq $part "bridge") }}
+    kind: {{ ternary "Deployment" "Service" (eq $part "bridge") }}
+    name: {{ include "reroll.partName" (list $ $part) }}
+  sink:
+    {{- include "reroll.brokerRef" $ | nindent 4 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,27 @@
+{{- $parts := list "run" }}
+{{- if eq .Values.mode "knative" }}
+{{- $parts = append (include "reroll.functions" . | fromJsonArray) "bridge" }}
+{{- end }}
+{{- range $part := $parts }}
+{{- $name := include "reroll.partName" (list $ $part) }}
+{{- $rules := include "reroll.rules" (list $ $part) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "reroll.metadata" (list $ $part) | nindent 2 }}
+automountServiceAccountToken: {{ ne $rules "" }}
+{{- if $rules }}
+{{- range $namespace := $.Values.namespaces | default (list "") }}
+{{- include "reroll.grant" (list $ $part (printf "%s:%s" $.Release.Namespace $name) $namespace $rules) }}
+{{- end }}
+{{- end }}
+{{- if include "reroll.decides" $part }}
+{{- $key := `- { apiGroups: [""], resources: [secrets], resourceNames: [reroll-key], verbs: [get] }` }}
+{{- if not $.Values.dryRun }}
+{{- /* RBAC cannot limit `create` to one name. */}}
+{{- $key = printf "%s\n%s" $key `- { apiGroups: [""], resources: [secrets], verbs: [create] }` }}
+{{- end }}
+{{- include "reroll.grant" (list $ $part (printf "%s-key" $name) $.Release.Namespace $key) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,51 @@
+# standalone: one Deployment. knative: a Service for each function, a Broker and the bridge.
+mode: standalone
+
+# No image is published. Build infra/Dockerfile, push it, and name it here.
+image:
+  repository: reroll
+  tag: "" # The chart's appVersion, unless set.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Act only in these namespaces, with a Role in each. Empty is the whole cluster, with ClusterRoles.
+namespaces: []
+# Opt in every workload that does not opt out.
+all: false
+settle: 1s
+# Log what would be done. No permission to write is granted.
+dryRun: false
+logLevel: info
+
+resources:
+  requests: { cpu: 50m, memory: 128Mi }
+  limits: { memory: 384Mi }
+podAnnotations: {}
+
+# For the Deployment of either mode. Two replicas are safe, and need no leader.
+replicas: 1
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
+standalone:
+  # A Secret whose entry "token" guards the event routes. Unless one is named, the chart makes it.
+  authSecret: ""
+
+knative:
+  brokerClass: "" # The cluster's default, unless set.
+  brokerConfig: {} # The Broker's spec.config.
+  maxScale: 10
+  sweepSchedule: "*/15 * * * *"
+  delivery: { retry: 8, backoffPolicy: exponential, backoffDelay: PT0.5S }
+  # Also run the audit function, which forwards to the Broker.
+  audit: false
+  # Where Knative and its gateway run. Only these may reach the functions.
+  systemNamespaces: [knative-serving, knative-eventing, kourier-system, istio-system]
+
+networkPolicy:
+  enabled: true
+  # NetworkPolicy peers that may also connect, such as Prometheus or the sender of an audit feed.
+  from: []
+  # The API server's ports. Beside them, only DNS and Knative can be reached.
+  apiServerPorts: [443, 6443, 8443]

@@ -1,0 +1,53 @@
+import { text } from "node:stream/consumers";
+import { rootCertificates } from "node:tls";
+import { z } from "zod";
+import { RerollError } from "../../shared/errors.ts";
+import type { RemoteSink } from "../../shared/events/sink.ts";
+import { SWEEP } from "../../shared/events/types.ts";
+import { parseJson } from "../../shared/http/body.ts";
+import { MINUTE } from "../../shared/time.ts";
+import { httpRequest } from "./http-request.ts";
+
+const RESERVED = [
+  "id",
+  "source",
+  "specversion",
+  "type",
+  "subject",
+  "time",
+  "data",
+  "datacontenttype",
+  "dataschema",
+  "schemaurl",
+];
+
+const overridesSchema = z.object({
+  extensions: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).nullish(),
+});
+
+function extensionsOf(overrides: string): Record<string, string> {
+  const parsed = overridesSchema.nullable().safeParse(parseJson(overrides, "K_CE_OVERRIDES"));
+  if (!parsed.success)
+    throw new RerollError('K_CE_OVERRIDES must look like {"extensions":{"name":"value"}}.');
+  const entries = Object.entries(parsed.data?.extensions ?? {}).map(([key, value]) => {
+    const name = key.toLowerCase();
+    if (/^[a-z0-9]+$/.test(name) && !RESERVED.includes(name)) return [name, String(value)];
+    throw new RerollError(
+      `K_CE_OVERRIDES: ${JSON.stringify(key)} cannot name an extension. Use a-z and 0-9, and no standard attribute.`,
+    );
+  });
+  return Object.fromEntries(entries);
+}
+
+/** How Node reaches a sink, with what a Knative SinkBinding puts in `K_CE_OVERRIDES` and `K_CA_CERTS`. */
+export function nodeSinkOptions(env: NodeJS.ProcessEnv): Pick<RemoteSink, "extensions" | "post"> {
+  const ca = env.K_CA_CERTS?.trim() ? [...rootCertificates, env.K_CA_CERTS] : undefined;
+  return {
+    extensions: env.K_CE_OVERRIDES?.trim() ? extensionsOf(env.K_CE_OVERRIDES) : undefined,
+    async post(url, { headers, body }) {
+      const timeout = (headers["ce-type"] === SWEEP ? 15 : 2) * MINUTE;
+      const response = await httpRequest(url, { method: "POST", headers, timeout, ca }, body);
+      return { status: response.statusCode ?? 0, body: await text(response).catch(() => "") };
+    },
+  };
+}

@@ -1,0 +1,133 @@
+import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts";
+import { RerollError } from "../../shared/errors.ts";
+import { dryRunSink, httpSink, type RemoteSink, type Sink } from "../../shared/events/sink.ts";
+import type { RerollEvent } from "../../shared/events/types.ts";
+import { serverApp } from "../../shared/http/server-app.ts";
+import { NO_CLUSTER, type Transport } from "../../shared/kube/transport.ts";
+import { type Context, createContext } from "../../shared/reconcile/context.ts";
+import { Convergence } from "../../shared/reconcile/convergence.ts";
+import { findKind } from "../../shared/workloads/kinds.ts";
+import { type CloudSettings, cloudSettings } from "../cloud/settings.ts";
+import { integer, serverToken, token, variable } from "../settings.ts";
+import { Share, type Task } from "./share.ts";
+import { type FetchTarget, fetchTransport } from "./transport.ts";
+
+/** The bindings. Variables and secrets are read by name. */
+export interface Env {
+  TASKS?: { sendBatch(messages: { body: Task }[]): Promise<unknown> };
+  /** A Workers VPC service, to reach the API server through. */
+  CLUSTER?: Pick<FetchTarget, "fetch">;
+}
+
+const FREE_PLAN_SUBREQUESTS = 50;
+/** A roll's patch and two Events, for each workload. */
+const WRITES_PER_WORKLOAD = 3;
+/** A queue takes 100 messages or 256 KB at once. */
+const BATCH = { messages: 100, bytes: 200_000 };
+
+const post: RemoteSink["post"] = async (url, message) => {
+  const response = await fetch(url, { method: "POST", redirect: "manual", ...message });
+  return { status: response.status, body: await response.text() };
+};
+
+/** One invocation of the Worker, with its own allowance of subrequests. Each method ends by queueing the rest. */
+export class Invocation {
+  readonly #env: Env;
+  readonly #settings: CloudSettings;
+  readonly #share: Share;
+  readonly #context: Context;
+  readonly #sink: Sink | undefined;
+
+  /** `cursor` is where this invocation's list goes on. */
+  constructor(env: Env, cursor?: string) {
+    const settings = cloudSettings(env);
+    const { log, sink: url } = settings;
+    const subrequests =
+      variable(env, "REROLL_SUBREQUESTS", (text) => integer(text, 25, 10_000_000)) ?? FREE_PLAN_SUBREQUESTS;
+    this.#env = env;
+    this.#settings = settings;
+    this.#share = new Share(subrequests);
+    const connected = needsCluster(settings.functions, Boolean(url));
+    const transport = connected
+      ? this.#transport(subrequests - this.#share.size * WRITES_PER_WORKLOAD)
+      : NO_CLUSTER;
+    const context = createContext(transport, settings, { log });
+    this.#context = {
+      ...context,
+      workloadsFor: (event) => this.#share.limit(context.workloadsFor(event), context.api, event, cursor),
+    };
+    const remote = url && httpSink({ url, source: "/reroll/worker", token: settings.authToken, post }, log);
+    this.#sink = remote && (settings.dryRun ? dryRunSink(log) : this.#share.limitSink(remote));
+  }
+
+  async serve(request: Request): Promise<Response> {
+    const { functions, authToken, noAuth } = this.#settings;
+    const options = { ...this.#context, token: serverToken(authToken, true, noAuth) };
+    const response = await serverApp(createFunctions(functions, this.#context, this.#sink), options).fetch(
+      request,
+    );
+    await this.#queueTheRest();
+    return response;
+  }
+
+  /** Resolves to whether it went well. A Worker with neither the sweep function nor a sink has nothing to do. */
+  async sweep(event: RerollEvent): Promise<boolean> {
+    const sink = this.#settings.functions.includes("sweep") ? inPlace(this.#context) : this.#sink;
+    const outcome = await sink?.(event);
+    await this.#queueTheRest();
+    return outcome !== "retry";
+  }
+
+  /** Resolves to whether it went well. */
+  async work(task: Task): Promise<boolean> {
+    if (task.job === "forward") return (await this.#sink?.(task.event)) !== "retry";
+    const convergence = new Convergence(this.#context, task.event);
+    if (task.job === "list") {
+      const kind = findKind(task.apiVersion, task.kind);
+      await convergence.checkAll(kind ? [kind] : [], task.namespace, task.label);
+    } else {
+      const refs = task.workloads.flatMap(({ apiVersion, kind: name, ...place }) => {
+        const kind = findKind(apiVersion, name);
+        return kind ? [{ kind, ...place }] : [];
+      });
+      await convergence.check(refs);
+    }
+    const failures = await convergence.finish();
+    await this.#queueTheRest();
+    return failures.length === 0;
+  }
+
+  #transport(maxReads: number): Transport {
+    const { server } = this.#settings;
+    const secret = (name: string): string | undefined => variable(this.#env, `REROLL_${name}`, token);
+    const [bearer, id, key] = [
+      secret("SERVER_TOKEN"),
+      secret("ACCESS_CLIENT_ID"),
+      secret("ACCESS_CLIENT_SECRET"),
+    ];
+    if (!server || !bearer)
+      throw new RerollError("Set the variable REROLL_SERVER and the secret REROLL_SERVER_TOKEN.");
+    const headers = {
+      authorization: `Bearer ${bearer}`,
+      ...(id && key && { "cf-access-client-id": id, "cf-access-client-secret": key }),
+    };
+    const via = this.#env.CLUSTER ?? globalThis;
+    return fetchTransport({ server, headers, fetch: (url, init) => via.fetch(url, init) }, maxReads);
+  }
+
+  async #queueTheRest(): Promise<void> {
+    const { tasks } = this.#share;
+    while (tasks.length > 0) {
+      if (!this.#env.TASKS)
+        throw new RerollError("There is more work than one invocation may do. Bind a queue as TASKS.");
+      let bytes = 0;
+      const full = tasks.findIndex((task, index) => {
+        bytes += JSON.stringify(task).length;
+        return index === BATCH.messages || bytes > BATCH.bytes;
+      });
+      await this.#env.TASKS.sendBatch(
+        tasks.splice(0, full < 0 ? tasks.length : full).map((body) => ({ body })),
+      );
+    }
+  }
+}

@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { distinct, type RerollEvent } from "../events/types.ts";
+import { gunzip, parseJson } from "../http/body.ts";
+import { Problem } from "../http/problem.ts";
+import { fromGkeRecord, fromKubernetesRecord } from "./records.ts";
+import { eventForRequest } from "./write.ts";
+
+/** What a delivery of audit records comes to. */
+export interface AuditBatch {
+  /** One for each subject. */
+  events: RerollEvent[];
+  /** How many records led to an event, and how many were about something else. */
+  used: number;
+  ignored: number;
+  /** The records that could not be read. */
+  invalid: Problem[];
+}
+
+const MAX_RECORDS = 10_000;
+
+const list = z.array(z.unknown());
+const eventList = z.union([
+  z.object({ items: list }).transform(({ items }) => items),
+  z.object({ kind: z.literal("EventList"), items: z.null().optional() }).transform(() => []),
+]);
+const pubSub = z.object({ message: z.object({ data: z.string().default("") }) });
+const eventHub = z.object({ records: list });
+const eventHubRecord = z.object({
+  category: z.string().optional(),
+  properties: z.object({ log: z.unknown().optional() }),
+});
+const awsLogs = z.object({ awslogs: z.object({ data: z.string() }) });
+const cloudWatch = z.object({ messageType: z.string(), logStream: z.string().default(""), logEvents: list });
+const logEvent = z.object({ message: z.string() });
+
+/** A record, or `undefined` for a line of another log that shares the feed. It throws if it cannot be read. */
+type Unread = () => unknown;
+
+function has(value: unknown, field: string): boolean {
+  return typeof value === "object" && value !== null && field in value;
+}
+
+/** Takes a feed's envelope off its records. Gives `undefined` for a value that is no known envelope or record. */
+function unwrap(value: unknown): Unread[] | undefined {
+  const items = eventList.safeParse(value).data;
+  if (items) return items.map((item) => () => item ?? null);
+
+  const message = pubSub.safeParse(value).data?.message;
+  if (message) return [() => parseJson(Buffer.from(message.data, "base64"), "A Pub/Sub message")];
+
+  const hub = eventHub.safeParse(value).data;
+  if (hub) {
+    return hub.records.map((each) => () => {
+      const record = eventHubRecord.safeParse(each).data;
+      if (record?.category?.startsWith("kube-audit") === false) return undefined;
+      const log = record?.properties.log ?? null;
+      return typeof log === "string" ? parseJson(log, "An AKS record") : log;
+    });
+  }
+
+  const logs = cloudWatch.safeParse(value).data;
+  if (logs) {
+    const audit = logs.messageType === "DATA_MESSAGE" && /^$|audit/.test(logs.logStream);
+    return logs.logEvents.map(
+      (each) => () =>
+        audit ? parseJson(logEvent.safeParse(each).data?.message ?? "", "An EKS log event") : undefined,
+    );
+  }
+  return ["protoPayload", "insertId", "stage"].some((field) => has(value, field)) ? [() => value] : undefined;
+}
+
+function eventForRecord(record: unknown): RerollEvent | undefined {
+  if (record === undefined) return undefined;
+  const gke = has(record, "protoPayload");
+  // Another kind of Cloud Logging entry.
+  if (!gke && has(record, "insertId")) return undefined;
+  const request = gke ? fromGkeRecord(record) : fromKubernetesRecord(record);
+  return request && eventForRequest(request);
+}
+
+/**
+ * Turns a delivery from any audit feed into events: the API server's `EventList`, GKE entries bare or
+ * in a Pub/Sub message, AKS `records`, or EKS CloudWatch Logs. A bad record spoils only itself.
+ */
+export async function readAuditBatch(delivery: unknown): Promise<AuditBatch> {
+  const packed = awsLogs.safeParse(delivery).data?.awslogs.data;
+  const value =
+    packed === undefined ? delivery : parseJson(await gunzip(Buffer.from(packed, "base64")), "awslogs.data");
+  const lists = Array.isArray(value)
+    ? [value]
+    : ["items", "records", "logEvents"].map((field) => Object(value)[field]);
+  const tooLong = new Problem(413, `The batch is over the limit of ${MAX_RECORDS} records.`);
+  if (lists.some((each) => Array.isArray(each) && each.length > MAX_RECORDS)) throw tooLong;
+
+  const records = Array.isArray(value)
+    ? value.flatMap((each) => unwrap(each) ?? [() => each ?? null])
+    : unwrap(value);
+  if (!records)
+    throw new Problem(
+      400,
+      "Not an audit feed: expected an EventList, a GKE entry or Pub/Sub message, AKS records or awslogs.",
+    );
+  if (records.length > MAX_RECORDS) throw tooLong;
+
+  const results = records.map((read) => Problem.caught(() => eventForRecord(read())));
+  const invalid = results.filter((result) => result instanceof Problem);
+  const events = results.flatMap((result) => (result && !(result instanceof Problem) ? [result] : []));
+  return {
+    events: distinct(events),
+    used: events.length,
+    ignored: results.length - events.length - invalid.length,
+    invalid,
+  };
+}

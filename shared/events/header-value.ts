@@ -1,0 +1,20 @@
+/** Percent-encodes an attribute for a `ce-` header, as the HTTP binding demands. */
+export function encodeHeaderValue(text: string): string {
+  return text.replace(/[^!#$&-~]+/g, (run) =>
+    Buffer.from(run).toString("hex").toUpperCase().replace(/../g, "%$&"),
+  );
+}
+
+/**
+ * Undoes quoting and percent-encoding. Knative's Go SDK encodes nothing, so a bare `%` stands for
+ * itself. Gives `undefined` for bytes that are not UTF-8.
+ */
+export function decodeHeaderValue(header: string): string | undefined {
+  const quoted = header.length > 1 && header.startsWith('"') && header.endsWith('"');
+  const text = quoted ? header.slice(1, -1).replace(/\\(.)/g, "$1") : header;
+  try {
+    return text.replace(/(?:%[0-9a-f]{2})+/gi, decodeURIComponent);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { errorCode, RerollError } from "../errors.ts";
+import { parseJson } from "../http/body.ts";
+import type { FunctionApp } from "../http/event-function.ts";
+import { Problem } from "../http/problem.ts";
+import type { Logger } from "../log.ts";
+import { encodeEvent, type HttpMessage } from "./encode.ts";
+import { type RerollEvent, subjectOf } from "./types.ts";
+
+/** Delivers one event. It resolves to whether to try again, and a rejection means that too. */
+export type Sink = (event: RerollEvent) => Promise<"done" | "retry">;
+
+export interface RemoteSink {
+  url: URL;
+  /** The CloudEvents `source`. */
+  source: string;
+  token?: string | undefined;
+  extensions?: Record<string, string> | undefined;
+  /** The host's way to make an HTTP request. */
+  post(url: URL, message: HttpMessage): Promise<{ status: number; body: string }>;
+}
+
+/** Statuses that condemn the event itself. Anything else may pass, or be mended by whoever runs the sink. */
+const FINAL = [400, 413, 415, 422];
+
+const problemSchema = z.object({ detail: z.string() });
+
+/** Posts one event a request, as a Knative Broker demands. */
+export function httpSink({ url, source, token, extensions, post }: RemoteSink, log: Logger): Sink {
+  const sink = url.origin;
+  return async (event) => {
+    const message = encodeEvent(event, source, extensions);
+    if (token) message.headers.authorization = `Bearer ${token}`;
+    const { status, body } = await post(url, message).catch((error: unknown) => {
+      const code = errorCode(error) ?? "no answer";
+      const fix = /CERT|SIGNATURE/.test(code)
+        ? "Give its certificate authority in K_CA_CERTS."
+        : "Check --sink, and that it is up.";
+      throw new RerollError(`Cannot reach the sink at ${sink} (${code}). ${fix}`);
+    });
+    if (status < 300) return "done";
+    const final = FINAL.includes(status);
+    const detail = problemSchema
+      .safeParse(Problem.caught(() => parseJson(body, "The answer")))
+      .data?.detail.slice(0, 400);
+    log.warn(
+      final ? "The sink refused an event" : "The sink could not take an event, which will be retried",
+      { sink, status, detail },
+    );
+    return final ? "done" : "retry";
+  };
+}
+
+/** Hands the same CloudEvents to functions in this process, which log their own failures. */
+export function localSink(app: FunctionApp): Sink {
+  return async (event) => {
+    const { status } = await app.request("/", { method: "POST", ...encodeEvent(event, "/reroll") });
+    return status < 300 || FINAL.includes(status) ? "done" : "retry";
+  };
+}
+
+export function dryRunSink(log: Logger): Sink {
+  return async (event) => {
+    log.info("Would send", { type: event.type, subject: subjectOf(event), actor: event.actor });
+    return "done";
+  };
+}

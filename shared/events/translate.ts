@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { parseOrRefuse } from "../http/body.ts";
+import { Problem } from "../http/problem.ts";
+import { SOURCE_KINDS } from "../sources/source.ts";
+import { findKind } from "../workloads/kinds.ts";
+import { jsonData, type ReceivedEvent } from "./decode.ts";
+import {
+  EVENT_DATA,
+  type EventType,
+  type RerollEvent,
+  SOURCE_CHANGED,
+  SWEEP,
+  WORKLOAD_CHANGED,
+} from "./types.ts";
+
+const API_SERVER_SOURCE = /^dev\.knative\.apiserver\.(?:ref|resource)\.(add|update|delete)$/;
+const PING_SOURCE = "dev.knative.sources.ping";
+const LONGEST_ACTOR = 256;
+
+const place = z.object({ namespace: z.string().optional(), name: z.string().optional() });
+
+/** Reference mode has the names at the top. Resource mode sends the whole object, of which only they are kept. */
+const objectSchema = place.extend({ apiVersion: z.string(), kind: z.string(), metadata: place.optional() });
+
+/** Validates the data, so that no name reaches an API path unchecked. */
+export function makeEvent(type: EventType, data: unknown, actor?: unknown): RerollEvent {
+  const text =
+    typeof actor === "string" ? actor.replace(/[\p{Cc}\p{Cf}]/gu, " ").slice(0, LONGEST_ACTOR) : "";
+  const parsed = parseOrRefuse<unknown>(EVENT_DATA[type], data, "event data");
+  return { type, data: parsed, ...(text && { actor: text }) } as RerollEvent;
+}
+
+/** The event that a write to an object calls for, if the object is of a kind that matters. */
+export function eventForWrite(
+  object: { apiVersion: string; kind: string; namespace?: string | undefined; name?: string | undefined },
+  deleted: boolean,
+  actor?: string,
+): RerollEvent | undefined {
+  const { apiVersion, kind, name } = object;
+  if (apiVersion === "v1" && SOURCE_KINDS.some((each) => each === kind))
+    return makeEvent(SOURCE_CHANGED, object, actor);
+  if (deleted) return undefined;
+  if (apiVersion === "v1" && kind === "Namespace") return makeEvent(SWEEP, { namespace: name ?? "" }, actor);
+  return findKind(apiVersion, kind) && makeEvent(WORKLOAD_CHANGED, object, actor);
+}
+
+/** Our event for one of ours or of Knative's sources, and `undefined` for any other. */
+export function translate(received: ReceivedEvent): RerollEvent | undefined {
+  const { type, authid } = received.attributes;
+  if (Object.hasOwn(EVENT_DATA, type)) return makeEvent(type as EventType, jsonData(received), authid);
+  if (type === PING_SOURCE) {
+    // A ping may carry any text. Only a JSON object narrows the sweep.
+    const data = Problem.caught(() => jsonData(received));
+    return makeEvent(
+      SWEEP,
+      typeof data === "object" && !(data instanceof Problem) && !Array.isArray(data) ? data : {},
+    );
+  }
+  const verb = API_SERVER_SOURCE.exec(type)?.[1];
+  if (!verb) return undefined;
+  const { metadata, ...object } = parseOrRefuse(objectSchema, jsonData(received), "event data");
+  return eventForWrite({ ...object, ...metadata }, verb === "delete");
+}

@@ -1,0 +1,81 @@
+import type { z } from "zod";
+import { Problem } from "./problem.ts";
+
+const MIB = 1024 * 1024;
+
+/** The API server's largest audit batch is 10 MiB when it truncates. The limit also holds after decompression. */
+const MAX_BYTES = 16 * MIB;
+const MAX_NESTING = 128;
+
+function tooLarge(what: string): Problem {
+  return new Problem(413, `${what} is over the limit of ${MAX_BYTES / MIB} MiB.`);
+}
+
+/** Stops reading at the limit. */
+async function collect(stream: ReadableStream<Uint8Array>, what: string): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  // Cancelling a request's body would cut the connection before the refusal is sent.
+  for await (const chunk of stream.values({ preventCancel: true })) {
+    size += chunk.length;
+    if (size > MAX_BYTES) throw tooLarge(what);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+export async function gunzip(bytes: Uint8Array): Promise<Buffer> {
+  try {
+    return await collect(
+      new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+      "The decompressed data",
+    );
+  } catch (error) {
+    throw error instanceof Problem ? error : new Problem(400, "The data is not valid gzip.");
+  }
+}
+
+export async function readBody({ headers, body }: Request): Promise<Buffer> {
+  const encoding = headers.get("content-encoding")?.trim().toLowerCase() || "identity";
+  if (encoding !== "identity" && encoding !== "gzip")
+    throw new Problem(415, "The only content encoding taken is gzip.");
+  if (Number(headers.get("content-length")) > MAX_BYTES) throw tooLarge("The body");
+  const bytes = body ? await collect(body, "The body") : Buffer.alloc(0);
+  return encoding === "gzip" ? gunzip(bytes) : bytes;
+}
+
+function checkNesting(text: string): void {
+  let depth = 0;
+  let inString = false;
+  for (let i = 0; i < text.length; i++) {
+    const char = text[i];
+    if (char === '"') inString = !inString;
+    else if (inString) i += char === "\\" ? 1 : 0;
+    else if (char === "}" || char === "]") depth--;
+    else if ((char === "{" || char === "[") && ++depth > MAX_NESTING) {
+      throw new Problem(400, `The JSON is nested deeper than the limit of ${MAX_NESTING}.`);
+    }
+  }
+}
+
+/** Parses outside JSON. The problem never quotes it. */
+export function parseJson(input: string | Uint8Array, what: string): unknown {
+  const text = typeof input === "string" ? input : new TextDecoder().decode(input);
+  checkNesting(text);
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Problem(400, `${what} is not valid JSON.`);
+  }
+}
+
+/** Checks outside input against a schema. The problem names the field, and never quotes the input. */
+export function parseOrRefuse<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw new Problem(
+    400,
+    `Invalid ${what}: ${[issue?.path.join("."), issue?.message].filter(Boolean).join(": ")}`,
+  );
+}

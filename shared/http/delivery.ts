@@ -1,0 +1,108 @@
+import pMap from "p-map";
+import { describeError } from "../errors.ts";
+import { decodeEvents, type ReceivedEvent } from "../events/decode.ts";
+import { translate } from "../events/translate.ts";
+import { type RerollEvent, subjectOf } from "../events/types.ts";
+import type { Logger } from "../log.ts";
+import type { Metrics } from "../metrics.ts";
+import { readBody } from "./body.ts";
+import { Problem } from "./problem.ts";
+
+export interface Observers {
+  log: Logger;
+  metrics: Metrics;
+}
+
+/** Does what an event asks, and resolves to its failures. */
+export type Work = () => Promise<unknown[]>;
+
+export interface Item {
+  received: ReceivedEvent;
+  /** What it means to us, if it is ours or one of Knative's sources'. */
+  event: RerollEvent | undefined;
+}
+
+const CONCURRENCY = 64;
+
+/** A failure that may pass. Any of them asks the sender to try again. */
+export function retryProblem(failures: unknown[]): Problem {
+  return new Problem(
+    503,
+    describeError(failures[0]) + (failures.length > 1 ? ` (and ${failures.length - 1} more)` : ""),
+  );
+}
+
+/** The events of one request. Each function claims its own, and then all are handled together. */
+export class Delivery {
+  readonly #observers: Observers;
+  readonly #problems: Problem[] = [];
+  readonly #work = new Map<unknown, { type: string; run: Work }>();
+  #unclaimed: Item[] = [];
+  #answer: Promise<Problem | undefined> | undefined;
+
+  private constructor(observers: Observers) {
+    this.#observers = observers;
+  }
+
+  static async read(request: Request, observers: Observers): Promise<Delivery> {
+    const delivery = new Delivery(observers);
+    const events = await readBody(request)
+      .then((body) => decodeEvents(request.headers, body))
+      .catch((error: unknown) => [Problem.from(error)]);
+    for (const received of events) {
+      const item =
+        received instanceof Problem
+          ? received
+          : Problem.caught(() => ({ received, event: translate(received) }));
+      if (item instanceof Problem) delivery.#refuse(item);
+      else delivery.#unclaimed.push(item);
+    }
+    return delivery;
+  }
+
+  /** Takes each event for which `workFor` has work. Events about one subject are handled once. */
+  claim(workFor: (item: Item) => Work | undefined): void {
+    this.#unclaimed = this.#unclaimed.filter((item) => {
+      const run = workFor(item);
+      const { event, received } = item;
+      if (run)
+        this.#work.set(event ? subjectOf(event) : item, {
+          type: event?.type ?? received.attributes.type,
+          run,
+        });
+      return !run;
+    });
+  }
+
+  /** Handles what was claimed. The good events of a batch are handled even when it is refused for a bad one. */
+  finish(): Promise<Problem | undefined> {
+    this.#answer ??= this.#handle();
+    return this.#answer;
+  }
+
+  async #handle(): Promise<Problem | undefined> {
+    const { log, metrics } = this.#observers;
+    for (const { event, received } of this.#unclaimed) {
+      metrics.event(event?.type ?? "other", "ignored");
+      log.debug("No function here takes this event", { type: received.attributes.type.slice(0, 100) });
+    }
+    const failures: unknown[] = [];
+    const handle = async ({ type, run }: { type: string; run: Work }): Promise<void> => {
+      const startedAt = Date.now();
+      const own = await run().catch((error: unknown) => {
+        log.error("Could not handle an event", { error: describeError(error) });
+        return [error];
+      });
+      metrics.event(type, own.length > 0 ? "failed" : "handled", Date.now() - startedAt);
+      failures.push(...own);
+    };
+    await pMap(this.#work.values(), handle, { concurrency: CONCURRENCY });
+    return failures.length > 0 ? retryProblem(failures) : this.#problems[0];
+  }
+
+  #refuse(problem: Problem): void {
+    if (this.#problems.length === 0) this.#observers.log.warn("Refused an event", { detail: problem.message });
+    this.#problems.push(problem);
+    this.#observers.metrics.event("other", "invalid");
+  }
+}
