@@ -16,10 +16,10 @@ export function afterOurDeath(command: string, argument: string): () => void {
   return () => watchdog.kill("SIGKILL");
 }
 
-/** Starts a child that cannot outlive this process, and that a Ctrl-C reaches only through us. */
+/** Starts a child in a process group that cannot outlive this process, and that Ctrl-C reaches only through us. */
 export function spawnTied(command: string, args: string[], options: SpawnOptions): ChildProcess {
   const child = spawn(command, args, { ...options, detached: true });
-  if (child.pid) child.once("exit", afterOurDeath('kill -9 "$1"', String(child.pid)));
+  if (child.pid) child.once("exit", afterOurDeath('kill -9 "-$1"', String(child.pid)));
   return child;
 }
 
@@ -28,9 +28,9 @@ export function hasExited(child: ChildProcess): boolean {
 }
 
 export async function stopProcess(child: ChildProcess, signal: NodeJS.Signals = "SIGKILL"): Promise<void> {
-  if (hasExited(child)) return;
+  if (!child.pid || hasExited(child)) return;
   const closed = once(child, "close");
-  child.kill(signal);
+  process.kill(-child.pid, signal);
   await closed;
 }
 

@@ -101,7 +101,8 @@ export class Delivery {
   }
 
   #refuse(problem: Problem): void {
-    if (this.#problems.length === 0) this.#observers.log.warn("Refused an event", { detail: problem.message });
+    if (this.#problems.length === 0)
+      this.#observers.log.warn("Refused an event", { detail: problem.message });
     this.#problems.push(problem);
     this.#observers.metrics.event("other", "invalid");
   }

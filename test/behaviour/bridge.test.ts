@@ -130,6 +130,18 @@ describe.concurrent("events", () => {
     expect((await sink.received(about("pending"), 2)).data).toEqual({ namespace: space.name, pending: true });
   });
 
+  test("include no sweep of unfinished workloads while there is none, with --quiet-when-idle", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const flags = ["--quiet-when-idle", "--sweep-interval", "100ms", "--pending-interval", "50ms"];
+    const { sink, space, about } = await bridged(onTestFinished, ["app"], flags);
+    await sink.received(about("*"), 3);
+    expect(sink.subjects()).not.toContain(about("pending"));
+    await space.patch("app", { metadata: { labels: { "reroll.dev/pending": "x" } } });
+    await sink.received(about("pending"));
+  });
+
   test("are only logged with --dry-run", async ({ expect }) => {
     const space = await cluster.space();
     await space.start("bridge", ["--dry-run"]);

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { describe, test } from "vitest";
 import { freePorts, waitFor } from "../../infra/local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
+import { binary } from "../support/feeds.ts";
 import { configMap, secret, secretKey, workload } from "../support/manifests.ts";
 import { MAIN } from "../support/reroll.ts";
 import { apiProxy, gate, recordingSink } from "../support/servers.ts";
@@ -32,6 +33,48 @@ describe.concurrent("processes", () => {
     await reroll.send("sweep", { namespace: space.name });
     expect(Object.keys(await space.labels("app"))).toEqual(["secret.reroll.dev/db"]);
   });
+
+  test("Knative's PingSource and ApiServerSource events do the main job", async ({ expect }) => {
+    const space = await cluster.space();
+    const { url } = await space.start("serve");
+    await space.run();
+    await fetch(url, binary("dev.knative.sources.ping", ""));
+    const changed = await space.set("secret/db", { password: "two" });
+    expect((await fetch(url, binary("dev.knative.apiserver.resource.update", changed))).status).toBe(204);
+    expect(await space.changes("app")).toBe(1);
+  });
+
+  test("serve can sweep on its own timers", async ({ expect }) => {
+    const space = await cluster.space();
+    await space.run();
+    await space.start("serve", ["--sweep-interval", "200ms"]);
+    await space.tracked("app");
+    await space.set("secret/db", { password: "two" });
+    expect(await space.rolled("app")).toBe(1);
+  });
+
+  test.for(["run", "serve"])(
+    "%s counts events, decisions, API calls, latency and what is pending",
+    async (command, { expect }) => {
+      const space = await cluster.space();
+      const reroll = await space.start(command, ["--settle", "1h"]);
+      await space.run();
+      await space.checked("app");
+      await space.set("secret/db", { password: "two" });
+      await space.checked("app");
+      if (command === "serve") await reroll.send("sweep", { pending: true });
+      await waitFor("the gauge", async () => (await reroll.metric("pending_workloads")) === 1);
+      expect(await reroll.metric('decisions_total{action="record",reason="FirstSight"}')).toBe(1);
+      for (const series of [
+        'events_total{type="dev.reroll.workload.changed",outcome="handled"}',
+        'event_duration_seconds_count{type="dev.reroll.workload.changed"}',
+        'api_requests_total{verb="patch",resource="deployments",code="200"}',
+        'api_request_duration_seconds_count{verb="get"}',
+      ]) {
+        expect(await reroll.metric(series), series).toBeGreaterThanOrEqual(2);
+      }
+    },
+  );
 
   test("/readyz turns ready once the watches are live", async ({ expect, onTestFinished }) => {
     const proxy = await apiProxy(cluster, onTestFinished);
@@ -127,6 +170,7 @@ test("a Secret made by kubectl apply shows up in no output", async ({ expect, on
       body: values[1],
     }),
     await fetch(`${reroll.url}/readyz`),
+    await fetch(`${reroll.url}/metrics`),
   ];
   const outputs = [
     ...[bridge, dry, reroll].map((each) => each.output),

@@ -100,8 +100,8 @@ export class Cluster {
     return this.file(kubeconfigText({ server, "certificate-authority": caFile, ...cluster }, user));
   }
 
-  launch(args, env = {}) {
-    return new Reroll(args, { KUBECONFIG: this.plane.kubeconfig, ...env });
+  launch(args, env = {}, options = {}) {
+    return new Reroll(args, { KUBECONFIG: this.plane.kubeconfig, ...env }, options);
   }
 
   /** Runs kubectl or helm against this cluster. */

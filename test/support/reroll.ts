@@ -13,12 +13,18 @@ export class Reroll {
   output = "";
   logs = [];
   url = "";
+  /** Added to every event. */
+  headers = {};
   child;
   exited;
 
-  constructor(args, env = {}) {
+  constructor(args, env = {}, { main = [MAIN], cwd } = {}) {
     const base = { HOME: `${tmpdir()}/reroll-no-home`, PORT: "0", REROLL_LOG_LEVEL: "debug" };
-    this.child = spawnTied(process.execPath, [MAIN, ...args], { env: { ...base, ...env }, stdio: "pipe" });
+    this.child = spawnTied(process.execPath, [...main, ...args], {
+      cwd,
+      env: { ...base, ...env },
+      stdio: "pipe",
+    });
     this.exited = once(this.child, "close").then(([code]) => code);
     for (const stream of [this.child.stdout, this.child.stderr]) {
       createInterface(stream).on("line", (line) => {
@@ -58,6 +64,7 @@ export class Reroll {
         ...attributes,
         "ce-type": `dev.reroll.${type}`,
         "content-type": "application/json",
+        ...this.headers,
         ...headers,
       },
       body: JSON.stringify(data),
@@ -68,6 +75,17 @@ export class Reroll {
   async send(type, data, headers = {}) {
     const response = await this.post(type, data, headers);
     if (response.status !== 204) throw new Error(`${type}: ${response.status} ${await response.text()}`);
+  }
+
+  /** The value of one series, written as in the scrape. */
+  async metric(series) {
+    const lines = (await (await fetch(`${this.url}/metrics`)).text()).split("\n");
+    return Number(
+      lines
+        .find((line) => line.startsWith(`reroll_${series} `))
+        ?.split(" ")
+        .at(-1) ?? 0,
+    );
   }
 
   async stop(signal = "SIGTERM") {

@@ -6,15 +6,15 @@ import { text } from "node:stream/consumers";
 import { waitFor } from "../../infra/local/processes.ts";
 
 /** Serves on a free loopback port until the test ends. */
-export async function serve(handler, onTestFinished) {
-  const server = http.createServer(handler).listen(0, "127.0.0.1");
+export async function serve(handler, onTestFinished, tls) {
+  const server = (tls ? https.createServer(tls, handler) : http.createServer(handler)).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { server, url: `http://127.0.0.1:${server.address().port}` };
+  return { server, url: `${tls ? "https" : "http"}://127.0.0.1:${server.address().port}` };
 }
 
 /** Records the events that a bridge posts. `answer` gives the status for each. */
-export async function recordingSink(onTestFinished) {
+export async function recordingSink(onTestFinished, tls) {
   const sink = {
     events: [],
     answer: () => 204,
@@ -25,17 +25,21 @@ export async function recordingSink(onTestFinished) {
         () => sink.events.filter((event) => event.subject === subject)[count - 1],
       ),
   };
-  const { url } = await serve(async (request, response) => {
-    const { headers } = request;
-    const event = {
-      headers,
-      type: headers["ce-type"],
-      subject: headers["ce-subject"],
-      data: JSON.parse(await text(request)),
-    };
-    sink.events.push(event);
-    response.writeHead(await sink.answer(event)).end();
-  }, onTestFinished);
+  const { url } = await serve(
+    async (request, response) => {
+      const { headers } = request;
+      const event = {
+        headers,
+        type: headers["ce-type"],
+        subject: headers["ce-subject"],
+        data: JSON.parse(await text(request)),
+      };
+      sink.events.push(event);
+      response.writeHead(await sink.answer(event)).end();
+    },
+    onTestFinished,
+    tls,
+  );
   return Object.assign(sink, { url });
 }
 
@@ -80,7 +84,7 @@ export async function apiProxy(cluster, onTestFinished, token = cluster.plane.to
     request.pipe(forward);
   }, onTestFinished);
   const env = { KUBECONFIG: cluster.kubeconfig({}, { server: url }) };
-  return Object.assign(proxy, { env, cut: () => server.closeAllConnections() });
+  return Object.assign(proxy, { url, env, cut: () => server.closeAllConnections() });
 }
 
 /** A promise that the test resolves when it chooses. */

@@ -2,8 +2,11 @@ import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { commonFlags, withFlags } from "../../cli/flags.ts";
-import { createLogger } from "../../infra/node/logger.ts";
+import { isLoopback } from "../../infra/node/listen.ts";
+import { textFormat } from "../../infra/node/text-log.ts";
+import { serverToken } from "../../infra/settings.ts";
 import { describeError } from "../../shared/errors.ts";
+import { createLogger } from "../../shared/log.ts";
 import { parseDuration } from "../../shared/time.ts";
 import { runToEnd } from "../support/reroll.ts";
 
@@ -33,8 +36,18 @@ describe("the command line", () => {
     [["run", "--settle", "5"], {}, /--settle.*such as 0s/],
     [["run", "--port", "70000"], {}, /--port.*0 to 65535/],
     [["run", "--namespaces", "a,B_"], {}, /"B_" is not a namespace name/],
-    [["run", "--namespaces", ""], {}, /at least one namespace/],
-    [["run"], { REROLL_ALL: "maybe" }, /REROLL_ALL must be true or false/],
+    [["run", "--namespaces", ""], {}, /Name at least one/],
+    [["run"], { REROLL_ALL: "maybe" }, /REROLL_ALL is invalid. Write true or false/],
+    [["serve", "--host", "0.0.0.0"], {}, /Beyond loopback.*REROLL_AUTH_TOKEN.*--no-auth/],
+    [["run"], { REROLL_HOST: "::", REROLL_NO_AUTH: "false" }, /Beyond loopback/],
+    [["serve"], { REROLL_AUTH_TOKEN: "two words" }, /^(?!.*two).*REROLL_AUTH_TOKEN is invalid/],
+    [["serve", "--server", "127.0.0.1:1"], {}, /one of --gke and --eks-cluster/],
+    [["bridge"], { K_SINK: "http://127.0.0.1:1", K_CE_OVERRIDES: "{" }, /K_CE_OVERRIDES is not valid JSON/],
+    [
+      ["bridge"],
+      { K_SINK: "http://127.0.0.1:1", K_CE_OVERRIDES: '{"extensions":{"a-b":"c"}}' },
+      /a-b.*cannot name an extension/,
+    ],
     [["serve", "swep"], {}, /swep.*sweep/],
     [["bridge"], {}, /--sink <url> is required/],
     [["bridge", "--sink", "localhost:8080"], {}, /Write a URL/],
@@ -68,6 +81,26 @@ describe("the command line", () => {
     expect(flags([], { REROLL_PORT: "tcp://10.0.0.1:80", PORT: "" }).port).toBe(8080);
   });
 
+  test("only loopback, or --no-auth, does without a token", () => {
+    expect(["127.0.0.2", "::1", "localhost", "0.0.0.0", "::", "127.example"].map(isLoopback)).toEqual([
+      true,
+      true,
+      true,
+      false,
+      false,
+      false,
+    ]);
+    expect([
+      serverToken(undefined, true, true),
+      serverToken("t", true, false),
+      serverToken("t", false, false),
+    ]).toEqual([undefined, "t", "t"]);
+    expect([flags(["--no-auth"], {}).auth, flags([], { REROLL_NO_AUTH: "true" }).auth]).toEqual([
+      false,
+      false,
+    ]);
+  });
+
   test("durations are written as in Go", () => {
     expect(["0", "0s", "1h2m3.5s", "250ms", ".5s", "1500us"].map(parseDuration)).toEqual([
       0, 0, 3_723_500, 250, 500, 2,
@@ -81,12 +114,7 @@ describe("logs", () => {
     const lines = [];
     return {
       lines,
-      log: createLogger({
-        level: "info",
-        format: "text",
-        color: false,
-        write: (line) => lines.push(line.slice(9)),
-      }),
+      log: createLogger("info", textFormat(false), (line) => lines.push(line.slice(9))),
     };
   }
 

@@ -1,0 +1,240 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { waitFor } from "../../infra/local/processes.ts";
+import { useCluster } from "../support/cluster.ts";
+import { auditRecord, binary, eventList, json, TEST_DATA } from "../support/feeds.ts";
+import { secret, workload } from "../support/manifests.ts";
+import { recordingSink } from "../support/servers.ts";
+import { nextSecond } from "../support/space.ts";
+
+const cluster = useCluster();
+
+/** Installs the chart with strict validation, in a namespace that enforces the restricted pod security standard. */
+async function install(values) {
+  const home = await cluster.space({ "pod-security.kubernetes.io/enforce": "restricted" });
+  const args = [
+    "reroll",
+    "infra/chart",
+    "-n",
+    home.name,
+    "-f",
+    cluster.file(JSON.stringify({ logLevel: "debug", ...values })),
+  ];
+  const manifests = await cluster.tool("helm", ["template", ...args]);
+  await cluster.tool("kubectl", ["apply", "--validate=strict", "--dry-run=server", "-f", "-"], manifests);
+  const upgrade = () => cluster.tool("helm", ["upgrade", "--install", ...args]);
+  await upgrade();
+  const started = [];
+  onTestFinished(() => Promise.all(started.map((each) => each.stop("SIGKILL"))));
+
+  const items = async (kind) => JSON.parse(await home.kubectl(["get", kind, "-o", "json"])).items;
+  /** Runs a pod spec's container here: its arguments, its variables and its ServiceAccount, but on loopback. */
+  const start = async ({ serviceAccountName, containers: [container] }, env = {}) => {
+    const path = `/api/v1/namespaces/${home.name}/serviceaccounts/${serviceAccountName}`;
+    const { token } = (await cluster.request("POST", `${path}/token`, { spec: {} })).status;
+    const { automountServiceAccountToken } = await cluster.request("GET", path);
+    const variables = { KUBECONFIG: automountServiceAccountToken ? cluster.kubeconfig({ token }) : "" };
+    for (const { name, value, valueFrom } of container.env) {
+      const ref = valueFrom?.secretKeyRef;
+      variables[name] = value ?? atob((await home.get(`secret/${ref.name}`)).data[ref.key]);
+    }
+    const reroll = cluster.launch([...container.args, "--host", "127.0.0.1"], { ...variables, ...env });
+    if (variables.REROLL_AUTH_TOKEN)
+      reroll.headers = { authorization: `Bearer ${variables.REROLL_AUTH_TOKEN}` };
+    started.push(reroll);
+    return reroll.ready();
+  };
+  const can = async (account, verb, resource, namespace) => {
+    const [name, group = ""] = resource.split(".");
+    const spec = {
+      user: `system:serviceaccount:${home.name}:${account}`,
+      resourceAttributes: { verb, resource: name, group, namespace },
+    };
+    return (
+      await cluster.create({
+        apiVersion: "authorization.k8s.io/v1",
+        kind: "SubjectAccessReview",
+        metadata: {},
+        spec,
+      })
+    ).status.allowed;
+  };
+  const refusals = () => started.flatMap((each) => each.find({ level: /warn|error/, error: /Forbidden/ }));
+  return { home, items, start, can, upgrade, refusals };
+}
+
+/** Goes through every permission: a namespace's opt-in, both kinds of revision, Events read, listed, made and patched. */
+async function expectEveryPath(space) {
+  const ids = ["deployment/a", "statefulset/b", "daemonset/c"];
+  await space.deploy(
+    secret("db", { password: "one" }),
+    ...ids.map((id) => workload(space.ref(id).name, { kind: space.ref(id).kind, annotations: {} })),
+  );
+  await nextSecond();
+  await space.set("secret/db", { password: "one", other: "makes the source newer than the pods" });
+  await space.patch("a", { metadata: { labels: null } });
+  await space.event("a", "Rolled");
+  await waitFor("the relabel to be counted", async () => (await space.event("a", "Tracking")).count > 1);
+  await space.rolledOut("a");
+  await space.set("secret/db", { password: "two" });
+  for (const [id, rolls] of [
+    [ids[0], 2],
+    [ids[1], 1],
+    [ids[2], 1],
+  ])
+    expect(await space.rolled(id, rolls)).toBe(rolls);
+}
+
+const optedIn = () => cluster.space({ "reroll.dev/enabled": "true" });
+
+describe("the chart", () => {
+  test("has the package's version, and refuses values that it does not know", async () => {
+    const { version } = JSON.parse(readFileSync("package.json", "utf8"));
+    expect(await cluster.tool("helm", ["show", "chart", "infra/chart"])).toContain(`appVersion: ${version}`);
+    for (const value of ["mode=lambda", "setle=1s", "settle=5", "namespaces={A_}"]) {
+      await expect(cluster.tool("helm", ["template", "infra/chart", "--set", value])).rejects.toThrow(
+        /schema/,
+      );
+    }
+  });
+
+  test.for(["cluster-wide", "per namespace"])(
+    "standalone, %s: two replicas do the job under its account",
+    async (scope) => {
+      const space = await optedIn();
+      const wide = scope === "cluster-wide";
+      const { home, items, start, can, upgrade, refusals } = await install({
+        replicas: 2,
+        namespaces: wide ? [] : [space.name],
+      });
+      const [{ spec }] = await home.podObjects(2);
+      [space.reroll] = await Promise.all([start(spec), start(spec)]);
+      await expectEveryPath(space);
+      expect(refusals()).toEqual([]);
+      expect((await space.reroll.post("sweep", {}, { authorization: "" })).status).toBe(401);
+
+      expect(await can("reroll", "get", "secrets", "default")).toBe(wide);
+      for (const [verb, resource] of [
+        ["patch", "secrets"],
+        ["create", "secrets"],
+        ["delete", "pods"],
+        ["update", "deployments.apps"],
+      ]) {
+        expect(await can("reroll", verb, resource, space.name)).toBe(false);
+      }
+      const [policy] = await items("networkpolicies");
+      expect([policy.spec.policyTypes, policy.spec.ingress]).toEqual([["Ingress", "Egress"], undefined]);
+      expect(spec.containers[0]).toMatchObject({
+        readinessProbe: { httpGet: { path: "/readyz" } },
+        livenessProbe: {},
+        resources: { limits: {} },
+      });
+
+      const { data } = await home.get("secret/reroll-auth");
+      await upgrade();
+      expect((await home.get("secret/reroll-auth")).data).toEqual(data);
+    },
+  );
+
+  test("a dry run gets no permission to write, and needs none", async () => {
+    const space = await optedIn();
+    await space.run();
+    const { home, start, can, refusals } = await install({ dryRun: true, namespaces: [space.name] });
+    space.reroll = await start((await home.podObjects(1))[0].spec);
+    await space.logged({ message: "Would record" });
+    expect([
+      await can("reroll", "patch", "deployments.apps", space.name),
+      await can("reroll", "create", "secrets", home.name),
+    ]).toEqual([false, false]);
+    expect(refusals()).toEqual([]);
+  });
+});
+
+describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
+  beforeAll(async () => {
+    const folder = join(TEST_DATA, "crds");
+    const files = readdirSync(folder)
+      .filter((name) => name.startsWith("knative-"))
+      .flatMap((name) => ["-f", join(folder, name)]);
+    await cluster.tool("kubectl", ["apply", "--server-side", ...files]);
+    await cluster.tool("kubectl", ["wait", "--for=condition=Established", ...files]);
+  });
+
+  test.for(["cluster-wide", "per namespace"])(
+    "knative, %s: each part does its share under its own account",
+    async (scope) => {
+      const space = await optedIn();
+      const namespaces = scope === "cluster-wide" ? [] : [space.name];
+      const { home, items, start, can, refusals } = await install({
+        mode: "knative",
+        namespaces,
+        knative: { audit: true },
+      });
+
+      // In Knative's place: bind the sinks, and deliver by the Triggers.
+      const [broker, services] = [await recordingSink(onTestFinished), {}];
+      const triggers = await items("triggers");
+      const bound = (await items("sinkbindings")).map(({ spec }) => spec.subject.name);
+      const envFor = ({ name }) => (bound.includes(name) ? { K_SINK: broker.url } : {});
+      const deliver = (type, init) =>
+        fetch(
+          services[triggers.find(({ spec }) => spec.filter.attributes.type === type).spec.subscriber.ref.name]
+            .url,
+          init,
+        );
+      broker.answer = async ({ type, data }) => (await deliver(type, binary(type, data))).status;
+      for (const { metadata, spec } of await items("services.serving.knative.dev")) {
+        expect(metadata.labels["networking.knative.dev/visibility"]).toBe("cluster-local");
+        expect(spec.template.metadata.annotations["autoscaling.knative.dev/min-scale"]).toBe("0");
+        const { serviceAccountName, containers } = spec.template.spec;
+        const pod = {
+          metadata: { name: "check" },
+          spec: {
+            containers: containers.map((each) => ({ ...each, readinessProbe: null, livenessProbe: null })),
+          },
+        };
+        await cluster.request("POST", `/api/v1/namespaces/${home.name}/pods?dryRun=All`, pod);
+        services[metadata.name] = await start({ serviceAccountName, containers }, envFor(metadata));
+      }
+      await start((await home.podObjects(1))[0].spec, envFor({ name: "reroll-bridge" }));
+      space.reroll = services["reroll-workload-changed"];
+
+      await expectEveryPath(space);
+      const [ping] = await items("pingsources.v1.sources.knative.dev");
+      expect(
+        (await deliver("dev.knative.sources.ping", binary("dev.knative.sources.ping", ping.spec.data)))
+          .status,
+      ).toBe(204);
+      expect(
+        (
+          await fetch(
+            `${services["reroll-audit"].url}/audit`,
+            json(eventList(auditRecord({ namespace: space.name }))),
+          )
+        ).status,
+      ).toBe(204);
+      expect(refusals()).toEqual([]);
+
+      for (const { spec } of triggers)
+        expect(spec.delivery).toMatchObject({
+          retry: 8,
+          backoffPolicy: "exponential",
+          backoffDelay: "PT0.5S",
+        });
+      const { ref, uri } = triggers[0].spec.delivery.deadLetterSink;
+      await fetch(services[ref.name].url + uri, binary("dev.reroll.sweep", {}));
+      await services[ref.name].logged({ message: "An event was given up on" });
+
+      for (const [part, verb, resource] of [
+        ["bridge", "patch", "deployments.apps"],
+        ["source-changed", "list", "secrets"],
+        ["workload-changed", "list", "deployments.apps"],
+        ["audit", "get", "secrets"],
+        ["dead-letter", "get", "secrets"],
+      ]) {
+        expect(await can(`reroll-${part}`, verb, resource, space.name), part).toBe(false);
+      }
+    },
+  );
+});

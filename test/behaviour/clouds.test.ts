@@ -1,0 +1,150 @@
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { promisify } from "node:util";
+import { afterAll, describe, test } from "vitest";
+import { useCluster } from "../support/cluster.ts";
+import { auditRecord, awsLogs, binary, gkeEntry, json, pubSub } from "../support/feeds.ts";
+import { Reroll } from "../support/reroll.ts";
+import { recordingSink, serve } from "../support/servers.ts";
+import { AWS, isEksToken, tokenReview } from "../support/token-review.ts";
+
+const cluster = useCluster(
+  await tokenReview((token) => token === "ya29.mock" || isEksToken(token, "prod"), afterAll),
+);
+
+/** Calls the built handler in a process of its own, from a folder with no packages in reach. */
+async function invoke(space, event, env = {}) {
+  const bundle = cluster.file(readFileSync("dist/lambda/index.mjs"), `${crypto.randomUUID()}.mjs`);
+  const script = `const { handler } = await import(process.argv[1]);
+    const result = await handler(JSON.parse(process.argv[2])).catch((error) => ({ thrown: error.message }));
+    process.stdout.write(JSON.stringify(result ?? null), () => process.exit());`;
+  const settings = {
+    ...AWS,
+    HOME: cluster.plane.folder,
+    REROLL_SERVER: cluster.plane.server,
+    REROLL_CERTIFICATE_AUTHORITY: readFileSync(cluster.plane.caFile, "base64"),
+    REROLL_EKS_CLUSTER: "prod",
+    REROLL_NAMESPACES: space.name,
+    ...env,
+  };
+  const args = ["--input-type=module", "-e", script, bundle, JSON.stringify(event)];
+  const { stdout } = await promisify(execFile)(process.execPath, args, {
+    env: settings,
+    cwd: cluster.plane.folder,
+  });
+  return JSON.parse(stdout.split("\n").at(-1));
+}
+
+const SCHEDULED = { source: "aws.events", "detail-type": "Scheduled Event", detail: {} };
+
+const urlEvent = ({ headers, body }) => ({
+  version: "2.0",
+  rawPath: "/",
+  rawQueryString: "",
+  headers,
+  body: btoa(body),
+  isBase64Encoded: true,
+  requestContext: { domainName: "function.example", http: { method: "POST" } },
+});
+
+async function swept(expect) {
+  const space = await cluster.space();
+  await space.run();
+  expect(await invoke(space, SCHEDULED)).toBe(null);
+  await space.set("secret/db", { password: "two" });
+  return space;
+}
+
+describe.concurrent("Lambda, with an EKS token", () => {
+  test("a schedule indexes, CloudWatch Logs roll, and a constant input finishes", async ({ expect }) => {
+    const space = await swept(expect);
+    expect(await invoke(space, awsLogs([auditRecord({ namespace: space.name })]))).toBe(null);
+    expect(await space.changes("app")).toBe(1);
+    expect((await space.event("app", "Rolled")).message).toContain("ci-bot");
+    await space.rolledOut("app");
+    await invoke(space, { pending: true });
+    expect(Object.keys(await space.labels("app"))).toEqual(["secret.reroll.dev/db"]);
+  });
+
+  test("the function URL rolls, given the token, with one function deployed alone", async ({ expect }) => {
+    const space = await swept(expect);
+    const event = (headers) => urlEvent(binary("dev.reroll.source.changed", space.ref("secret/db"), headers));
+    const env = { REROLL_AUTH_TOKEN: "t", REROLL_FUNCTIONS: "source-changed" };
+    expect(await invoke(space, event())).toMatchObject({
+      statusCode: 503,
+      body: expect.stringContaining("REROLL_AUTH_TOKEN"),
+    });
+    expect((await invoke(space, event(), env)).statusCode).toBe(401);
+    expect(await space.changes("app")).toBe(0);
+    expect(await invoke(space, event({ authorization: "Bearer t" }), env)).toMatchObject({
+      statusCode: 204,
+      body: "",
+    });
+    expect(await space.changes("app")).toBe(1);
+  });
+
+  test("audit alone forwards to a sink, with no credentials", async ({ expect, onTestFinished }) => {
+    const sink = await recordingSink(onTestFinished);
+    const env = {
+      REROLL_FUNCTIONS: "audit",
+      REROLL_SINK: sink.url,
+      REROLL_SERVER: "",
+      AWS_ACCESS_KEY_ID: "",
+    };
+    await invoke({ name: "shop" }, awsLogs([auditRecord()]), env);
+    await invoke({ name: "shop" }, SCHEDULED, env);
+    expect(sink.subjects()).toEqual(["shop/secret/db", "*/*"]);
+  });
+
+  test.for([
+    [
+      "a token for another cluster",
+      awsLogs([auditRecord()]),
+      { REROLL_EKS_CLUSTER: "other" },
+      /could not be handled/,
+    ],
+    ["no credentials", SCHEDULED, { AWS_ACCESS_KEY_ID: "" }, /sweep failed/],
+    ["a bad setting", SCHEDULED, { REROLL_SETTLE: "5" }, /REROLL_SETTLE is invalid. Write a duration/],
+    ["an unknown event", { Records: [] }, {}, /Not a function URL, CloudWatch Logs or schedule event/],
+  ])("%s throws, so that Lambda retries", async ([, event, env, message], { expect }) => {
+    expect((await invoke({ name: "shop" }, event, env)).thrown).toMatch(message);
+  });
+});
+
+describe.concurrent("Cloud Run, with a GKE token", () => {
+  async function launch(answer, onTestFinished) {
+    const { url } = await serve(answer, onTestFinished);
+    const { server, caFile } = cluster.plane;
+    const args = ["serve", "--gke", "--server", new URL(server).host, "--certificate-authority", caFile];
+    return new Reroll(args, { GCE_METADATA_HOST: new URL(url).host });
+  }
+
+  test("a Pub/Sub push rolls", async ({ expect, onTestFinished }) => {
+    const [space, asked] = [await cluster.space(), []];
+    space.reroll = await launch((request, response) => {
+      asked.push([request.headers["metadata-flavor"], request.url]);
+      response.end(JSON.stringify({ access_token: "ya29.mock", expires_in: 3599, token_type: "Bearer" }));
+    }, onTestFinished);
+    const { url } = await space.reroll.ready();
+    await space.run();
+    await space.checked("app");
+    await space.set("secret/db", { password: "two" });
+    const entry = gkeEntry({ resourceName: `core/v1/namespaces/${space.name}/secrets/db` });
+    expect((await fetch(`${url}/audit`, json(pubSub(entry)))).status).toBe(204);
+    expect(await space.changes("app")).toBe(1);
+    expect(asked).toEqual([
+      [
+        "Google",
+        expect.stringMatching(/service-accounts\/default\/token\?scopes=.*cloud-platform,.*userinfo.email$/),
+      ],
+    ]);
+  });
+
+  test("no service account is one line", async ({ expect, onTestFinished }) => {
+    const reroll = await launch((_, response) => response.writeHead(404).end(), onTestFinished);
+    expect(await reroll.exited).toBe(1);
+    expect(reroll.logs).toMatchObject([
+      { message: expect.stringMatching(/Cannot get a token .*HTTP 404.*service account/) },
+    ]);
+  });
+});

@@ -1,0 +1,188 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { freePorts, waitFor } from "../../infra/local/processes.ts";
+import worker from "../../infra/workers/index.ts";
+import { useCluster } from "../support/cluster.ts";
+import { auditRecord, awsLogs, binary, eventList, json } from "../support/feeds.ts";
+import { secret, workload } from "../support/manifests.ts";
+import { Reroll } from "../support/reroll.ts";
+import { apiProxy, recordingSink } from "../support/servers.ts";
+
+const cluster = useCluster();
+const CONFIG = "infra/workers/wrangler.jsonc";
+
+async function consumers(count) {
+  const space = await cluster.space();
+  const names = Array.from({ length: count }, (_, i) => `app-${i}`);
+  await space.create(
+    secret("db", { password: "one" }),
+    ...names.map((name) => workload(name, { spec: { replicas: 0 } })),
+  );
+  return { space, names };
+}
+
+describe("in workerd, through wrangler", () => {
+  let wrangler = null;
+  const cron = (schedule) =>
+    fetch(`${wrangler.url}/cdn-cgi/handler/scheduled?cron=${encodeURIComponent(schedule)}`);
+  const [EVERY_MINUTE, FULL] = JSON.parse(/"crons": (\[.*?\])/.exec(readFileSync(CONFIG, "utf8"))[1]);
+
+  beforeAll(async () => {
+    const { server, token, caFile, folder } = cluster.plane;
+    const [port, inspector] = await freePorts(2);
+    const vars = { REROLL_SERVER: server, REROLL_SERVER_TOKEN: token, REROLL_AUTH_TOKEN: "t" };
+    const args = [
+      ...["dev", "--config", CONFIG, "--local", "--ip", "127.0.0.1", "--persist-to", join(folder, "state")],
+      ...["--port", `${port}`, "--inspector-port", `${inspector}`],
+      ...Object.entries(vars).flatMap((pair) => ["--var", pair.join(":")]),
+    ];
+    const offline = {
+      WRANGLER_SEND_METRICS: "false",
+      CLOUDFLARE_CF_FETCH_ENABLED: "false",
+      WRANGLER_HIDE_BANNER: "true",
+    };
+    const env = { ...offline, PATH: process.env.PATH, HOME: folder, NODE_EXTRA_CA_CERTS: caFile };
+    wrangler = new Reroll(args, env, { main: ["node_modules/wrangler/bin/wrangler.js"] });
+    Object.assign(wrangler, { url: `http://127.0.0.1:${port}`, headers: { authorization: "Bearer t" } });
+    await waitFor("wrangler", () => wrangler.output.includes("Ready on")).catch(() =>
+      expect.fail(wrangler.output),
+    );
+  });
+  afterAll(() => wrangler?.stop("SIGINT"));
+
+  test("the cron triggers index and finish, and an event rolls a Deployment", async () => {
+    const space = await cluster.space();
+    await space.run();
+    await cron(EVERY_MINUTE);
+    expect(await space.labels("app")).toEqual({});
+    expect((await cron(FULL)).status).toBe(200);
+    await space.tracked("app");
+
+    await space.set("secret/db", { password: "two" });
+    expect(
+      (await wrangler.post("source.changed", space.ref("secret/db"), { authorization: "" })).status,
+    ).toBe(401);
+    await wrangler.send("source.changed", space.ref("secret/db"));
+    expect(await space.changes("app")).toBe(1);
+    await space.rolledOut("app");
+    expect(space.pods("app")[0].config.password).toBe("two");
+    await cron(EVERY_MINUTE);
+    expect(Object.keys(await space.labels("app"))).toEqual(["secret.reroll.dev/db"]);
+  });
+
+  test("a compressed audit record fans out through the queue, and keeps its actor", async () => {
+    const { space, names } = await consumers(7);
+    for (const name of names) await wrangler.send("workload.changed", space.ref(name));
+    await space.set("secret/db", { password: "two" });
+    const response = await fetch(
+      `${wrangler.url}/audit?access_token=t`,
+      json(awsLogs([auditRecord({ namespace: space.name })])),
+    );
+    expect(response.status).toBe(204);
+    for (const name of names) {
+      expect((await space.event(name, "Rolled")).message).toContain("ci-bot");
+      expect(await space.changes(name)).toBe(1);
+    }
+  });
+});
+
+// Local workerd enforces no limit, so here the same module runs with each invocation's calls counted.
+describe("within the subrequest limit", () => {
+  async function platform(settings) {
+    const log = vi.spyOn(console, "log").mockImplementation(() => {});
+    onTestFinished(() => log.mockRestore());
+    const proxy = await apiProxy(cluster, onTestFinished);
+    const [queue, counts] = [[], []];
+    const TASKS = { sendBatch: async (messages) => queue.push(...structuredClone(messages)) };
+    const env = {
+      TASKS,
+      REROLL_SERVER: proxy.url,
+      REROLL_SERVER_TOKEN: "t",
+      REROLL_NO_AUTH: true,
+      ...settings,
+    };
+    const counted = async (invocation) => {
+      const from = proxy.requests.length;
+      const result = await invocation();
+      counts.push(proxy.requests.length - from);
+      return result;
+    };
+    const post = (path, init) => counted(() => worker.fetch(new Request(`http://worker${path}`, init), env));
+    const drain = async () => {
+      while (queue.length > 0) {
+        const { body } = queue.shift();
+        await counted(() =>
+          worker.queue({ messages: [{ body, attempts: 1, retry: () => queue.push({ body }) }] }, env),
+        );
+      }
+    };
+    return { env, proxy, queue, counts, post, drain };
+  }
+
+  test("a sweep and a fan-out over several pages reach every workload once", async () => {
+    const { space, names } = await consumers(103);
+    const { post, drain, counts, queue } = await platform({ REROLL_SUBREQUESTS: "25", REROLL_SETTLE: "0s" });
+    await post("/", binary("dev.reroll.sweep", { namespace: space.name }));
+    expect(queue.some(({ body }) => body.cursor)).toBe(true);
+    await drain();
+    await space.set("secret/db", { password: "two" });
+    await post("/", binary("dev.reroll.source.changed", space.ref("secret/db")));
+    await drain();
+    for (const name of names) expect(await space.changes(name)).toBe(1);
+    expect(Math.max(...counts)).toBeLessThanOrEqual(25);
+  });
+
+  test("a workload that needs more calls than there are is refused in words, before the limit", async () => {
+    const space = await cluster.space();
+    const envFrom = Array.from({ length: 60 }, (_, i) => ({ secretRef: { name: `s${i}`, optional: true } }));
+    await space.create(workload("app", { envFrom, spec: { replicas: 0 } }));
+    const { post, proxy } = await platform({});
+    const response = await post("/", binary("dev.reroll.workload.changed", space.ref("app")));
+    expect([response.status, await response.text()]).toEqual([
+      503,
+      expect.stringContaining("raise REROLL_SUBREQUESTS"),
+    ]);
+    await waitFor("the reads in flight", () => proxy.requests.length === 44);
+  });
+
+  test("audit alone forwards a long batch, a few events at a time", async () => {
+    const sink = await recordingSink(onTestFinished);
+    const { post, drain } = await platform({
+      REROLL_FUNCTIONS: "audit",
+      REROLL_SINK: sink.url,
+      REROLL_SERVER: "",
+    });
+    await post(
+      "/audit",
+      json(eventList(...Array.from({ length: 120 }, (_, i) => auditRecord({ name: `s${i}` })))),
+    );
+    expect(sink.events.length).toBeLessThan(50);
+    await drain();
+    expect(new Set(sink.subjects()).size).toBe(120);
+  });
+
+  test("a private cluster is reached through a VPC binding, or with an Access token", async () => {
+    const { env, post, proxy } = await platform({
+      REROLL_SERVER: "http://127.0.0.1:1",
+      REROLL_ACCESS_CLIENT_ID: "id",
+      REROLL_ACCESS_CLIENT_SECRET: "key",
+    });
+    env.CLUSTER = { fetch: (url, init) => fetch(url.replace(env.REROLL_SERVER, proxy.url), init) };
+    expect((await post("/", binary("dev.reroll.sweep", { namespace: "default" }))).status).toBe(204);
+    expect(proxy.requests[0].headers).toMatchObject({
+      "cf-access-client-id": "id",
+      "cf-access-client-secret": "key",
+    });
+  });
+
+  test("with neither a token nor REROLL_NO_AUTH, nothing is served", async () => {
+    const { post, proxy } = await platform({ REROLL_NO_AUTH: "" });
+    const response = await post("/", binary("dev.reroll.sweep", {}));
+    expect([response.status, await response.text(), proxy.requests]).toEqual([
+      503,
+      expect.stringContaining("REROLL_AUTH_TOKEN"),
+      [],
+    ]);
+  });
+});

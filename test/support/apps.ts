@@ -1,0 +1,32 @@
+import { audit } from "../../functions/audit/index.ts";
+import { deadLetter } from "../../functions/dead-letter/index.ts";
+import { prometheus } from "../../infra/node/prometheus.ts";
+import { EVENT_DATA } from "../../shared/events/types.ts";
+import { eventFunction } from "../../shared/http/event-function.ts";
+import { serverApp } from "../../shared/http/server-app.ts";
+import { createLogger, jsonFormat } from "../../shared/log.ts";
+
+/** Sends one request to the HTTP layer, behind which each event is only noted. `fail` makes its handling fail. */
+export async function request(path, init, { fail = () => false, token } = {}) {
+  const [handled, lines] = [[], []];
+  const observers = {
+    log: createLogger("debug", jsonFormat, (line) => lines.push(line)),
+    metrics: prometheus(),
+  };
+  const handle = async (event) => (handled.push(event) && fail(event) ? [new Error("hunter2")] : []);
+  const functions = [
+    ...Object.keys(EVENT_DATA).map((type) => eventFunction(observers, type, handle)),
+    audit(observers, async (event) => ((await handle(event)).length > 0 ? "retry" : "done")),
+    deadLetter(observers),
+  ];
+  const response = await serverApp(functions, { ...observers, token }).request(path, init);
+  const metrics = await (await observers.metrics.scrape()).text();
+  return {
+    status: response.status,
+    headers: Object.fromEntries(response.headers),
+    body: await response.text(),
+    handled,
+    log: lines.join("\n"),
+    metrics,
+  };
+}

@@ -1,0 +1,77 @@
+import { gzipSync } from "node:zlib";
+
+/** The folder of third-party CRDs and conformance cases. Tests that need it skip without it. */
+export const TEST_DATA = process.env.REROLL_TEST_DATA;
+
+export const binary = (type, data, headers = {}) => ({
+  method: "POST",
+  headers: {
+    "ce-specversion": "1.0",
+    "ce-id": "1",
+    "ce-source": "/test",
+    "ce-type": type,
+    "content-type": "application/json",
+    ...headers,
+  },
+  body: typeof data === "string" ? data : JSON.stringify(data),
+});
+
+export const envelope = (type, data) => ({ specversion: "1.0", id: "1", source: "/test", type, data });
+
+export const json = (value, type = "application/json") => ({
+  method: "POST",
+  headers: { "content-type": type },
+  body: JSON.stringify(value),
+});
+
+export const auditRecord = (objectRef = {}, overrides = {}) => ({
+  level: "Metadata",
+  auditID: "the same for all",
+  stage: "ResponseComplete",
+  verb: "patch",
+  requestURI: "/api/v1/namespaces/shop/secrets/db?fieldManager=kubectl",
+  user: { username: "ci-bot" },
+  objectRef: { resource: "secrets", namespace: "shop", name: "db", apiVersion: "v1", ...objectRef },
+  responseStatus: { code: 200 },
+  ...overrides,
+});
+
+export const eventList = (...items) => ({ kind: "EventList", apiVersion: "audit.k8s.io/v1", items });
+
+export const gkeEntry = (payload = {}, overrides = {}) => ({
+  insertId: "1",
+  resource: { type: "k8s_cluster" },
+  operation: { first: true, last: true },
+  protoPayload: {
+    serviceName: "k8s.io",
+    methodName: "io.k8s.core.v1.secrets.patch",
+    resourceName: "core/v1/namespaces/shop/secrets/db",
+    authenticationInfo: { principalEmail: "ci-bot" },
+    status: {},
+    ...payload,
+  },
+  ...overrides,
+});
+
+export const pubSub = (entry) => ({
+  message: { data: btoa(JSON.stringify(entry)), messageId: "1" },
+  subscription: "s",
+});
+
+export const aks = (...records) => ({
+  records: records.map((record) => ({
+    category: "kube-audit-admin",
+    properties: { log: JSON.stringify(record) },
+  })),
+});
+
+export function awsLogs(records, overrides = {}) {
+  const logEvents = records.map((record) => ({ id: "1", timestamp: 0, message: JSON.stringify(record) }));
+  const content = {
+    messageType: "DATA_MESSAGE",
+    logStream: "kube-apiserver-audit-1",
+    logEvents,
+    ...overrides,
+  };
+  return { awslogs: { data: gzipSync(JSON.stringify(content)).toString("base64") } };
+}
