@@ -1,18 +1,37 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { Bridge, type BridgeOptions } from "../infra/bridge/bridge.ts";
+import { fileOutlet } from "../infra/node/file-outlet.ts";
+import { Spool } from "../infra/spool.ts";
+import { toCloudEvent } from "../shared/events/encode.ts";
 import { dryRunSink } from "../shared/events/sink.ts";
+import type { RerollEvent } from "../shared/events/types.ts";
 import { bridgeFlags, type CommonFlags, commonFlags, sinkFlag, withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
 
-export function bridgeCommand(): Command {
-  const command = new Command("bridge").description("watch the cluster and post CloudEvents to a sink");
-  const all = [sinkFlag("where to post the events"), ...commonFlags(), ...bridgeFlags()];
-  return withFlags(command, all).action((flags: CommonFlags & BridgeOptions) => {
-    if (!flags.sink && !flags.dryRun) command.error("error: --sink <url> is required, or K_SINK.");
+export function command(): Command {
+  const bridge = new Command("bridge").description("watch the cluster and post CloudEvents to a sink");
+  const record = new Option("--record <file>", "append each event as a JSON line, for reroll replay");
+  return withFlags(bridge, [
+    sinkFlag("where to post the events"),
+    record,
+    ...commonFlags(),
+    ...bridgeFlags(),
+  ]).action((flags: CommonFlags & BridgeOptions & { record?: string }) => {
+    if (!flags.sink && !flags.dryRun && !flags.record)
+      bridge.error("error: --sink <url> is required, or K_SINK.");
     return runService(flags, {
       functions: [],
       watches: true,
-      feed: (context, sink) => new Bridge(context, sink ?? dryRunSink(context.log), flags),
+      feed(context, sink) {
+        const spool = flags.record ? new Spool(fileOutlet(flags.record), context) : undefined;
+        const onEvent = (event: RerollEvent): void => spool?.add(toCloudEvent(event, "/reroll/bridge"));
+        const feed = new Bridge(context, sink ?? dryRunSink(context.log), { ...flags, onEvent });
+        return {
+          start: () => feed.start(),
+          notReady: () => feed.notReady(),
+          stop: () => feed.stop().then(() => spool?.flush()),
+        };
+      },
     });
   });
 }

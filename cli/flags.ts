@@ -14,9 +14,12 @@ export interface CommonFlags extends Options, ClusterChoice {
   logLevel: Level;
   logFormat?: "text" | "json";
   sink?: URL;
+  journal?: string;
+  decisionSink?: URL;
 }
 
-function option<T>(flags: string, description: string, read: (text: string, earlier: T) => T): Option {
+/** A flag whose text is read by `read`, which says how to write it if it cannot. */
+export function option<T>(flags: string, description: string, read: (text: string, earlier: T) => T): Option {
   return new Option(flags, description).argParser((text, earlier: T) => {
     try {
       return read(text, earlier);
@@ -31,10 +34,8 @@ function duration(flag: string, description: string, initial: string, shortest =
   return option(`${flag} <duration>`, description, read).default(read(initial), initial);
 }
 
-export function commonFlags(): Option[] {
-  const namespaces = (text: string, earlier: string[]): string[] => [
-    ...new Set([...earlier, ...parse.list(text).map(parse.namespace)]),
-  ];
+/** How to reach the cluster, and what every decision depends on. */
+export function clusterFlags(): Option[] {
   return [
     new Option("--kubeconfig <file>", "kubeconfig to use, before KUBECONFIG and the pod's account"),
     new Option("--context <name>", "context of the kubeconfig"),
@@ -42,13 +43,24 @@ export function commonFlags(): Option[] {
     new Option("--certificate-authority <pem>", "its certificate authority: a file, PEM or base64"),
     new Option("--gke", "log in to --server as this host's Google service account"),
     new Option("--eks-cluster <name>", "log in to --server with the AWS credentials in the environment"),
-    option("--namespaces <list>", "act only in these namespaces", namespaces).default([], "all"),
     new Option("--all", "opt in every workload that does not opt out").default(false),
     duration("--settle", "how long a source must be quiet before a roll", parse.DEFAULT_SETTLE),
     option("--key-namespace <name>", "namespace of the Secret reroll-key", parse.namespace).default(
       parse.DEFAULT_KEY_NAMESPACE,
     ),
+  ];
+}
+
+export function commonFlags(): Option[] {
+  const namespaces = (text: string, earlier: string[]): string[] => [
+    ...new Set([...earlier, ...parse.list(text).map(parse.namespace)]),
+  ];
+  return [
+    ...clusterFlags(),
+    option("--namespaces <list>", "act only in these namespaces", namespaces).default([], "all"),
     new Option("--dry-run", "log what would be done, and write nothing").default(false),
+    new Option("--journal <file>", "append each decision as a JSON line; - is standard output"),
+    option("--decision-sink <url>", "post each decision as a CloudEvent", parse.httpUrl),
     new Option("--host <address>", "address to listen on").default("127.0.0.1"),
     option("--port <number>", "port to listen on, also from PORT; 0 is any", (text) =>
       parse.integer(text, 0, 65535),

@@ -1,9 +1,18 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
-import { bridgeCommand } from "./bridge.ts";
-import { runCommand } from "./run.ts";
-import { serveCommand } from "./serve.ts";
+
+const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
+  run: () => import("./run.ts"),
+  serve: () => import("./serve.ts"),
+  bridge: () => import("./bridge.ts"),
+  status: () => import("./status.ts"),
+  explain: () => import("./explain.ts"),
+  plan: () => import("./plan.ts"),
+  graph: () => import("./graph.ts"),
+  sync: () => import("./sync.ts"),
+  replay: () => import("./replay.ts"),
+};
 
 // Relative to the built file, dist/cli/main.js.
 const { version }: { version: string } = JSON.parse(
@@ -15,5 +24,8 @@ const program = new Command("reroll")
     "Restarts a Kubernetes workload exactly when a ConfigMap or Secret that it consumes has changed.",
   )
   .version(version);
-for (const command of [runCommand(), serveCommand(), bridgeCommand()]) program.addCommand(command);
+// Only the command that was asked for is loaded, so that a function's start pays for no other.
+const all = Object.entries(COMMANDS);
+const asked = all.filter(([name]) => name === process.argv[2]);
+for (const [, load] of asked.length > 0 ? asked : all) program.addCommand((await load()).command());
 await program.parseAsync();

@@ -4,8 +4,8 @@ import { type SweepIntervals, SweepTimer } from "../infra/bridge/sweep-timer.ts"
 import { type CommonFlags, commonFlags, sinkFlag, timerFlags, withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
 
-export function serveCommand(): Command {
-  const command = new Command("serve")
+export function command(): Command {
+  const serve = new Command("serve")
     .description("serve the functions over HTTP, for events from a bridge, a broker or an audit feed")
     .addArgument(
       new Argument("[function...]", "functions to serve; all of them unless named").choices(FUNCTION_NAMES),
@@ -14,7 +14,7 @@ export function serveCommand(): Command {
     sinkFlag("where audit forwards its events, in place of handling them"),
     ...timerFlags("0s", "0s"),
   ];
-  return withFlags(command, [...commonFlags(), ...own]).action(
+  return withFlags(serve, [...commonFlags(), ...own]).action(
     (names: FunctionName[], flags: CommonFlags & SweepIntervals) =>
       runService(flags, {
         functions: names.length > 0 ? names : FUNCTION_NAMES,

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { createFunctions, type FunctionName, needsCluster } from "../functions/index.ts";
 import { findConnection } from "../infra/node/connection.ts";
+import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { readText } from "../infra/node/files.ts";
 import { isLoopback, listen } from "../infra/node/listen.ts";
 import { prometheus } from "../infra/node/prometheus.ts";
@@ -8,6 +9,7 @@ import { nodeSinkOptions } from "../infra/node/sink.ts";
 import { textFormat } from "../infra/node/text-log.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
 import * as parse from "../infra/settings.ts";
+import { httpOutlet, spooledJournal } from "../infra/spool.ts";
 import { describeError } from "../shared/errors.ts";
 import { dryRunSink, httpSink, type Sink } from "../shared/events/sink.ts";
 import { serverApp } from "../shared/http/server-app.ts";
@@ -98,7 +100,13 @@ async function start(
   const transport =
     decides || parts.watches ? await nodeTransport(await findConnection(flags, env)) : NO_CLUSTER;
   const metrics = prometheus();
-  const context = createContext(transport, flags, { log, metrics, stopping });
+  const { journal: file, decisionSink } = flags;
+  const outlets = [
+    file ? fileOutlet(file) : undefined,
+    decisionSink && httpOutlet(decisionSink, nodeSinkOptions(env).post, { log, metrics }),
+  ];
+  const { journal, flush } = spooledJournal(outlets, { log, metrics });
+  const context = createContext(transport, flags, { log, metrics, journal, stopping });
   const feed = parts.feed(context, sink);
   let started = false;
   const notReady = (): string | undefined => {
@@ -121,5 +129,5 @@ async function start(
     namespaces: flags.namespaces.join(",") || undefined,
     dryRun: flags.dryRun || undefined,
   });
-  return () => Promise.all([feed.stop(), listener.close()]);
+  return () => Promise.all([feed.stop(), listener.close()]).then(flush);
 }

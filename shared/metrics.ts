@@ -8,6 +8,7 @@ export interface Metrics {
   auditRecords(outcome: "used" | "ignored" | "invalid", count: number): void;
   /** How many workloads have a roll waiting, in one of `--namespaces` or else in the cluster. */
   pending(namespace: string | undefined, count: number): void;
+  journal(outcome: "written" | "failed" | "dropped"): void;
   queue(depth: number): void;
 }
 
@@ -20,5 +21,6 @@ export const NO_METRICS: Metrics = {
   apiCall: ignore,
   auditRecords: ignore,
   pending: ignore,
+  journal: ignore,
   queue: ignore,
 };

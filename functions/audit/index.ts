@@ -1,15 +1,15 @@
 import { Hono } from "hono";
 import pMap from "p-map";
-import { readAuditBatch } from "../../shared/audit/batch.ts";
+import { EVENTARC_TYPES, readAuditBatch } from "../../shared/audit/batch.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { isCloudEvent, jsonData } from "../../shared/events/decode.ts";
 import type { Sink } from "../../shared/events/sink.ts";
+import { distinct, type RerollEvent } from "../../shared/events/types.ts";
 import { parseJson, readBody } from "../../shared/http/body.ts";
 import { type Observers, retryProblem } from "../../shared/http/delivery.ts";
 import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
 import { Problem } from "../../shared/http/problem.ts";
 
-const EVENTARC_TYPES = ["google.cloud.audit.log.v1.written", "google.cloud.pubsub.topic.v1.messagePublished"];
 const CONCURRENCY = 64;
 
 /** Turns audit records into our events, and gives them to `sink`. */
@@ -20,12 +20,12 @@ export function audit(observers: Observers, sink: Sink): FunctionApp {
     if (invalid[0]) log.warn("Skipped audit records", { count: invalid.length, first: invalid[0].message });
   };
   const forward = async (delivery: unknown): Promise<unknown[]> => {
-    const { events, used, ignored, invalid } = await readAuditBatch(delivery);
-    metrics.auditRecords("used", used);
+    const { events, ignored, invalid } = await readAuditBatch(delivery);
+    metrics.auditRecords("used", events.length);
     metrics.auditRecords("ignored", ignored);
     skip(invalid);
     const failures: unknown[] = [];
-    const send = async (event: (typeof events)[number]): Promise<void> => {
+    const send = async (event: RerollEvent): Promise<void> => {
       try {
         if ((await sink(event)) === "retry")
           failures.push(new RerollError("An event could not be handled. The log says why."));
@@ -34,7 +34,7 @@ export function audit(observers: Observers, sink: Sink): FunctionApp {
         failures.push(error);
       }
     };
-    await pMap(events, send, { concurrency: CONCURRENCY });
+    await pMap(distinct(events), send, { concurrency: CONCURRENCY });
     return failures;
   };
 

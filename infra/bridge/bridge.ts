@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
+import type { RerollEvent } from "../../shared/events/types.ts";
 import type { Logger } from "../../shared/log.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { EventQueue } from "./queue.ts";
@@ -14,6 +15,7 @@ export interface BridgeOptions extends ScopeOptions, SweepIntervals {
   concurrency: number;
   /** Skip the sweep of unfinished workloads while live watches show none, so that functions can scale to zero. */
   quietWhenIdle: boolean;
+  onEvent?: ((event: RerollEvent) => void) | undefined;
 }
 
 /** Turns metadata-only watches into events for a sink. */
@@ -28,6 +30,7 @@ export class Bridge {
     this.#log = log;
     this.#options = options;
     this.#queue = new EventQueue(sink, { log, metrics }, options.concurrency);
+    this.#queue.onAdd = options.onEvent;
     setMaxListeners(0, this.#stop.signal);
     const context = { api, log, metrics, queue: this.#queue, options, signal: this.#stop.signal };
     const namespaces = options.namespaces.length > 0 ? options.namespaces : [undefined];

@@ -3,7 +3,7 @@ import { hasStatus } from "../../shared/kube/api-error.ts";
 import type { ApiClient, CallOptions } from "../../shared/kube/client.ts";
 import type { Target } from "../../shared/kube/resources.ts";
 import { SECOND, sleep } from "../../shared/time.ts";
-import { backoff } from "./backoff.ts";
+import { backoff } from "../backoff.ts";
 
 export interface Watch<T> extends CallOptions {
   target: Target;

@@ -3,7 +3,7 @@ import type { Sink } from "../../shared/events/sink.ts";
 import { type RerollEvent, SWEEP, subjectOf } from "../../shared/events/types.ts";
 import type { Observers } from "../../shared/http/delivery.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
-import { backoff } from "./backoff.ts";
+import { backoff } from "../backoff.ts";
 
 interface Entry {
   event: RerollEvent;
@@ -19,6 +19,8 @@ const LONGEST_SWEEP_BACKOFF = 2 * MINUTE;
 
 /** Holds at most one event for each object, so it cannot outgrow the cluster, and never gives up on one. */
 export class EventQueue {
+  /** Sees every event, also those that are merged into a queued one. */
+  onAdd: ((event: RerollEvent) => void) | undefined;
   readonly #sink: Sink;
   readonly #observers: Observers;
   readonly #concurrency: number;
@@ -35,6 +37,7 @@ export class EventQueue {
 
   /** An event that comes while its twin is being sent is sent afterwards: the twin may have read too early. */
   add(event: RerollEvent, delay = 0): void {
+    this.onAdd?.(event);
     const subject = subjectOf(event);
     const entry = this.#entries.get(subject) ?? { event, failures: 0, dueAt: undefined, sending: false };
     this.#entries.set(subject, entry);

@@ -1,7 +1,10 @@
 import { FUNCTION_NAMES, type FunctionName } from "../../functions/index.ts";
+import type { RemoteSink } from "../../shared/events/sink.ts";
 import { createLogger, jsonFormat, LEVELS, type Logger } from "../../shared/log.ts";
+import { NO_METRICS } from "../../shared/metrics.ts";
 import type { Options } from "../../shared/reconcile/context.ts";
 import * as parse from "../settings.ts";
+import { httpOutlet, spooledJournal } from "../spool.ts";
 
 /** What Workers and Lambda take from their variables, which are named as the command's are. */
 export interface CloudSettings extends Options {
@@ -10,6 +13,9 @@ export interface CloudSettings extends Options {
   sink: URL | undefined;
   authToken: string | undefined;
   noAuth: boolean;
+  /** Write the journal to the log. */
+  journal: boolean;
+  decisionSink: URL | undefined;
   log: Logger;
 }
 
@@ -30,6 +36,21 @@ export function cloudSettings(env: object): CloudSettings {
     sink: get("SINK", parse.httpUrl),
     authToken: get("AUTH_TOKEN", parse.token),
     noAuth: get("NO_AUTH", parse.boolean) ?? false,
+    journal: get("JOURNAL", (text) => parse.oneOf(text, ["-"])) !== undefined,
+    decisionSink: get("DECISION_SINK", parse.httpUrl),
     log: createLogger(level, jsonFormat, (line) => console.log(line)),
   };
+}
+
+/** Flush it before an invocation ends, since nothing runs afterwards. */
+export function cloudJournal(
+  { journal, decisionSink, log }: CloudSettings,
+  post: RemoteSink["post"],
+): ReturnType<typeof spooledJournal> {
+  const observers = { log, metrics: NO_METRICS };
+  const toLog = async (json: string): Promise<void> => console.log(json);
+  return spooledJournal(
+    [journal ? toLog : undefined, decisionSink && httpOutlet(decisionSink, post, observers)],
+    observers,
+  );
 }

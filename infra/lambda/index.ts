@@ -10,7 +10,7 @@ import { Problem } from "../../shared/http/problem.ts";
 import { serverApp } from "../../shared/http/server-app.ts";
 import { NO_CLUSTER } from "../../shared/kube/transport.ts";
 import { createContext } from "../../shared/reconcile/context.ts";
-import { cloudSettings } from "../cloud/settings.ts";
+import { cloudJournal, cloudSettings } from "../cloud/settings.ts";
 import { findConnection } from "../node/connection.ts";
 import { nodeSinkOptions } from "../node/sink.ts";
 import { nodeTransport } from "../node/transport.ts";
@@ -21,6 +21,7 @@ interface Host {
   guarded(): FunctionApp;
   direct: FunctionApp;
   sweep: Sink;
+  flush(): Promise<unknown>;
 }
 
 async function createHost(env: NodeJS.ProcessEnv): Promise<Host> {
@@ -34,13 +35,15 @@ async function createHost(env: NodeJS.ProcessEnv): Promise<Host> {
   const transport = needsCluster(names, Boolean(url))
     ? await nodeTransport(await findConnection(choice, env))
     : NO_CLUSTER;
-  const context = createContext(transport, settings, { log });
+  const { journal, flush } = cloudJournal(settings, nodeSinkOptions(env).post);
+  const context = createContext(transport, settings, { log, journal });
   const remote =
     url && httpSink({ url, source: "/reroll/lambda", token: authToken, ...nodeSinkOptions(env) }, log);
   const sink = remote && settings.dryRun ? dryRunSink(log) : remote;
   const functions = createFunctions(names, context, sink);
   return {
     guarded: () => serverApp(functions, { ...context, token: serverToken(authToken, true, settings.noAuth) }),
+    flush,
     direct: serverApp(functions, context),
     sweep: sink && !names.includes("sweep") ? sink : inPlace(context),
   };
@@ -85,5 +88,7 @@ export async function handler(event: unknown): Promise<APIGatewayProxyResult | u
       body: await response.text(),
       isBase64Encoded: false,
     };
+  } finally {
+    await host?.flush();
   }
 }

@@ -1,11 +1,13 @@
+import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { styleText } from "node:util";
+import { promisify, styleText } from "node:util";
 import { Command } from "commander";
 import { z } from "zod";
 import { describeError, RerollError } from "../../shared/errors.ts";
-import { EVENTS, NAMESPACES, SECRETS } from "../../shared/kube/resources.ts";
+import { NAMESPACES, SECRETS } from "../../shared/kube/resources.ts";
 import { ENABLED } from "../../shared/names.ts";
 import { type ControlPlane, startControlPlane } from "./control-plane.ts";
 import { StandInKubelet, type StartedPod } from "./kubelet.ts";
@@ -16,6 +18,9 @@ const REPLICAS = 2;
 const PULL_TIME = 500;
 const DEPLOYMENTS = { apiVersion: "apps/v1", plural: "deployments" };
 const READS = { api: "password", reports: "reports-token" };
+
+const MAIN = fileURLToPath(new URL("../../cli/main.js", import.meta.url));
+const JOURNAL = "journal.jsonl";
 
 const cleanups: (() => Promise<void> | void)[] = [];
 
@@ -45,8 +50,18 @@ function startReroll({
   kubeconfig,
   folder,
 }: ControlPlane): (text: string, count?: number) => Promise<unknown> {
-  const main = fileURLToPath(new URL("../../cli/main.js", import.meta.url));
-  const args = [main, "run", "--kubeconfig", kubeconfig, "--port", "0", "--log-format", "text"];
+  const args = [
+    MAIN,
+    "run",
+    "--journal",
+    join(folder, JOURNAL),
+    "--kubeconfig",
+    kubeconfig,
+    "--port",
+    "0",
+    "--log-format",
+    "text",
+  ];
   const child = spawnTied(process.execPath, args, {
     env: { HOME: folder },
     stdio: ["ignore", "inherit", "pipe"],
@@ -105,12 +120,12 @@ async function rotatePassword(plane: ControlPlane, kubelet: StandInKubelet): Pro
     const fate = before.includes(pod) ? "left alone" : "replaced";
     console.log(`  ${pod.name.padEnd(26)} has ${names[pod.config.VALUE ?? ""]?.padEnd(18)} ${fate}`);
   }
-  const event = z.object({ involvedObject: z.object({ name: z.string() }), message: z.string() });
-  const rolled = await api.list({ resource: EVENTS, namespace }, event, {
-    query: { fieldSelector: "reason=Rolled" },
-  });
-  for (const { involvedObject, message } of rolled)
-    console.log(`\n  Event on deployment/${involvedObject.name}: ${message}`);
+}
+
+async function showCommand({ kubeconfig, folder }: ControlPlane, ...args: string[]): Promise<void> {
+  const options = { cwd: folder, env: { HOME: folder, KUBECONFIG: kubeconfig } };
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, [MAIN, ...args], options);
+  console.log(`$ reroll ${args.join(" ")}\n${stdout}${stderr}`.trimEnd().replace(/^/gm, "  "));
 }
 
 const { keep } = new Command("npm run demo --")
@@ -130,6 +145,10 @@ try {
   await kubelet.start();
   console.log(`  etcd, kube-apiserver (${plane.server}), kube-controller-manager and a stand-in kubelet`);
   await rotatePassword(plane, kubelet);
+  heading("6. Why did it restart?");
+  await showCommand(plane, "explain", "deployment/api", "-n", namespace);
+  heading("7. The journal, decided again with no cluster.");
+  await showCommand(plane, "replay", JOURNAL);
   shown = true;
   if (!keep) await exit(0);
   heading("It stays up until Ctrl-C. In another terminal:");

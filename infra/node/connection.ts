@@ -18,6 +18,8 @@ export interface Connection {
   insecure?: boolean | undefined;
   serverName?: string | undefined;
   proxy?: string | undefined;
+  /** The default for commands. */
+  namespace?: string | undefined;
   /** Called again every minute. `rejected` says that the server turned the last ones down. */
   credentials(rejected: boolean): Promise<Credentials>;
 }

@@ -5,21 +5,29 @@ const CAUSES: Record<string, string> = {
   ENOENT: "there is no such file",
   EACCES: "permission denied",
   EISDIR: "it is a folder",
+  ENOSPC: "the disk is full",
 };
 
-/** Reads a text file as editors and shells save it: UTF-8 or UTF-16, any byte-order mark, any line ends. */
-export async function readText(path: string, what: string): Promise<string> {
-  let bytes: Buffer;
-  try {
-    bytes = await readFile(path);
-  } catch (error) {
-    const code = errorCode(error) ?? "unknown error";
-    throw new RerollError(`Cannot read ${what} ${path}: ${CAUSES[code] ?? code}. Check the path.`);
-  }
+export function fileProblem(error: unknown): string {
+  const code = errorCode(error) ?? "unknown error";
+  return CAUSES[code] ?? code;
+}
+
+/** The encoding of a text, by its first two bytes. */
+export function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0xff || (first && second === 0)) return "utf-16le";
+  return first === 0xfe || (first === 0 && second) ? "utf-16be" : "utf-8";
+}
+
+/** Decodes text as editors and shells save it: UTF-8 or UTF-16, any byte-order mark, any line ends. */
+export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
 }
 
-function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0xff || (first && second === 0)) return "utf-16le";
-  return first === 0xfe || (first === 0 && second) ? "utf-16be" : "utf-8";
+export async function readText(path: string, what: string): Promise<string> {
+  try {
+    return decodeText(await readFile(path));
+  } catch (error) {
+    throw new RerollError(`Cannot read ${what} ${path}: ${fileProblem(error)}. Check the path.`);
+  }
 }

@@ -1,10 +1,10 @@
 import { dirname, resolve } from "node:path";
-import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { bearerFromFile, type Connection, type Credentials } from "./connection.ts";
 import { type PluginCluster, pluginCredentials, pluginFields } from "./credential-plugin.ts";
 import { readText } from "./files.ts";
+import { parseYaml } from "./yaml.ts";
 
 // The loader of @kubernetes/client-node is not used: it brings the whole generated client with it,
 // misses `tokenFile`, and merges files otherwise than kubectl does.
@@ -39,7 +39,9 @@ const userSchema = z.object({
 const fileSchema = z.object({
   "current-context": text,
   contexts: z
-    .array(z.object({ name: text, context: z.object({ cluster: text, user: text }).nullish() }))
+    .array(
+      z.object({ name: text, context: z.object({ cluster: text, user: text, namespace: text }).nullish() }),
+    )
     .nullish(),
   clusters: z.array(z.object({ name: text, cluster: clusterSchema.nullish() })).nullish(),
   users: z.array(z.object({ name: text, user: userSchema.nullish() })).nullish(),
@@ -47,26 +49,12 @@ const fileSchema = z.object({
 
 type File = z.infer<typeof fileSchema> & { folder: string };
 
-/** Errors give a place and never a quotation, since the file holds credentials. */
 async function readKubeconfig(path: string): Promise<File> {
-  const options = {
+  const content = await readText(path, "the kubeconfig");
+  // All scalars but these stay text, so that a name or a token of digits keeps its spelling.
+  const contents = parseYaml(content, `The kubeconfig ${path}`, {
     schema: "failsafe",
-    customTags: ["null" as const, "bool" as const],
-    merge: true,
-    uniqueKeys: false,
-  };
-  const documents = parseAllDocuments(await readText(path, "the kubeconfig"), options);
-  const invalid = (cause: string): RerollError =>
-    new RerollError(`The kubeconfig ${path} is not valid YAML: ${cause}.`);
-  const contents = documents.map((document): unknown => {
-    const [error] = document.errors;
-    if (error)
-      throw invalid(`${error.code.toLowerCase().replaceAll("_", " ")} at line ${error.linePos?.[0].line}`);
-    try {
-      return document.toJS();
-    } catch {
-      throw invalid("a value that starts with * is read as an alias, and needs quotes");
-    }
+    customTags: ["null", "bool"],
   });
   const result = fileSchema.safeParse(contents.find((content) => content !== null) ?? {});
   if (!result.success) {
@@ -140,6 +128,7 @@ export async function connectionFromKubeconfig(
   )?.extension;
   return {
     ...place,
+    namespace: context?.namespace ?? undefined,
     credentials: credentialsOf(account?.user ?? {}, account?.folder ?? folder, { ...place, config }),
   };
 }

@@ -31,6 +31,7 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
     buckets: BUCKETS,
   });
   const records = new Counter(metric("audit_records_total", "Audit records received.", "outcome"));
+  const journal = new Counter(metric("journal_writes_total", "Attempts to write a record.", "outcome"));
   const pending = new Gauge(metric("pending_workloads", "Workloads whose roll is waiting."));
   const queue = new Gauge(metric("bridge_queue_depth", "Events that the bridge has yet to deliver."));
   const pendingByScope = new Map<string | undefined, number>();
@@ -50,6 +51,7 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
       pending.inc(count - (pendingByScope.get(namespace) ?? 0));
       pendingByScope.set(namespace, count);
     },
+    journal: (outcome) => journal.inc({ outcome }),
     queue: (depth) => queue.set(depth),
     scrape: async () =>
       new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } }),

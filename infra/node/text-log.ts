@@ -4,7 +4,7 @@ import type { Level, LogFormat } from "../../shared/log.ts";
 const COLORS = { debug: "gray", info: "green", warn: "yellow", error: "red" } as const;
 
 /** Users' text must not break the line or steer the terminal. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}]/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 

@@ -7,7 +7,7 @@ import { NO_CLUSTER, type Transport } from "../../shared/kube/transport.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
 import { findKind } from "../../shared/workloads/kinds.ts";
-import { type CloudSettings, cloudSettings } from "../cloud/settings.ts";
+import { type CloudSettings, cloudJournal, cloudSettings } from "../cloud/settings.ts";
 import { integer, serverToken, token, variable } from "../settings.ts";
 import { Share, type Task } from "./share.ts";
 import { type FetchTarget, fetchTransport } from "./transport.ts";
@@ -22,6 +22,7 @@ export interface Env {
 const FREE_PLAN_SUBREQUESTS = 50;
 /** A roll's patch and two Events, for each workload. */
 const WRITES_PER_WORKLOAD = 3;
+const RECORDS_PER_WORKLOAD = 4;
 /** A queue takes 100 messages or 256 KB at once. */
 const BATCH = { messages: 100, bytes: 200_000 };
 
@@ -36,6 +37,7 @@ export class Invocation {
   readonly #settings: CloudSettings;
   readonly #share: Share;
   readonly #context: Context;
+  readonly #flush: () => Promise<unknown>;
   readonly #sink: Sink | undefined;
 
   /** `cursor` is where this invocation's list goes on. */
@@ -49,9 +51,14 @@ export class Invocation {
     this.#share = new Share(subrequests);
     const connected = needsCluster(settings.functions, Boolean(url));
     const transport = connected
-      ? this.#transport(subrequests - this.#share.size * WRITES_PER_WORKLOAD)
+      ? this.#transport(
+          subrequests -
+            this.#share.size * (WRITES_PER_WORKLOAD + (settings.decisionSink ? RECORDS_PER_WORKLOAD : 0)),
+        )
       : NO_CLUSTER;
-    const context = createContext(transport, settings, { log });
+    const { journal, flush } = cloudJournal(settings, post);
+    this.#flush = flush;
+    const context = createContext(transport, settings, { log, journal });
     this.#context = {
       ...context,
       workloadsFor: (event) => this.#share.limit(context.workloadsFor(event), context.api, event, cursor),
@@ -66,7 +73,7 @@ export class Invocation {
     const response = await serverApp(createFunctions(functions, this.#context, this.#sink), options).fetch(
       request,
     );
-    await this.#queueTheRest();
+    await this.#finish();
     return response;
   }
 
@@ -74,7 +81,7 @@ export class Invocation {
   async sweep(event: RerollEvent): Promise<boolean> {
     const sink = this.#settings.functions.includes("sweep") ? inPlace(this.#context) : this.#sink;
     const outcome = await sink?.(event);
-    await this.#queueTheRest();
+    await this.#finish();
     return outcome !== "retry";
   }
 
@@ -93,7 +100,7 @@ export class Invocation {
       await convergence.check(refs);
     }
     const failures = await convergence.finish();
-    await this.#queueTheRest();
+    await this.#finish();
     return failures.length === 0;
   }
 
@@ -115,7 +122,8 @@ export class Invocation {
     return fetchTransport({ server, headers, fetch: (url, init) => via.fetch(url, init) }, maxReads);
   }
 
-  async #queueTheRest(): Promise<void> {
+  async #finish(): Promise<void> {
+    await this.#flush();
     const { tasks } = this.#share;
     while (tasks.length > 0) {
       if (!this.#env.TASKS)

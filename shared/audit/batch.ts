@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { distinct, type RerollEvent } from "../events/types.ts";
+import { withOrigin } from "../events/translate.ts";
+import type { RerollEvent } from "../events/types.ts";
 import { gunzip, parseJson } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { fromGkeRecord, fromKubernetesRecord } from "./records.ts";
@@ -7,14 +8,18 @@ import { eventForRequest } from "./write.ts";
 
 /** What a delivery of audit records comes to. */
 export interface AuditBatch {
-  /** One for each subject. */
   events: RerollEvent[];
-  /** How many records led to an event, and how many were about something else. */
-  used: number;
+  /** How many records were about something else. */
   ignored: number;
   /** The records that could not be read. */
   invalid: Problem[];
 }
+
+/** The CloudEvent types whose data is a delivery of audit records. */
+export const EVENTARC_TYPES = [
+  "google.cloud.audit.log.v1.written",
+  "google.cloud.pubsub.topic.v1.messagePublished",
+];
 
 const MAX_RECORDS = 10_000;
 
@@ -75,7 +80,8 @@ function eventForRecord(record: unknown): RerollEvent | undefined {
   // Another kind of Cloud Logging entry.
   if (!gke && has(record, "insertId")) return undefined;
   const request = gke ? fromGkeRecord(record) : fromKubernetesRecord(record);
-  return request && eventForRequest(request);
+  const event = request && eventForRequest(request);
+  return event && withOrigin(event, request.id ?? "", "audit", request.time);
 }
 
 /**
@@ -106,9 +112,14 @@ export async function readAuditBatch(delivery: unknown): Promise<AuditBatch> {
   const invalid = results.filter((result) => result instanceof Problem);
   const events = results.flatMap((result) => (result && !(result instanceof Problem) ? [result] : []));
   return {
-    events: distinct(events),
-    used: events.length,
+    events,
     ignored: results.length - events.length - invalid.length,
     invalid,
   };
+}
+
+/** Whether a value has the outline of a delivery. It is a quick look, and `readAuditBatch` may still refuse it. */
+export function isAuditDelivery(value: unknown): boolean {
+  const fields = ["stage", "protoPayload", "insertId", "items", "records", "logEvents", "awslogs"];
+  return fields.some((field) => has(value, field)) || has(Object(value).message, "data");
 }

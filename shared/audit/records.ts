@@ -15,6 +15,8 @@ const user = z.object({ username: text }).nullish();
 const deleteOptions = z.object({ dryRun: z.array(z.unknown()).min(1) });
 
 const kubernetesSchema = z.object({
+  auditID: text,
+  stageTimestamp: text,
   stage: z.string(),
   verb: z.string(),
   requestURI: text,
@@ -38,10 +40,20 @@ export function fromKubernetesRecord(value: unknown): AuditedRequest | undefined
   // The request that made one of our own writes looks again by itself.
   if (query.get("fieldManager") === FIELD_MANAGER) return undefined;
   const actor = [record.user?.username, record.impersonatedUser?.username].filter(Boolean).join(" as ");
-  return { ...object, resource: object.resource, group: object.apiGroup ?? "", verb, actor };
+  return {
+    ...object,
+    resource: object.resource,
+    group: object.apiGroup ?? "",
+    verb,
+    actor,
+    id: record.auditID,
+    time: record.stageTimestamp,
+  };
 }
 
 const gkeSchema = z.object({
+  insertId: text,
+  timestamp: text,
   protoPayload: z.object({
     serviceName: text,
     methodName: z.string(),
@@ -57,7 +69,13 @@ const gkeSchema = z.object({
 
 /** Reads a Cloud Logging entry. Its `resourceName` is `GROUP/VERSION/namespaces/NS[/PLURAL[/NAME[/SUBRESOURCE]]]`. */
 export function fromGkeRecord(value: unknown): AuditedRequest | undefined {
-  const { protoPayload: payload, labels, operation } = parseOrRefuse(gkeSchema, value, "GKE log entry");
+  const {
+    protoPayload: payload,
+    labels,
+    operation,
+    insertId: id,
+    timestamp: time,
+  } = parseOrRefuse(gkeSchema, value, "GKE log entry");
   if (!payload.methodName.startsWith("io.k8s.") || (payload.serviceName ?? "k8s.io") !== "k8s.io")
     return undefined;
   if (payload.status?.code || (operation?.first && !operation.last)) return undefined;
@@ -70,6 +88,8 @@ export function fromGkeRecord(value: unknown): AuditedRequest | undefined {
     ...(resource ? { resource, name } : { resource: "namespaces", name: namespace }),
     namespace,
     subresource,
+    id,
+    time,
     actor: payload.authenticationInfo?.principalEmail,
   };
 }

@@ -14,6 +14,8 @@ export interface AuditedRequest {
   namespace: string | undefined;
   name: string | undefined;
   actor: string | undefined;
+  id: string | undefined;
+  time: string | undefined;
 }
 
 const WRITES = ["create", "update", "patch", "delete", "deletecollection"];

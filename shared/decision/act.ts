@@ -13,7 +13,7 @@ const SHORTEST_POLL = 100;
 export function hold(state: Comparison, missing: string[], owed: DependencyState[]): Decision {
   const pending = owed.length > 0 || causesOf(state, state.pending).length > 0;
   const labels = {
-    ...indexLabels(state, state.tracked),
+    ...indexLabels(state, { unmoved: state.tracked }),
     ...keptRolling(state),
     ...(pending && { [PENDING]: pendingLabel(state, owed, true) }),
     [HELD]: fingerprint(missing, 10),
@@ -24,7 +24,7 @@ export function hold(state: Comparison, missing: string[], owed: DependencyState
 /** Without `until`, the roll is left to a later event or sweep. */
 export function wait(state: Comparison, owed: DependencyState[], until: number | null): Decision {
   const labels = {
-    ...indexLabels(state, owed),
+    ...indexLabels(state, { unmoved: owed }),
     ...keptRolling(state),
     [PENDING]: pendingLabel(state, owed, false),
   };
@@ -54,7 +54,7 @@ export function payRoll(
   });
 
   let podsExpected = false;
-  if (workload.rolloutUnderWay) {
+  if (workload.rolloutUnderWay && !state.forced) {
     if (evidence.pods === undefined) return inspect("pods");
     if (canAbsorb(state, owed, evidence.pods ?? [])) {
       return { action: "record", reason: "Absorbed", sources, labels: labelsAfter("absorb") };
@@ -63,7 +63,7 @@ export function payRoll(
   }
 
   const until = settledAt(state, [...owed, ...causesOf(state, state.pending)]);
-  if (now < until) {
+  if (now < until && !state.forced) {
     // The moment to absorb lies between the new pods' creation and their start, and can be short.
     const poll = now + Math.max(SHORTEST_POLL, state.settle / 10);
     return wait(state, owed, podsExpected ? Math.min(until, poll) : until);
@@ -71,7 +71,7 @@ export function payRoll(
 
   const annotations = {
     [CONFIG_HASH]: configHash(state),
-    [CAUSE]: sources.join(", "),
+    [CAUSE]: sources.join(", ") || "reroll sync --force",
     [ROLLED_AT]: new Date(now).toISOString(),
   };
   return { action: "roll", reason, sources, labels: labelsAfter("roll"), annotations };

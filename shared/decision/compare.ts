@@ -26,6 +26,11 @@ export function baselineOf(snapshot: Snapshot, dependency: DependencyState): Bas
   return baseline?.basis === dependency.basis ? baseline : undefined;
 }
 
+/** The baseline of pods that have the present content. */
+export function baselineFor({ basis, digest, keys }: DependencyState): Baseline {
+  return { basis, digest, keyCount: Object.keys(keys).length };
+}
+
 export function compare(snapshot: Snapshot): Comparison {
   const tracked = snapshot.dependencies.filter((dependency) => !dependency.ignored);
   return {
@@ -55,8 +60,14 @@ export function configHash({ tracked }: Comparison): string {
   );
 }
 
-/** The index labels, with every baseline moved to the present content except those in `unmoved`. */
-export function indexLabels(state: Comparison, unmoved: DependencyState[] = []): StringMap {
+/**
+ * The index labels, with every baseline moved to the present content except those in `unmoved`.
+ * Those in `doubted` note that older pods may not have it.
+ */
+export function indexLabels(
+  state: Comparison,
+  { unmoved = [], doubted = [] }: Partial<Record<"unmoved" | "doubted", DependencyState[]>> = {},
+): StringMap {
   const labelValue = (dependency: DependencyState): string => {
     const { basis, label } = dependency;
     const own = ownLabel(state, label);
@@ -67,7 +78,8 @@ export function indexLabels(state: Comparison, unmoved: DependencyState[] = []):
       return kept ?? formatPlaceholder(basis, dependency.missing.length > 0 ? "missing" : "held");
     }
     if (own && baselineOf(state, dependency)?.digest === dependency.digest) return own;
-    return formatBaseline(dependency, present);
+    const doubt = doubted.includes(dependency) ? dependency.writtenAt : null;
+    return formatBaseline({ ...baselineFor(dependency), doubtBefore: doubt ?? undefined }, present);
   };
   return Object.fromEntries(
     state.dependencies.map((dependency) => [dependency.label, labelValue(dependency)]),
@@ -85,5 +97,7 @@ export function keptRolling(state: Comparison): StringMap {
  * that is gone has no time, and removing a key leaves an old one.
  */
 export function changedAt(state: Comparison, dependency: DependencyState): number | null {
-  return dependency.keyCount < (baselineOf(state, dependency)?.keyCount ?? 0) ? null : dependency.writtenAt;
+  return baselineFor(dependency).keyCount < (baselineOf(state, dependency)?.keyCount ?? 0)
+    ? null
+    : dependency.writtenAt;
 }

@@ -49,6 +49,7 @@ function track(state: Comparison): Decision | Inspection {
   const owed = state.tracked.filter(
     (d) => changed.includes(d) || (waiting.includes(d) && unseen.includes(d)),
   );
+  if (state.forced) return payRoll(state, "Forced", owed);
   if (owed.length > 0) return payRoll(state, changed.length > 0 ? "Changed" : "WasPending", owed);
 
   const follow = rolling && followThrough(state, rolling);
@@ -75,7 +76,7 @@ function track(state: Comparison): Decision | Inspection {
 /** No roll is owed. Brings the labels up to date, under the reason that a user most needs to hear. */
 function rest(state: Comparison, follow: FollowThrough | undefined, sight: FirstSight | undefined): Decision {
   const labels = {
-    ...indexLabels(state),
+    ...indexLabels(state, { doubted: sight?.verdict === "FirstSight" ? [] : sight?.dependencies }),
     ...(follow?.rolling && { [ROLLING]: formatRolling(follow.rolling) }),
   };
   const followed = causesOf(state, state.rolling);

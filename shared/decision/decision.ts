@@ -26,7 +26,7 @@ export type RecordReason =
   | "OptedOut";
 
 export type RollReason =
-  "Changed" | "ChangedBeforeFirstSight" | "WasPending" | "StartedInBetween" | "AbsorbUndone";
+  "Changed" | "ChangedBeforeFirstSight" | "WasPending" | "StartedInBetween" | "AbsorbUndone" | "Forced";
 
 interface Base {
   /** The sources that it is about, such as `secret/db`. For a hold, what is missing. */

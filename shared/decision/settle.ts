@@ -36,6 +36,7 @@ export function pendingLabel(state: Comparison, dependencies: DependencyState[],
   return formatPending({
     since,
     settlingSince: held ? since : settlingSince(state),
+    settle: state.settle,
     causes: packCauses([...new Set(sourcesOf([...causesOf(state, state.pending), ...dependencies]))]),
   });
 }

@@ -8,6 +8,8 @@ export interface Snapshot {
   settle: number;
   /** The sources moved under two writes in a row, so a further roll is left pending. */
   deferred: boolean;
+  /** A user asks for a roll, whether or not anything changed. */
+  forced: boolean;
   keyCreatedAt: number;
   optIn: OptIn;
   workload: WorkloadState;
@@ -41,7 +43,8 @@ export interface DependencyState {
   label: string;
   basis: string;
   digest: string;
-  keyCount: number;
+  /** The consumed keys that are present, each with a short keyed digest of its own. */
+  keys: StringMap;
   ignored: boolean;
   /** What a new pod would lack, such as `secret/db:password`. */
   missing: string[];

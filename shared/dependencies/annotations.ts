@@ -73,7 +73,8 @@ function splitList(text: string): string[] {
   return text.split(/[\s,;"'[\]]+/).filter((entry) => entry !== "" && entry !== "-");
 }
 
-function parseSelector(entry: string): SourceSelector | undefined {
+/** Reads `secret/NAME` or `configmap/NAME:KEY`. */
+export function parseSelector(entry: string): SourceSelector | undefined {
   const [, kindText = "", name = "", key] = /^(\w+)\/([^:]+)(?::([-.\w]{1,253}))?$/.exec(entry) ?? [];
   const kind = KINDS.get(kindText.toLowerCase());
   return kind && isObjectName(name) ? { kind, name, key: key ?? null } : undefined;

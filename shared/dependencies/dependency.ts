@@ -10,6 +10,8 @@ export interface Reference extends SourceRef {
   required: boolean;
   /** A change to it matters. Not so when it is excluded, or is an item that no `subPath` mounts. */
   consumed: boolean;
+  /** For people, such as `env PASSWORD of container api`. */
+  place: string;
 }
 
 /** An entry of `reroll.dev/depends-on` or `reroll.dev/exclude`. */

@@ -10,9 +10,11 @@ const secretFiles = files
   .transform(({ secretName, ...rest }) => ({ ...rest, name: secretName }));
 
 const containerSchema = z.object({
+  name: z.string().default(""),
   env: z
     .array(
       z.object({
+        name: z.string().default(""),
         valueFrom: z.object({ configMapKeyRef: keyed.optional(), secretKeyRef: keyed.optional() }).optional(),
       }),
     )
@@ -40,6 +42,7 @@ export const podSpecSchema = z.object({
 });
 
 export type PodSpec = z.infer<typeof podSpecSchema>;
+type Unplaced = Omit<Reference, "place">;
 type Container = z.infer<typeof containerSchema>;
 
 /** Every reference that a pod spec makes to a ConfigMap or Secret. */
@@ -47,31 +50,39 @@ export function referencesOf(spec: PodSpec): Reference[] {
   const containers = [...spec.initContainers, ...spec.containers];
   const inVolumes = spec.volumes.flatMap((volume) => {
     const paths = mountedPaths(volume.name, containers);
-    return [volume, ...(volume.projected?.sources ?? [])].flatMap((part) => [
-      ...asFiles("ConfigMap", part.configMap, paths),
-      ...asFiles("Secret", part.secret, paths),
-    ]);
+    return [volume, ...(volume.projected?.sources ?? [])]
+      .flatMap((part) => [
+        ...asFiles("ConfigMap", part.configMap, paths),
+        ...asFiles("Secret", part.secret, paths),
+      ])
+      .map((reference) => ({ ...reference, place: `volume ${volume.name}` }));
   });
   return [...containers.flatMap(inEnvironment), ...inVolumes].filter((reference) => reference.name !== "");
 }
 
-function inEnvironment({ env, envFrom }: Container): Reference[] {
+function inEnvironment({ name, env, envFrom }: Container): Reference[] {
+  const at = (what: string, references: Unplaced[]): Reference[] =>
+    references.map((reference) => ({ ...reference, place: `${what} of container ${name}` }));
   return [
-    ...env.flatMap(({ valueFrom }) => [
-      ...asVariables("ConfigMap", valueFrom?.configMapKeyRef),
-      ...asVariables("Secret", valueFrom?.secretKeyRef),
-    ]),
-    ...envFrom.flatMap((from) => [
-      ...asVariables("ConfigMap", from.configMapRef),
-      ...asVariables("Secret", from.secretRef),
-    ]),
+    ...env.flatMap(({ name, valueFrom }) =>
+      at(`env ${name}`, [
+        ...asVariables("ConfigMap", valueFrom?.configMapKeyRef),
+        ...asVariables("Secret", valueFrom?.secretKeyRef),
+      ]),
+    ),
+    ...envFrom.flatMap((from) =>
+      at("envFrom", [
+        ...asVariables("ConfigMap", from.configMapRef),
+        ...asVariables("Secret", from.secretRef),
+      ]),
+    ),
   ];
 }
 
 function asVariables(
   kind: SourceKind,
   ref: (z.infer<typeof named> & { key?: string }) | undefined,
-): Reference[] {
+): Unplaced[] {
   if (!ref) return [];
   return [
     { kind, name: ref.name, key: ref.key ?? null, binary: false, required: !ref.optional, consumed: true },
@@ -100,7 +111,7 @@ function asFiles(
   kind: SourceKind,
   volume: z.infer<typeof files> | undefined,
   paths: string[][] | null,
-): Reference[] {
+): Unplaced[] {
   if (!volume) return [];
   const reference = { kind, name: volume.name, binary: true, required: !volume.optional };
   if (volume.items.length > 0) {

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { controllerOf, stringMap } from "../kube/metadata.ts";
+import { DEPENDS_ON } from "../names.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { readSettings } from "./annotations.ts";
-import { type Dependency, mergeReferences } from "./dependency.ts";
+import { type Dependency, mergeReferences, type SourceSelector } from "./dependency.ts";
 import { podSpecSchema, referencesOf } from "./pod-spec.ts";
 
 /** The rule that opted a workload in or out. `enabled` is `null` when that could not be found out. */
@@ -16,6 +17,7 @@ export interface Policy {
   /** Absent when the workload leaves it to its namespace and the installation. */
   optIn: OptIn | undefined;
   dependencies: Dependency[];
+  exclusions: SourceSelector[];
   mistakes: string[];
 }
 
@@ -46,11 +48,14 @@ export function policyOf(workload: z.infer<typeof manifestSchema>): Policy {
     binary: true,
     required: false,
     consumed: true,
+    place: DEPENDS_ON,
   }));
+  const exclusions = [...own.exclude, ...template.exclude];
   const references = [...referencesOf(workload.template.spec), ...declared];
   return {
     optIn: explicitOptIn(own.enabled, template.enabled),
-    dependencies: mergeReferences(references, [...own.exclude, ...template.exclude]),
+    dependencies: mergeReferences(references, exclusions),
+    exclusions,
     mistakes: [...new Set([...own.mistakes, ...template.mistakes])],
   };
 }

@@ -42,7 +42,7 @@ export class KeyStore {
   }
 
   async read(): Promise<DigestKey> {
-    const key = (await this.#get()) ?? (await this.#create());
+    const key = (await this.find()) ?? (await this.#create());
     if (key.bytes.length < MIN_KEY_BYTES) {
       throw new RerollError(
         `The Secret ${this.#namespace}/${KEY_SECRET} needs an entry "key" of at least ${MIN_KEY_BYTES} bytes. ` +
@@ -53,7 +53,8 @@ export class KeyStore {
     return key;
   }
 
-  #get(): Promise<DigestKey | undefined> {
+  /** The key if there is one, without making it. */
+  find(): Promise<DigestKey | undefined> {
     return this.#api.get({ resource: SECRETS, namespace: this.#namespace, name: KEY_SECRET }, keySchema);
   }
 

@@ -48,7 +48,8 @@ export function isCloudEvent(headers: Headers): boolean {
   return structured || ["ce-specversion", "ce-type", "ce-id"].some((name) => headers.has(name));
 }
 
-function fromJson(value: unknown, what: string): ReceivedEvent {
+/** Reads an event in the JSON format. */
+export function fromJson(value: unknown, what: string): ReceivedEvent {
   const { data, data_base64, ...attributes } = parseOrRefuse(structuredSchema, value, what);
   return { attributes, data: data_base64 ? Buffer.from(data_base64, "base64") : data };
 }

@@ -21,7 +21,9 @@ export interface RemoteSink {
 }
 
 /** Statuses that condemn the event itself. Anything else may pass, or be mended by whoever runs the sink. */
-const FINAL = [400, 413, 415, 422];
+export function isFinal(status: number): boolean {
+  return [400, 413, 415, 422].includes(status);
+}
 
 const problemSchema = z.object({ detail: z.string() });
 
@@ -39,7 +41,7 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
       throw new RerollError(`Cannot reach the sink at ${sink} (${code}). ${fix}`);
     });
     if (status < 300) return "done";
-    const final = FINAL.includes(status);
+    const final = isFinal(status);
     const detail = problemSchema
       .safeParse(Problem.caught(() => parseJson(body, "The answer")))
       .data?.detail.slice(0, 400);
@@ -55,7 +57,7 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
 export function localSink(app: FunctionApp): Sink {
   return async (event) => {
     const { status } = await app.request("/", { method: "POST", ...encodeEvent(event, "/reroll") });
-    return status < 300 || FINAL.includes(status) ? "done" : "retry";
+    return status < 300 || isFinal(status) ? "done" : "retry";
   };
 }
 

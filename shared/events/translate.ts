@@ -15,7 +15,7 @@ import {
 
 const API_SERVER_SOURCE = /^dev\.knative\.apiserver\.(?:ref|resource)\.(add|update|delete)$/;
 const PING_SOURCE = "dev.knative.sources.ping";
-const LONGEST_ACTOR = 256;
+const LONGEST_TEXT = 256;
 
 const place = z.object({ namespace: z.string().optional(), name: z.string().optional() });
 
@@ -24,8 +24,7 @@ const objectSchema = place.extend({ apiVersion: z.string(), kind: z.string(), me
 
 /** Validates the data, so that no name reaches an API path unchecked. */
 export function makeEvent(type: EventType, data: unknown, actor?: unknown): RerollEvent {
-  const text =
-    typeof actor === "string" ? actor.replace(/[\p{Cc}\p{Cf}]/gu, " ").slice(0, LONGEST_ACTOR) : "";
+  const text = typeof actor === "string" ? actor.replace(/[\p{Cc}\p{Cf}]/gu, " ").slice(0, LONGEST_TEXT) : "";
   const parsed = parseOrRefuse<unknown>(EVENT_DATA[type], data, "event data");
   return { type, data: parsed, ...(text && { actor: text }) } as RerollEvent;
 }
@@ -44,8 +43,21 @@ export function eventForWrite(
   return findKind(apiVersion, kind) && makeEvent(WORKLOAD_CHANGED, object, actor);
 }
 
+/** Notes where an event came from, in no more room than that needs. */
+export function withOrigin(event: RerollEvent, id: string, source: string, time: unknown): RerollEvent {
+  const at = new Date(typeof time === "string" ? time : Number.NaN);
+  const origin = { id: id.slice(0, LONGEST_TEXT), source: source.slice(0, LONGEST_TEXT) };
+  return { ...event, origin: Number.isNaN(at.getTime()) ? origin : { ...origin, time: at.toISOString() } };
+}
+
 /** Our event for one of ours or of Knative's sources, and `undefined` for any other. */
 export function translate(received: ReceivedEvent): RerollEvent | undefined {
+  const { id, source, time } = received.attributes;
+  const event = meaningOf(received);
+  return event && withOrigin(event, id, source, time);
+}
+
+function meaningOf(received: ReceivedEvent): RerollEvent | undefined {
   const { type, authid } = received.attributes;
   if (Object.hasOwn(EVENT_DATA, type)) return makeEvent(type as EventType, jsonData(received), authid);
   if (type === PING_SOURCE) {

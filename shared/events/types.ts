@@ -39,6 +39,8 @@ export type RerollEvent = {
     data: z.infer<(typeof EVENT_DATA)[T]>;
     /** Who made the change, according to the sender. It is reported, and decides nothing. */
     actor?: string | undefined;
+    /** The CloudEvent or audit record that it came as, for the journal. */
+    origin?: { id: string; source: string; time?: string | undefined } | undefined;
   };
 }[EventType];
 

@@ -16,6 +16,7 @@ export const timestamp = z.string().transform(Date.parse);
 
 const managedFieldsEntry = z.object({
   manager: z.string().default("unknown"),
+  operation: z.string().optional(),
   subresource: z.string().optional(),
   time: timestamp.optional(),
   fieldsV1: z.unknown().optional(),

@@ -2,6 +2,7 @@ import { FORMAT } from "../digest/digest.ts";
 import { fingerprint } from "../digest/fingerprint.ts";
 import { isObjectName } from "../kube/resources.ts";
 import type { SourceRef } from "../sources/source.ts";
+import { SECOND } from "../time.ts";
 
 /** What the pods last got of one dependency. */
 export interface Baseline {
@@ -9,6 +10,8 @@ export interface Baseline {
   digest: string;
   /** How many consumed keys there were. A drop shows a removal, which `managedFields` does not date. */
   keyCount: number;
+  /** It was recorded at first sight, and pods that started before this second may not have it. */
+  doubtBefore?: number | undefined;
 }
 
 /** Why an index label holds no digest. */
@@ -34,9 +37,13 @@ export function isIndexLabel(key: string): boolean {
  * A write that changes nothing takes no field from its manager. So where `differentFrom` is the same
  * baseline, it is spelled with a leading zero, and the label becomes ours.
  */
-export function formatBaseline({ basis, digest, keyCount }: Baseline, differentFrom?: string): string {
-  const value = `${basis}.${digest}-${keyCount}`;
-  return value === differentFrom ? `${basis}.${digest}-0${keyCount}` : value;
+export function formatBaseline(
+  { basis, digest, keyCount, doubtBefore }: Baseline,
+  differentFrom?: string,
+): string {
+  const rest = doubtBefore ? `${keyCount}-${(doubtBefore / SECOND).toString(36)}` : keyCount;
+  const value = `${basis}.${digest}-${rest}`;
+  return value === differentFrom ? `${basis}.${digest}-0${rest}` : value;
 }
 
 export function formatPlaceholder(basis: string, placeholder: Placeholder): string {
@@ -45,8 +52,10 @@ export function formatPlaceholder(basis: string, placeholder: Placeholder): stri
 
 /** Gives `undefined` for a placeholder and for anything else that is no baseline. */
 export function parseBaseline(value: string | undefined): Baseline | undefined {
-  const [, basis, digest, keyCount] = /^([^.]+)\.([0-9a-f]{32})-(\d+)$/.exec(value ?? "") ?? [];
-  return basis && digest ? { basis, digest, keyCount: Number(keyCount) } : undefined;
+  const [, basis, digest, keyCount, doubt] =
+    /^([^.]+)\.([0-9a-f]{32})-(\d+)(?:-([0-9a-z]+))?$/.exec(value ?? "") ?? [];
+  const doubtBefore = doubt ? Number.parseInt(doubt, 36) * SECOND : undefined;
+  return basis && digest ? { basis, digest, keyCount: Number(keyCount), doubtBefore } : undefined;
 }
 
 export function isNewerFormat(value: string): boolean {

@@ -5,6 +5,8 @@ export interface Pending {
   since: number;
   /** When the limit on settling began to run: `since`, or the end of a hold. */
   settlingSince: number;
+  /** The `--settle` in force, so that a look-up can tell until when. */
+  settle: number;
   causes: string;
 }
 
@@ -33,13 +35,20 @@ export function isCause(causes: string, source: string): boolean {
   return causes === ALL || tags.includes(fingerprint(source, TAG_LENGTH));
 }
 
-export function formatPending({ since, settlingSince, causes }: Pending): string {
-  return `${since}.${settlingSince}.${causes}`;
+export function formatPending({ since, settlingSince, causes, settle }: Pending): string {
+  return `${since}.${settlingSince}.${causes}.${settle.toString(36)}`;
 }
 
 export function parsePending(value: string | undefined): Pending | undefined {
-  const [, since, settlingSince, causes] = /^(\d+)\.(\d+)\.(\w+)$/.exec(value ?? "") ?? [];
-  return causes ? { since: Number(since), settlingSince: Number(settlingSince), causes } : undefined;
+  const [, since, settlingSince, causes, settle] =
+    /^(\d{1,14})\.(\d{1,14})\.(\w+)\.([0-9a-z]{1,6})$/.exec(value ?? "") ?? [];
+  if (!causes || !settle) return undefined;
+  return {
+    since: Number(since),
+    settlingSince: Number(settlingSince),
+    causes,
+    settle: Number.parseInt(settle, 36),
+  };
 }
 
 export function formatRolling({ after, at, template, causes }: Rolling): string {

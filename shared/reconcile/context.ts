@@ -1,5 +1,6 @@
 import { KeyStore } from "../digest/key.ts";
 import type { RerollEvent } from "../events/types.ts";
+import type { Journal } from "../journal/record.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Transport } from "../kube/transport.ts";
 import type { Logger } from "../log.ts";
@@ -12,6 +13,8 @@ export interface Options {
   namespaces: string[];
   /** Opt in every workload that does not opt out. */
   all: boolean;
+  /** For commands, which cannot know how reroll was installed: take our labels on a workload as a sign of `all`. */
+  inferAll?: boolean;
   /** Milliseconds of quiet that a roll waits for. */
   settle: number;
   keyNamespace: string;
@@ -23,7 +26,8 @@ export interface Context {
   api: ApiClient;
   /** The workloads, as the handling of an event sees them. A host that limits calls shows only a share. */
   workloadsFor(event: RerollEvent): WorkloadStore;
-  keys: KeyStore;
+  keys: Pick<KeyStore, "cached" | "read">;
+  journal: Journal;
   log: Logger;
   metrics: Metrics;
   options: Options;
@@ -40,14 +44,19 @@ export interface EventContext extends Context {
 export function createContext(
   transport: Transport,
   options: Options,
-  host: Pick<Context, "log"> & Partial<Pick<Context, "metrics" | "stopping">>,
+  host: Pick<Context, "log"> & Partial<Pick<Context, "metrics" | "journal" | "stopping">>,
 ): Context {
-  const { log, metrics = NO_METRICS, stopping = new AbortController().signal } = host;
+  const {
+    log,
+    metrics = NO_METRICS,
+    journal = (): void => undefined,
+    stopping = new AbortController().signal,
+  } = host;
   const api = new ApiClient(transport, metrics);
   const real = createWorkloadStore(api);
   const store = options.dryRun ? dryRunStore(real) : real;
   const keys = new KeyStore(api, options.keyNamespace, options.dryRun);
-  return { api, workloadsFor: () => store, keys, log, metrics, options, stopping };
+  return { api, workloadsFor: () => store, keys, journal, log, metrics, options, stopping };
 }
 
 export function inScope({ options }: Context, namespace: string): boolean {

@@ -23,6 +23,7 @@ interface Job {
   races: number;
   /** How often its sources had moved by the time that we had written. */
   moves: number;
+  forced?: boolean;
 }
 
 interface Visit extends Job {
@@ -50,8 +51,9 @@ export class Convergence {
     this.#context = { ...context, event, workloads: context.workloadsFor(event) };
   }
 
-  check(refs: WorkloadRef[]): Promise<void> {
-    return this.#revisit(refs.map((ref) => ({ ref, races: 0, moves: 0 })));
+  /** With `forced`, each rolls once even if nothing has changed. */
+  check(refs: WorkloadRef[], forced = false): Promise<void> {
+    return this.#revisit(refs.map((ref) => ({ ref, races: 0, moves: 0, forced })));
   }
 
   /** How many of the workloads that were checked are left pending. */
@@ -135,11 +137,14 @@ export class Convergence {
 
     await this.#each(visits, async ({ workload, ...job }) => {
       try {
-        const { decision, reliedOn } = await evaluate(this.#context, round, workload, job.moves > 1);
+        const { decision, reliedOn } = await evaluate(this.#context, round, workload, {
+          deferred: job.moves > 1,
+          forced: job.forced,
+        });
         this.#pending[PENDING in decision.labels ? "add" : "delete"](
           `${workload.namespace}/${workloadId(workload)}`,
         );
-        if (decision.action !== "wait") written.push({ ...job, reliedOn });
+        if (decision.action !== "wait") written.push({ ...job, forced: false, reliedOn });
         else if (decision.until !== null)
           this.#waiting.push({ job: { ...job, races: 0 }, until: decision.until });
       } catch (error) {

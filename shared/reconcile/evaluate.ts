@@ -1,16 +1,15 @@
-import { decide } from "../decision/decide.ts";
-import { type Decision, type Inspection, isInspection } from "../decision/decision.ts";
+import type { Decision } from "../decision/decision.ts";
 import { writes } from "../decision/guards.ts";
-import type { Evidence, Snapshot } from "../decision/snapshot.ts";
-import { hasStatus } from "../kube/api-error.ts";
+import { describeError } from "../errors.ts";
+import { type DecisionRecord, recordOf } from "../journal/record.ts";
+import { ApiError } from "../kube/api-error.ts";
 import type { SourceRef } from "../sources/source.ts";
-import { readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
+import { assess } from "./assess.ts";
 import type { EventContext } from "./context.ts";
-import { observe } from "./observe.ts";
+import { type Circumstances, observe } from "./observe.ts";
 import { report, warnAbout } from "./report.ts";
 import type { Round } from "./round.ts";
-import { readLastRoll, readRelabels } from "./workload-events.ts";
 
 export interface Evaluation {
   decision: Decision;
@@ -23,46 +22,32 @@ export async function evaluate(
   context: EventContext,
   round: Round,
   workload: Workload,
-  deferred: boolean,
+  circumstances: Circumstances,
 ): Promise<Evaluation> {
-  const { snapshot, sources, mistakes } = await observe(context, round, workload, deferred);
+  const { snapshot, sources, mistakes } = await observe(context, round, workload, circumstances);
   for (const mistake of mistakes) await warnAbout(context, workload, "InvalidAnnotation", mistake);
-
-  let decision = decide(snapshot);
-  while (isInspection(decision)) {
-    Object.assign(snapshot.evidence, await gather(context, workload, snapshot, decision));
-    decision = decide(snapshot);
-  }
+  const decision = await assess(context, workload, snapshot);
+  const record = (write: DecisionRecord["write"]): void =>
+    context.journal(recordOf(workload, { trigger: context.event, snapshot, decision, write }));
 
   const write = writes(snapshot, decision);
-  if (write) await context.workloads.write(workload, decision);
+  try {
+    if (write) await context.workloads.write(workload, decision);
+  } catch (error) {
+    record(
+      error instanceof ApiError && error.lostRace
+        ? { result: "lost-race" }
+        : { result: "failed", error: writeFailure(error) },
+    );
+    throw error;
+  }
+  record({ result: write ? (context.options.dryRun ? "dry-run" : "written") : "none" });
   await report(context, workload, snapshot, decision);
   return { decision, reliedOn: write ? sources : [] };
 }
 
-async function gather(
-  { api, log, workloads }: EventContext,
-  workload: Workload,
-  snapshot: Snapshot,
-  inspection: Inspection,
-): Promise<Partial<Evidence>> {
-  // A missing permission must not stop a roll. Any other failure is retried, and never read as "none".
-  const orNone = <T>(read: Promise<T>): Promise<T | null> =>
-    read.catch((error: unknown) => {
-      if (!hasStatus(error, 403)) throw error;
-      log.warn("Deciding with less evidence", { namespace: workload.namespace, error: error.message });
-      return null;
-    });
-  switch (inspection.evidence) {
-    case "pods":
-      return { pods: await orNone(readPods(api, workload)) };
-    case "lastRollAt":
-      return { lastRollAt: await orNone(readLastRoll(api, workload)) };
-    case "relabels": {
-      const labels = snapshot.dependencies.map((dependency) => dependency.label);
-      return { relabels: await orNone(readRelabels(api, workload, labels)) };
-    }
-    case "admissionAltersTemplate":
-      return { admissionAltersTemplate: await workloads.wouldAlterTemplate(workload, inspection) };
-  }
+/** Admission's own words can quote the pod template, and so a literal `env` value. They stay out of the journal. */
+function writeFailure(error: unknown): string {
+  const quotes = error instanceof ApiError && error.status > 0 && !error.lacksPermission;
+  return quotes ? `The API server answered ${error.status}.` : describeError(error);
 }

@@ -55,7 +55,9 @@ export function noticeFor(
   };
 
   if (decision.action === "roll") {
-    const message = `Restarting the pods because ${sources} changed.${by}`;
+    const why =
+      decision.reason === "Forced" ? "on request, by reroll sync --force" : `because ${sources} changed`;
+    const message = `Restarting the pods ${why}.${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
     return { ...(stale ?? rolled), rolledAt: decision.annotations[ROLLED_AT] };
   }

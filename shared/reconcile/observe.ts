@@ -7,7 +7,7 @@ import {
   missingParts,
   selectionOf,
 } from "../dependencies/dependency.ts";
-import { inheritedOptIn, policyOf } from "../dependencies/policy.ts";
+import { inheritedOptIn, type OptIn, type Policy, policyOf } from "../dependencies/policy.ts";
 import { basisOf, digestOf } from "../digest/digest.ts";
 import type { DigestKey } from "../digest/key.ts";
 import { indexLabel } from "../labels/baseline.ts";
@@ -26,17 +26,38 @@ export interface Observation {
   mistakes: string[];
 }
 
+export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forced">> {
+  /** Observe the workload as if this were its opt-in. */
+  optIn?: OptIn;
+}
+
+/** The rule that opts a workload in or out. */
+export async function optInOf(
+  { options }: Context,
+  round: Round,
+  workload: Workload,
+  policy: Policy,
+): Promise<OptIn> {
+  const all = options.all || (options.inferAll === true && isLabelled(workload));
+  return policy.optIn ?? inheritedOptIn(workload, await round.namespaceOptIn(workload.namespace), all);
+}
+
+/** Whether some reroll tracks the workload. */
+export function isLabelled({ metadata }: Workload): boolean {
+  const foreign = foreignLabels(metadata);
+  return Object.keys(stateLabels(metadata.labels)).some((key) => !(key in foreign));
+}
+
 /** Reads a workload's sources and reduces them to a snapshot. No source value gets past this function. */
 export async function observe(
   context: Context,
   round: Round,
   workload: Workload,
-  deferred: boolean,
+  { deferred = false, forced = false, optIn: assumed }: Circumstances = {},
 ): Promise<Observation> {
   const { api, options } = context;
   const policy = policyOf(workload);
-  const optIn =
-    policy.optIn ?? inheritedOptIn(workload, await round.namespaceOptIn(workload.namespace), options.all);
+  const optIn = assumed ?? (await optInOf(context, round, workload, policy));
   const relevant = policy.dependencies.filter((d) => isConsumed(d) || d.references.some((r) => r.required));
   const readings = await Promise.all(
     (optIn.enabled ? relevant : []).map(async (dependency) => ({
@@ -55,6 +76,7 @@ export async function observe(
       now: api.now(),
       settle: options.settle,
       deferred,
+      forced,
       keyCreatedAt: key?.createdAt ?? 0,
       optIn,
       workload: workloadState(workload),
@@ -95,12 +117,15 @@ function dependencyState(
 ): DependencyState {
   const entries = consumedEntries(dependency, source?.entries ?? []);
   const keys = entries.map((entry) => entry.key);
+  const identity = { kind: dependency.kind, name: dependency.name, namespace };
   return {
     source: sourceId(dependency),
     label: indexLabel(dependency),
     basis: basisOf(key.bytes, metadata.uid, selectionOf(dependency)),
-    digest: digestOf(key.bytes, { kind: dependency.kind, name: dependency.name, namespace }, entries),
-    keyCount: entries.length,
+    digest: digestOf(key.bytes, identity, entries),
+    keys: Object.fromEntries(
+      entries.map((entry) => [entry.key, digestOf(key.bytes, identity, [entry]).slice(0, 16)]),
+    ),
     ignored: parseBoolean(source?.ignore) === true,
     missing: missingParts(dependency, source?.entries),
     writtenAt: source && keys.length > 0 ? lastWrite(source, keys) : null,

@@ -36,10 +36,12 @@ export class Round {
   readonly #sources = new Map<string, Promise<SourceReading>>();
   readonly #moved = new Map<string, Promise<boolean>>();
   readonly #namespaces = new Map<string, Promise<boolean | undefined | null>>();
+  readonly #read: typeof readSource;
   #key: Promise<DigestKey> | undefined;
 
-  /** `sightings` carries over from the request's earlier rounds. */
-  constructor(context: Context, sightings: Map<string, Sighting>) {
+  /** `sightings` carries over from the request's earlier rounds. `read` can show sources as they would be. */
+  constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
+    this.#read = read;
     this.#context = context;
     this.#sightings = sightings;
   }
@@ -47,7 +49,7 @@ export class Round {
   source(namespace: string, ref: SourceRef): Promise<SourceReading> {
     const id = `${namespace}/${sourceId(ref)}`;
     return once(this.#sources, id, async () => {
-      const source = await readSource(this.#context.api, namespace, ref);
+      const source = await this.#read(this.#context.api, namespace, ref);
       const now = this.#context.api.now();
       const before = this.#sightings.get(id);
       const sighting: Sighting =

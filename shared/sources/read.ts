@@ -22,12 +22,12 @@ export interface Source {
   writers: ManagedFieldsEntry[];
 }
 
-function sourceSchema(encoding: "utf8" | "base64"): z.ZodType<Source> {
+function sourceSchema(kind: SourceKind): z.ZodType<Source> {
   return z
     .object({ metadata: metadataSchema, data: stringMap, binaryData: stringMap })
     .transform(({ metadata, data, binaryData }) => ({
       version: metadata.resourceVersion,
-      entries: [...entriesOf(data, encoding, false), ...entriesOf(binaryData, "base64", true)],
+      entries: sourceEntries(kind, { data, binaryData }),
       ignore: metadata.annotations[IGNORE] ?? metadata.labels[IGNORE],
       createdAt: metadata.creationTimestamp,
       writers: metadata.managedFields,
@@ -38,10 +38,20 @@ function entriesOf(map: StringMap, encoding: "utf8" | "base64", binary: boolean)
   return Object.entries(map).map(([key, text]) => ({ key, value: Buffer.from(text, encoding), binary }));
 }
 
+export function sourceEntries(
+  kind: SourceKind,
+  { data, binaryData }: Record<"data" | "binaryData", StringMap>,
+): SourceEntry[] {
+  return [
+    ...entriesOf(data, kind === "Secret" ? "base64" : "utf8", false),
+    ...entriesOf(binaryData, "base64", true),
+  ];
+}
+
 /** Reads a ConfigMap or Secret as the API server gives it. */
 export const SOURCE_SCHEMAS: Record<SourceKind, z.ZodType<Source>> = {
-  ConfigMap: sourceSchema("utf8"),
-  Secret: sourceSchema("base64"),
+  ConfigMap: sourceSchema("ConfigMap"),
+  Secret: sourceSchema("Secret"),
 };
 
 /** Resolves to `undefined` for a missing source. A template can name one that could never exist. */

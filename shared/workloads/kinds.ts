@@ -17,6 +17,8 @@ export interface Progress {
 
 export interface WorkloadKind extends Resource {
   kind: string;
+  /** As kubectl abbreviates it. */
+  shortName: string;
   /** Reads the progress from the whole object. */
   progress: z.ZodType<Progress>;
   /** Where its controller keeps past templates, and how a pod names the one that it came from. */
@@ -86,6 +88,7 @@ export const WORKLOAD_KINDS: WorkloadKind[] = [
     kind: "Deployment",
     apiVersion: "apps/v1",
     plural: "deployments",
+    shortName: "deploy",
     progress: replicated,
     revisions: { resource: REPLICA_SETS, podLabel: TEMPLATE_HASH, id: ({ labels }) => labels[TEMPLATE_HASH] },
     revisionsOwnPods: true,
@@ -94,6 +97,7 @@ export const WORKLOAD_KINDS: WorkloadKind[] = [
     kind: "StatefulSet",
     apiVersion: "apps/v1",
     plural: "statefulsets",
+    shortName: "sts",
     progress: replicated,
     revisions: { resource: CONTROLLER_REVISIONS, podLabel: REVISION_HASH, id: ({ name }) => name },
     revisionsOwnPods: false,
@@ -102,6 +106,7 @@ export const WORKLOAD_KINDS: WorkloadKind[] = [
     kind: "DaemonSet",
     apiVersion: "apps/v1",
     plural: "daemonsets",
+    shortName: "ds",
     progress: perNode,
     revisions: {
       resource: CONTROLLER_REVISIONS,

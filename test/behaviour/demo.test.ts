@@ -47,6 +47,9 @@ test("the demo replaces the consumer's pods, spares the neighbour's, and leaves 
   const [code] = await once(run.child, "close");
   expect(run.output.match(/api-\S+ +has the new password +replaced/g), run.output).toHaveLength(2);
   expect(run.output.match(/reports-\S+ +has the reports token +left alone/g)).toHaveLength(2);
+  expect(run.output).toMatch(
+    /reroll explain.*Last roll .*cause: secret\/db.*reroll replay.* roll +secret\/db changed \[password\]/s,
+  );
   expect(code).toBe(0);
   expect(run.leftovers()).toEqual([]);
 });

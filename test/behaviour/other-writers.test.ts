@@ -74,7 +74,7 @@ describe.concurrent("labels that were exported to Git", () => {
     const labels = await space.labels("app");
     await space.reroll.stop();
     await space.patch("app", { metadata: { labels: null } });
-    await space.patch("app", { metadata: { labels: { ...labels, "reroll.dev/pending": "1.1.all" } } });
+    await space.patch("app", { metadata: { labels: { ...labels, "reroll.dev/pending": "1.1.all.0" } } });
     await space.start();
     await space.logged({ message: "Recorded" });
     expect(await space.checked("app")).toBe(0);

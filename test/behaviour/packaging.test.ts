@@ -55,6 +55,7 @@ describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
     const archive = (await sh("npm pack --silent", source)).trim().split("\n").at(-1);
     const path = await installed("from-pack", join(source, archive));
     await expectMainJob(expect, ["node_modules/.bin/reroll"], path);
+    expect(await sh("node_modules/.bin/kubectl-reroll explain --help", path)).toContain("deploy/api");
     expect(
       ["infra/chart/Chart.yaml", "dist/lambda/index.mjs", "dist/infra/local"].map((file) =>
         existsSync(join(path, "node_modules/kube-reroll", file)),

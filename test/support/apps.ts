@@ -13,7 +13,8 @@ export async function request(path, init, { fail = () => false, token } = {}) {
     log: createLogger("debug", jsonFormat, (line) => lines.push(line)),
     metrics: prometheus(),
   };
-  const handle = async (event) => (handled.push(event) && fail(event) ? [new Error("hunter2")] : []);
+  const handle = async ({ origin, ...event }) =>
+    handled.push(event) && fail(event) ? [new Error("hunter2")] : [];
   const functions = [
     ...Object.keys(EVENT_DATA).map((type) => eventFunction(observers, type, handle)),
     audit(observers, async (event) => ((await handle(event)).length > 0 ? "retry" : "done")),

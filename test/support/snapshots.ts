@@ -9,7 +9,7 @@ export const dependency = (name, overrides = {}) => ({
   label: `secret.reroll.dev/${name}`,
   basis: "v1-aaaaaaaaaa",
   digest: "1".repeat(32),
-  keyCount: 1,
+  keys: { password: "1" },
   ignored: false,
   missing: [],
   writtenAt: ago(60),
@@ -18,7 +18,7 @@ export const dependency = (name, overrides = {}) => ({
   ...overrides,
 });
 
-export const baseline = (overrides = {}) => formatBaseline(dependency("any", overrides));
+export const baseline = (overrides = {}) => formatBaseline({ keyCount: 1, ...dependency("any", overrides) });
 
 export const pod = (startedAt, overrides = {}) => ({
   current: true,
@@ -32,6 +32,7 @@ export const snapshot = ({ workload, evidence, ...overrides } = {}) => ({
   now: NOW,
   settle: 1000,
   deferred: false,
+  forced: false,
   keyCreatedAt: ago(86_400),
   optIn: { enabled: true, rule: "workload" },
   dependencies: [dependency("db")],

@@ -25,7 +25,9 @@ describe("the command line", () => {
     expect((await runToEnd(["--version"])).lines).toEqual([
       JSON.parse(readFileSync("package.json", "utf8")).version,
     ]);
-    expect((await runToEnd(["--help"])).output).toMatch(/run .*serve .*bridge /s);
+    expect((await runToEnd(["--help"])).output).toMatch(
+      /run .*serve .*bridge .*status .*explain .*plan .*graph .*sync .*replay /s,
+    );
     expect(await runToEnd(["run", "--help"])).toMatchObject({
       code: 0,
       output: expect.stringContaining("--settle"),

@@ -31,7 +31,7 @@ const sources = fc.array(
 );
 const markers = fc.record({
   "reroll.dev/pending": fc.option(
-    time.map((t) => `${t}.${t}.all`),
+    time.map((t) => `${t}.${t}.all.0`),
     { freq: 2 },
   ),
   "reroll.dev/rolling": fc.option(

@@ -3,7 +3,9 @@ import { ago, baseline, decideLazily, dependency, NOW, pod, snapshot } from "../
 
 const DB = "secret.reroll.dev/db";
 const OLD = baseline({ digest: "0".repeat(32) });
-const pending = (since, settlingSince = since) => ({ "reroll.dev/pending": `${since}.${settlingSince}.all` });
+const pending = (since, settlingSince = since) => ({
+  "reroll.dev/pending": `${since}.${settlingSince}.all.0`,
+});
 const reasonOf = (input) => decideLazily(snapshot(input)).reason;
 
 describe("first sight", () => {
@@ -44,7 +46,7 @@ describe("settling", () => {
     ["a known second costs one second more at most", { writtenAt: ago(2) }, {}, NOW + 4000],
     ["a write from the future waits no longer", { writtenAt: NOW + 3_600_000 }, {}, NOW + 5000],
     ["an old write does not wait", { writtenAt: ago(6) }, {}, undefined],
-    ["a removed key is not dated by an old write", { keyCount: 0 }, {}, NOW + 5000],
+    ["a removed key is not dated by an old write", { keys: {} }, {}, NOW + 5000],
     ["nor is a version that appeared while we waited", { earlierSeenAt: ago(1) }, {}, NOW + 5000],
     ["the wait ends at ten times the setting", { writtenAt: NOW }, pending(ago(48)), NOW + 2000],
     ["and then rolls", { writtenAt: NOW }, pending(ago(50)), undefined],

@@ -99,7 +99,12 @@ describe("labels", () => {
 
   test("a baseline fits a label and reads back, in both of its spellings", () => {
     const property = fc.property(content, fc.nat(200_000), (pairs, keyCount) => {
-      const baseline = { basis: basisOf(KEY, "uid", []), digest: digest(pairs), keyCount };
+      const baseline = {
+        basis: basisOf(KEY, "uid", []),
+        digest: digest(pairs),
+        keyCount,
+        doubtBefore: keyCount % 2 ? 4e12 : undefined,
+      };
       const spellings = [formatBaseline(baseline), formatBaseline(baseline, formatBaseline(baseline))];
       expect(new Set(spellings).size).toBe(2);
       for (const value of spellings)
@@ -111,7 +116,7 @@ describe("labels", () => {
   test("markers fit a label, read back and name all their causes", () => {
     const property = fc.property(fc.array(fc.string(), { maxLength: 12 }), (sources) => {
       const causes = packCauses(sources);
-      const pending = { since: 4e12, settlingSince: 5e12, causes };
+      const pending = { since: 4e12, settlingSince: 5e12, causes, settle: 86_400_000 };
       const rolling = { after: "absorb", at: 4e12, template: "0123456789", causes };
       expect([parsePending(formatPending(pending)), parseRolling(formatRolling(rolling))]).toEqual([
         pending,

@@ -19,7 +19,7 @@ async function decideAfter(edit) {
   };
   const context = { api: { now: () => NOW }, options: { settle: 0 }, keys: { cached: async () => key } };
   const round = { source, freshKey: async () => key };
-  const observed = await observe(context, round, workloadSchema(WORKLOAD_KINDS[0]).parse(workload), false);
+  const observed = await observe(context, round, workloadSchema(WORKLOAD_KINDS[0]).parse(workload));
   return decideLazily({ ...observed.snapshot, evidence: snapshot().evidence });
 }
 

@@ -1,0 +1,97 @@
+import { Command } from "commander";
+import { parseSelector } from "../shared/dependencies/annotations.ts";
+import { RerollError } from "../shared/errors.ts";
+import {
+  explainSource,
+  explainWorkload,
+  type SourceExplanation,
+  type Use,
+  type WorkloadExplanation,
+} from "../shared/lookup/explain.ts";
+import { joinNames, type LookupFlags, openLookup, parseWorkload, withLookupFlags } from "./lookup/cluster.ts";
+import { answer, finish, note, print, printTable } from "./lookup/output.ts";
+import { stateCell } from "./status.ts";
+
+function printUses(uses: Use[]): void {
+  printTable(
+    uses.map(({ key, place, optional }) => [
+      key === "*" ? "all keys" : key,
+      ["gray", optional ? `${place} (optional)` : place],
+    ]),
+    "    ",
+  );
+}
+
+function printWorkload({
+  namespace,
+  workload,
+  optIn,
+  status,
+  now,
+  lastRoll,
+  ...rest
+}: WorkloadExplanation): void {
+  print(["bold", workload], ` in namespace ${namespace}`);
+  printTable(
+    [
+      [
+        "Opted in",
+        optIn.enabled ? ["green", "yes"] : ["yellow", optIn.enabled === null ? "unknown" : "no"],
+        optIn.detail,
+      ],
+      ["State", stateCell(status), status.detail],
+      ["Would now", now.action, `${now.detail} (${now.reason})`],
+      ["Last roll", lastRoll?.at ?? "never", lastRoll ? `cause: ${lastRoll.cause}` : ""],
+    ],
+    "  ",
+  );
+  print(["bold", rest.dependencies.length > 0 ? "Dependencies" : "It names no ConfigMap or Secret."]);
+  for (const { source, state, keys, references } of rest.dependencies) {
+    const whole = references.some(({ key }) => key === "*") && keys.length > 0;
+    print(`  ${source}: ${state}`, ["gray", whole ? ` (consumes ${keys.join(", ")})` : ""]);
+    printUses(references);
+  }
+  if (rest.noEffect.length > 0) print(["bold", "Annotations that have no effect"]);
+  for (const line of rest.noEffect) print(`  ${line}`);
+  rest.notes.forEach(note);
+}
+
+function printSource({ namespace, source, state, consumers }: SourceExplanation): void {
+  print(["bold", source], ` in namespace ${namespace} is ${state}`);
+  if (consumers.length === 0) print("  No workload names it.");
+  for (const { workload, rolls, detail, references } of consumers) {
+    print(`  ${workload}: `, rolls ? ["green", "rolls"] : ["yellow", "does not roll"], [
+      "gray",
+      ` (${detail})`,
+    ]);
+    printUses(references);
+  }
+}
+
+async function explain(words: string[], flags: LookupFlags): Promise<number> {
+  const [text = "", ...more] = joinNames(words);
+  const source = parseSelector(text);
+  if (more.length > 0 || source?.key || !text.includes("/")) {
+    throw new RerollError(
+      "Name one workload or source, such as deployment/NAME, secret/NAME or configmap/NAME.",
+    );
+  }
+  const { lookup, namespace } = await openLookup(flags);
+  if (source) answer(flags.output, await explainSource(lookup, namespace, source), printSource);
+  else
+    answer(
+      flags.output,
+      await explainWorkload(lookup, await lookup.get(parseWorkload(text, namespace))),
+      printWorkload,
+    );
+  return 0;
+}
+
+export function command(): Command {
+  const base = new Command("explain")
+    .description("say why a workload rolls or does not, or who consumes a source")
+    .argument("<object...>", "such as deploy/api or secret/db");
+  return withLookupFlags(base, { across: false }).action((words, flags) =>
+    finish(() => explain(words, flags)),
+  );
+}

@@ -1,0 +1,81 @@
+import { type Command, Option } from "commander";
+import { type ClusterChoice, findConnection } from "../../infra/node/connection.ts";
+import { nodeTransport } from "../../infra/node/transport.ts";
+import * as parse from "../../infra/settings.ts";
+import { RerollError } from "../../shared/errors.ts";
+import { isObjectName } from "../../shared/kube/resources.ts";
+import type { Transport } from "../../shared/kube/transport.ts";
+import { Lookup } from "../../shared/lookup/lookup.ts";
+import type { Options } from "../../shared/reconcile/context.ts";
+import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
+import type { WorkloadRef } from "../../shared/workloads/workload.ts";
+import { clusterFlags, option, withFlags } from "../flags.ts";
+import { warningsOnly } from "./output.ts";
+
+export interface LookupFlags extends ClusterChoice, Pick<Options, "all" | "settle" | "keyNamespace"> {
+  namespace?: string;
+  allNamespaces?: boolean;
+  output?: string;
+}
+
+export interface Place {
+  transport: Transport;
+  /** `-n`, or else the context's. */
+  namespace: string;
+  /** The same, but `undefined` with `-A`. */
+  scope: string | undefined;
+}
+
+export function namespaceFlag(description: string): Option {
+  return option("-n, --namespace <name>", description, parse.namespace);
+}
+
+export function withLookupFlags(
+  command: Command,
+  { formats = ["json", "yaml"], across = true } = {},
+): Command {
+  command.addOption(namespaceFlag("namespace, in place of the context's"));
+  if (across) command.option("-A, --all-namespaces", "look in every namespace");
+  command.addOption(new Option("-o, --output <format>", "output format").choices(formats));
+  return withFlags(command, clusterFlags());
+}
+
+export async function connect(flags: LookupFlags): Promise<Place> {
+  const connection = await findConnection(flags, process.env);
+  const namespace = flags.namespace ?? connection.namespace ?? "default";
+  return {
+    transport: await nodeTransport(connection),
+    namespace,
+    scope: flags.allNamespaces ? undefined : namespace,
+  };
+}
+
+export async function openLookup(flags: LookupFlags): Promise<Place & { lookup: Lookup }> {
+  const place = await connect(flags);
+  return { ...place, lookup: await Lookup.open(place.transport, flags, warningsOnly()) };
+}
+
+/** Takes `KIND NAME…` for `KIND/NAME…`, as kubectl does. */
+export function joinNames(words: string[]): string[] {
+  const [kind, ...names] = words;
+  return names.length > 0 && !words.some((word) => word.includes("/"))
+    ? names.map((name) => `${kind}/${name}`)
+    : words;
+}
+
+/** Reads `deployment/api`, `deploy/api` or `deployments.apps/api`. */
+export function parseWorkload(text: string, namespace: string): WorkloadRef {
+  const [, word = "", name = ""] = /^(\w+)(?:\.[^/]*)?\/(.*)$/.exec(text) ?? [];
+  const kind = WORKLOAD_KINDS.find((row) =>
+    [row.kind.toLowerCase(), row.plural, row.shortName].includes(word.toLowerCase()),
+  );
+  if (kind && isObjectName(name)) return { kind, namespace, name };
+  const forms = WORKLOAD_KINDS.map((row) => `${row.kind.toLowerCase()}/NAME`).join(", ");
+  throw new RerollError(`${JSON.stringify(text)} names no workload. Write one of ${forms}.`);
+}
+
+export function namedWorkloads(words: string[], { scope }: Place): WorkloadRef[] {
+  if (scope === undefined && words.length > 0)
+    throw new RerollError("A name needs one namespace: use -n in place of -A.");
+  return joinNames(words).map((text) => parseWorkload(text, scope ?? ""));
+}

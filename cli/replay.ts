@@ -1,0 +1,116 @@
+import { resolve } from "node:path";
+import { Command, Option } from "commander";
+import { httpUrl } from "../infra/settings.ts";
+import { RerollError } from "../shared/errors.ts";
+import type { DecisionRecord } from "../shared/journal/record.ts";
+import { clusterFlags, option, withFlags } from "./flags.ts";
+import { type LookupFlags, namespaceFlag } from "./lookup/cluster.ts";
+import { count, finish, note } from "./lookup/output.ts";
+import { type Filter, passes, sourceFilter, timeFilter, workloadFilter } from "./replay/filter.ts";
+import { HtmlReport } from "./replay/html.ts";
+import { InputReader } from "./replay/input.ts";
+import { Printer } from "./replay/printer.ts";
+import { httpTarget, liveTarget } from "./replay/targets.ts";
+import { Timeline } from "./replay/timeline.ts";
+
+interface ReplayFlags extends LookupFlags, Filter {
+  verbose?: boolean;
+  html?: string;
+  live?: boolean;
+  to?: URL;
+  speed?: number;
+}
+
+/** How many triggers are remembered, so that the records of one fan-out replay as one event. */
+const MAX_TRIGGERS = 10_000;
+
+async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
+  if (flags.speed && !flags.to) throw new RerollError("--speed goes with --to.");
+  if (flags.html && paths.some((path) => resolve(path) === resolve(flags.html ?? "")))
+    throw new RerollError("--html would overwrite the input.");
+  const totals = { read: 0, decisions: 0, rolls: 0, differing: 0, events: 0, refused: 0 };
+  const timeline = new Timeline();
+  const html = flags.html ? new HtmlReport(flags.html) : undefined;
+  const evaluated: DecisionRecord[] = [];
+  const target = flags.live
+    ? await liveTarget(flags, (record) => evaluated.push(record))
+    : flags.to && httpTarget(flags.to, flags.speed);
+  const reader = new InputReader(paths);
+  const printer = new Printer(flags.output, () => reader.clearProgress());
+
+  const show = (record: DecisionRecord, filter: Filter): void => {
+    timeline.remember(record);
+    if (!passes({ record }, filter)) return;
+    const entry = timeline.entryFor(record);
+    totals.decisions++;
+    totals.rolls += Number(entry.action === "roll" && ["written", "dry-run"].includes(entry.write.result));
+    totals.differing += Number(entry.differs !== undefined);
+    if (!timeline.isNews(entry) && !flags.verbose && !flags.live) return;
+    printer.entry(entry);
+    html?.add(entry, record.snapshot);
+  };
+
+  const triggers = new Set<string>();
+  for await (const input of reader.read()) {
+    totals.read++;
+    await printer.drained();
+    if ("record" in input && !target) {
+      show(input.record, flags);
+      continue;
+    }
+    // Which workload a source's event concerns shows only once it is evaluated.
+    if (!passes(input, flags.live ? { ...flags, workload: undefined } : flags)) continue;
+    const event = "record" in input ? input.record.trigger : input.event;
+    if ("record" in input && event.origin) {
+      if (triggers.has(event.origin.id)) continue;
+      if (triggers.size === MAX_TRIGGERS) triggers.clear();
+      triggers.add(event.origin.id);
+    }
+    totals.events++;
+    if (target && !(await target(event))) totals.refused++;
+    printer.event(event);
+    for (const record of evaluated.splice(0)) show(record, { workload: flags.workload });
+  }
+
+  if (totals.read + reader.irrelevant === 0)
+    throw new RerollError(`There is no decision, CloudEvent or audit record in ${paths.join(", ")}.`);
+  html?.write();
+  const summary = [
+    totals.events > 0 && count(totals.events, "event") + (flags.to ? " sent" : ""),
+    totals.refused > 0 && `${totals.refused} failed`,
+    (totals.decisions > 0 || totals.events === 0) &&
+      `${count(totals.decisions, "decision")}, ${count(totals.rolls, "roll")}`,
+    totals.decisions > 0 && !flags.live && `${totals.differing} decided otherwise today`,
+    reader.irrelevant > 0 && `${reader.irrelevant} about other things`,
+    reader.skipped > 0 && `${count(reader.skipped, "line")} skipped`,
+  ];
+  note(`${summary.filter(Boolean).join(", ")}.`);
+  if (totals.refused > 0) return 2;
+  return totals.differing > 0 ? 1 : 0;
+}
+
+function speed(text: string): number {
+  const factor = Number(text.replace(/x$/, ""));
+  if (factor > 0 && Number.isFinite(factor)) return factor;
+  throw new RerollError("Write a factor above 0: 1 is the original pace, and 10 is ten times as fast.");
+}
+
+export function command(): Command {
+  const base = new Command("replay")
+    .description("decide a journal again and show its timeline, or show what raw events become")
+    .argument("<file...>", "journals, CloudEvents or audit logs; - is standard input")
+    .addOption(namespaceFlag("only this namespace"))
+    .addOption(option("--workload <name>", "only this workload, such as deploy/api", workloadFilter))
+    .addOption(option("--source <name>", "only what concerns this source, such as secret/db", sourceFilter))
+    .addOption(option("--since <time>", "only from this time, or from this long ago", timeFilter))
+    .addOption(option("--until <time>", "only up to this time", timeFilter))
+    .option("-v, --verbose", "also show decisions that changed nothing")
+    .addOption(new Option("-o, --output <format>", "JSON Lines or YAML documents").choices(["json", "yaml"]))
+    .option("--html <file>", "also write the timeline as one page")
+    .addOption(
+      new Option("--live", "evaluate the events against the cluster, without writing").conflicts("to"),
+    )
+    .addOption(option("--to <url>", "send the events to a function", httpUrl))
+    .addOption(option("--speed <factor>", "with --to, keep their pacing; 1 is the original", speed));
+  return withFlags(base, clusterFlags()).action((paths, flags) => finish(() => replay(paths, flags)));
+}

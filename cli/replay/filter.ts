@@ -1,0 +1,78 @@
+import { parseSelector } from "../../shared/dependencies/annotations.ts";
+import { RerollError } from "../../shared/errors.ts";
+import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
+import { sourceId } from "../../shared/sources/source.ts";
+import { parseDuration } from "../../shared/time.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
+import { parseWorkload } from "../lookup/cluster.ts";
+import type { Input } from "./input.ts";
+
+export interface Filter {
+  namespace?: string;
+  /** `kind/name`, or a name of any kind. */
+  workload?: string;
+  source?: string;
+  since?: number;
+  until?: number;
+}
+
+export function workloadFilter(text: string): string {
+  return text.includes("/") ? workloadId(parseWorkload(text, "")) : text;
+}
+
+export function sourceFilter(text: string): string {
+  const source = parseSelector(text);
+  if (text.includes("/") && (!source || source.key))
+    throw new RerollError("Write secret/NAME or configmap/NAME.");
+  return source ? sourceId(source) : text;
+}
+
+/** A duration is that long ago. A time with no zone is in UTC, as the timeline is. */
+export function timeFilter(text: string): number {
+  const ago = parseDuration(text);
+  if (ago !== undefined) return Date.now() - ago;
+  const [, date, clock = "00:00", zone = "Z"] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+) ?(Z|[+-]\d\d:\d\d)?)?$/i.exec(text.trim()) ?? [];
+  const time = date ? Date.parse(`${date}T${clock}${zone.toUpperCase()}`) : Number.NaN;
+  if (Number.isNaN(time))
+    throw new RerollError("Write a time such as 2030-01-31T14:00:00Z, or how long ago, such as 90m.");
+  return time;
+}
+
+/** `NaN` for an event that has no time. */
+export function timeOf(input: Input): number {
+  return "record" in input ? input.record.snapshot.now : Date.parse(input.event.origin?.time ?? "");
+}
+
+function subjects(input: Input): { namespace: string | undefined; workloads: string[]; sources: string[] } {
+  if ("record" in input) {
+    const { workload, snapshot } = input.record;
+    const sources = snapshot.dependencies.map(({ source }) => source);
+    return {
+      namespace: workload.namespace,
+      workloads: [workloadId({ kind: workload, name: workload.name })],
+      sources,
+    };
+  }
+  const { type, data } = input.event;
+  const ids = type === SWEEP ? [] : [workloadId({ kind: data, name: data.name })];
+  return {
+    namespace: data.namespace,
+    workloads: type === WORKLOAD_CHANGED ? ids : [],
+    sources: type === SOURCE_CHANGED ? ids : [],
+  };
+}
+
+export function passes(input: Input, { namespace, workload, source, since, until }: Filter): boolean {
+  const about = subjects(input);
+  const names = (wanted: string | undefined, ids: string[]): boolean =>
+    !wanted || ids.some((id) => id === wanted || id.endsWith(`/${wanted}`));
+  const time = timeOf(input);
+  return (
+    (!namespace || (about.namespace ?? namespace) === namespace) &&
+    names(workload, about.workloads) &&
+    names(source, about.sources) &&
+    (since === undefined || time >= since) &&
+    (until === undefined || time <= until)
+  );
+}

@@ -1,0 +1,102 @@
+import { isDeepStrictEqual } from "node:util";
+import { baselineOf, compare } from "../../shared/decision/compare.ts";
+import { decide } from "../../shared/decision/decide.ts";
+import { type Decision, type Inspection, isInspection } from "../../shared/decision/decision.ts";
+import type { DependencyState, Snapshot } from "../../shared/decision/snapshot.ts";
+import { subjectOf } from "../../shared/events/types.ts";
+import type { DecisionRecord } from "../../shared/journal/record.ts";
+import { describeDecision } from "../../shared/lookup/describe.ts";
+import { describeKeys, keyChanges } from "../../shared/lookup/key-changes.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
+
+/** One decision, as the timeline tells it. */
+export interface Entry {
+  time: string;
+  namespace: string;
+  workload: string;
+  action: string;
+  reason: string;
+  detail: string;
+  /** `keys` is `null` when no earlier record has the content that the baseline stands for. */
+  changes: { source: string; keys: string | null }[];
+  trigger: string;
+  actor: string | undefined;
+  write: DecisionRecord["write"];
+  /** Only where today's code decides otherwise than the record. */
+  differs?: { recorded: Decision; today: Decision | Inspection };
+}
+
+/** Characters of remembered key digests. Beyond it the oldest go, so that memory does not grow with the input. */
+const MAX_REMEMBERED = 16 * 1024 * 1024;
+const ENTRY_OVERHEAD = 200;
+const MAX_WORKLOADS = 20_000;
+
+const ROUTINE = ["Unchanged", "NotEnabled", "Owned", "Rolling", "Deleting", "StillReverted"];
+
+/** Decides each record again, and works out which keys changed. */
+export class Timeline {
+  /** By a dependency's digest, its keys' digests as JSON. Two generations make a cheap least-recently-used cache. */
+  #recent = new Map<string, string>();
+  #older = new Map<string, string>();
+  #size = 0;
+  readonly #lastSaid = new Map<string, string>();
+
+  /** Give it every record, also those that are filtered out: a later one may need their keys. */
+  remember({ snapshot }: DecisionRecord): void {
+    for (const { digest, keys } of snapshot.dependencies)
+      if (!this.#recent.has(digest)) this.#keep(digest, JSON.stringify(keys));
+  }
+
+  entryFor({ workload, trigger, snapshot, decision, write }: DecisionRecord): Entry {
+    const today = decide(snapshot);
+    return {
+      time: new Date(snapshot.now).toISOString(),
+      namespace: workload.namespace,
+      workload: workloadId({ kind: workload, name: workload.name }),
+      action: decision.action,
+      reason: decision.reason,
+      detail: describeDecision(decision),
+      changes: compare(snapshot).changed.map((each) => ({
+        source: each.source,
+        keys: this.#changedKeys(snapshot, each),
+      })),
+      trigger: subjectOf(trigger),
+      actor: trigger.actor,
+      write,
+      ...(!isDeepStrictEqual(today, decision) && { differs: { recorded: decision, today } }),
+    };
+  }
+
+  /** Whether an entry says more than that nothing was to be done, or what the workload's last one said. */
+  isNews({ namespace, workload, reason, detail, write, differs }: Entry): boolean {
+    if (differs) return true;
+    if (write.result === "lost-race") return false;
+    const [id, gist] = [`${namespace}/${workload}`, reason === "Settling" ? reason : detail];
+    const repeated = write.result === "none" && this.#lastSaid.get(id) === gist;
+    if (this.#lastSaid.size === MAX_WORKLOADS) this.#lastSaid.clear();
+    this.#lastSaid.set(id, gist);
+    return !repeated && !ROUTINE.includes(reason);
+  }
+
+  #keep(digest: string, keys: string): void {
+    this.#size += keys.length + ENTRY_OVERHEAD;
+    if (this.#size > MAX_REMEMBERED / 2)
+      [this.#older, this.#recent, this.#size] = [this.#recent, new Map(), 0];
+    this.#recent.set(digest, keys);
+  }
+
+  #changedKeys(snapshot: Snapshot, dependency: DependencyState): string | null {
+    const { digest = "", keyCount } = baselineOf(snapshot, dependency) ?? {};
+    const known = keyCount === 0 ? "{}" : (this.#recent.get(digest) ?? this.#older.get(digest));
+    if (known) return describeKeys(keyChanges(JSON.parse(known), dependency.keys));
+    const names = Object.keys(dependency.keys);
+    return keyCount === 1 && names.length === 1 ? names.join() : null;
+  }
+}
+
+/** A decision in full, to set beside another. */
+export function inFull(decision: Decision | Inspection): string {
+  if (isInspection(decision)) return `asks for evidence that the record lacks: ${decision.evidence}`;
+  const { action, reason, ...rest } = decision;
+  return `${action} (${reason}) ${JSON.stringify(rest)}`;
+}

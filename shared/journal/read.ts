@@ -1,0 +1,101 @@
+import { z } from "zod";
+import type { Decision } from "../decision/decision.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
+import type { OptIn } from "../dependencies/policy.ts";
+import { makeEvent } from "../events/translate.ts";
+import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../events/types.ts";
+import { parseOrRefuse } from "../http/body.ts";
+import { Problem } from "../http/problem.ts";
+import { stringMap } from "../kube/metadata.ts";
+import { type DecisionRecord, JOURNAL_VERSION, WRITE_RESULTS } from "./record.ts";
+
+/** Up to the last moment that `Date` can hold. */
+const time = z.number().min(0).max(8.64e15);
+const strings = z.array(z.string());
+
+const snapshotSchema: z.ZodType<Snapshot> = z.object({
+  now: time,
+  settle: z.number(),
+  deferred: z.boolean(),
+  forced: z.boolean(),
+  keyCreatedAt: time,
+  optIn: z.object({ enabled: z.boolean().nullable(), rule: z.string() }).transform((optIn) => optIn as OptIn),
+  workload: z.object({
+    deleting: z.boolean(),
+    labels: stringMap,
+    foreign: stringMap,
+    template: z.string(),
+    lastRoll: z.object({ at: z.number(), configHash: z.string() }).nullable(),
+    olderPods: z.boolean(),
+    rolloutUnderWay: z.boolean(),
+    blocker: z.enum(["Paused", "OnDelete", "Partitioned"]).nullable(),
+  }),
+  dependencies: z.array(
+    z.object({
+      source: z.string(),
+      label: z.string(),
+      basis: z.string(),
+      digest: z.string(),
+      keys: stringMap,
+      ignored: z.boolean(),
+      missing: strings,
+      writtenAt: time.nullable(),
+      seenAt: time,
+      earlierSeenAt: time.nullable(),
+    }),
+  ),
+  missingUntracked: strings,
+  evidence: z.object({
+    pods: z
+      .array(
+        z.object({ current: z.boolean(), scheduled: z.boolean(), createdAt: time, starts: z.array(time) }),
+      )
+      .nullish(),
+    lastRollAt: time.nullish(),
+    relabels: z.object({ count: z.number(), at: time }).nullish(),
+    admissionAltersTemplate: z.boolean().optional(),
+  }),
+});
+
+const versioned = z.object({ version: z.number() });
+
+const recordSchema = z.object({
+  version: z.literal(JOURNAL_VERSION),
+  workload: z.object({
+    apiVersion: z.string(),
+    kind: z.string(),
+    namespace: z.string(),
+    name: z.string(),
+    uid: z.string(),
+  }),
+  trigger: z.object({
+    type: z.enum([SOURCE_CHANGED, WORKLOAD_CHANGED, SWEEP]),
+    data: z.unknown(),
+    actor: z.string().optional(),
+    origin: z.object({ id: z.string(), source: z.string(), time: z.string().optional() }).optional(),
+  }),
+  snapshot: snapshotSchema,
+  // Any reason is taken, so that one which today's code does not know shows as a difference.
+  decision: z
+    .looseObject({
+      action: z.string(),
+      reason: z.string(),
+      sources: strings,
+      labels: stringMap,
+      until: time.nullish(),
+    })
+    .transform((decision) => decision as Decision),
+  write: z.object({ result: z.enum(WRITE_RESULTS), error: z.string().optional() }),
+});
+
+/** Reads the data of a decision event, or refuses it with the cause. */
+export function readRecord(data: unknown): DecisionRecord {
+  const { version } = parseOrRefuse(versioned, data, "decision");
+  if (version > JOURNAL_VERSION)
+    throw new Problem(400, `A decision in format ${version}, which needs a newer reroll`);
+  const { trigger, ...record } = parseOrRefuse(recordSchema, data, "decision");
+  return {
+    ...record,
+    trigger: { ...makeEvent(trigger.type, trigger.data, trigger.actor), origin: trigger.origin },
+  };
+}

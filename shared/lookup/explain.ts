@@ -1,0 +1,153 @@
+import { compare } from "../decision/compare.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
+import { parseBoolean } from "../dependencies/annotations.ts";
+import { type Dependency, isConsumed, type Reference } from "../dependencies/dependency.ts";
+import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../names.ts";
+import { type SourceRef, sourceId } from "../sources/source.ts";
+import { workloadId } from "../workloads/workload.ts";
+import { describeDecision, describeOptIn, isoSecond } from "./describe.ts";
+import { asOptedIn, type Lookup, type Subject } from "./lookup.ts";
+import { type Status, statusOf } from "./status.ts";
+
+export interface Use {
+  /** `*` is every key. */
+  key: string;
+  place: string;
+  optional: boolean;
+}
+
+export interface WorkloadExplanation {
+  namespace: string;
+  workload: string;
+  optIn: { enabled: boolean | null; rule: string; detail: string };
+  status: Pick<Status, "state" | "estimate" | "detail" | "until">;
+  /** What a function would decide now. */
+  now: { action: string; reason: string; detail: string };
+  lastRoll: { at: string; cause: string } | null;
+  dependencies: { source: string; state: string; keys: string[]; references: Use[] }[];
+  noEffect: string[];
+  notes: string[];
+}
+
+export interface SourceExplanation {
+  namespace: string;
+  source: string;
+  state: "present" | "missing" | "ignored";
+  consumers: { workload: string; rolls: boolean; detail: string; references: Use[] }[];
+}
+
+function usesOf({ references }: Dependency): Use[] {
+  const shown = references.some((each) => each.consumed)
+    ? references.filter((each) => each.consumed)
+    : references;
+  return shown.map(({ key, place, required }: Reference) => ({
+    key: key ?? "*",
+    place,
+    optional: !required,
+  }));
+}
+
+function stateOf(snapshot: Snapshot, source: string): string {
+  const { dependencies, changed, unseen } = compare(snapshot);
+  const dependency = dependencies.find((each) => each.source === source);
+  if (!dependency) return "excluded";
+  if (dependency.missing.length > 0) return `missing ${dependency.missing.join(", ")}`;
+  if (dependency.ignored) return "ignored";
+  if (changed.includes(dependency)) return "changed";
+  return unseen.includes(dependency) ? "no baseline" : "unchanged";
+}
+
+/** Settings that are well written, and still do nothing. */
+async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject): Promise<string[]> {
+  const places = [workload.metadata, workload.template.metadata];
+  const keys = [...new Set(places.flatMap(({ annotations }) => Object.keys(annotations)))];
+  const lines = keys
+    .filter((key) => /reloader\.stakater\.com\/|^wave\.pusher\.com\//.test(key))
+    .map((key) => `${key} is another tool's, and reroll does not read it.`);
+  if (!optIn.enabled) {
+    lines.push(
+      ...[DEPENDS_ON, EXCLUDE]
+        .filter((key) => keys.includes(key))
+        .map((key) => `${key} does nothing while the workload is not opted in.`),
+    );
+    if (places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
+      lines.push(`${ENABLED}: "true" loses to the "false" beside it.`);
+  }
+  for (const { key, ...source } of policy.exclusions) {
+    const references =
+      policy.dependencies.find((each) => sourceId(each) === sourceId(source))?.references ?? [];
+    const matches = references.some((each) => key === null || each.key === null || each.key === key);
+    if (!matches)
+      lines.push(
+        `${EXCLUDE}: ${sourceId(source)}${key ? `:${key}` : ""} matches nothing that the workload consumes.`,
+      );
+  }
+  for (const dependency of policy.dependencies.filter(({ references }) =>
+    references.some(({ place }) => place === DEPENDS_ON),
+  )) {
+    const { source } = await lookup.round.source(workload.namespace, dependency);
+    if (!source) lines.push(`${DEPENDS_ON}: ${sourceId(dependency)} does not exist.`);
+  }
+  return lines;
+}
+
+export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
+  const { workload, policy, optIn } = subject;
+  const { snapshot, mistakes, ...ifOptedIn } = await lookup.assess(asOptedIn(subject));
+  const { decision } = optIn.enabled ? ifOptedIn : await lookup.assess(subject);
+  const { namespace, workload: id, ...status } = await statusOf(lookup, subject);
+  const { lastRoll } = snapshot.workload;
+  return {
+    namespace,
+    workload: id,
+    optIn: { ...optIn, detail: describeOptIn(optIn) },
+    status,
+    now: { action: decision.action, reason: decision.reason, detail: describeDecision(decision) },
+    lastRoll: lastRoll && {
+      at: isoSecond(lastRoll.at),
+      cause: workload.template.metadata.annotations[CAUSE] ?? "",
+    },
+    dependencies: policy.dependencies.map((dependency) => {
+      const source = sourceId(dependency);
+      const keys = Object.keys(snapshot.dependencies.find((each) => each.source === source)?.keys ?? {});
+      return { source, state: stateOf(snapshot, source), keys: keys.sort(), references: usesOf(dependency) };
+    }),
+    noEffect: [...mistakes, ...(await idleSettings(lookup, subject))],
+    notes: lookup.noKey
+      ? [`No baseline can be compared, since ${lookup.noKey}. The state is an estimate.`]
+      : [],
+  };
+}
+
+/** Lists every workload that names the source, whether or not reroll tracks it. */
+export async function explainSource(
+  lookup: Lookup,
+  namespace: string,
+  ref: SourceRef,
+): Promise<SourceExplanation> {
+  const subjects = await lookup.list(namespace);
+  const { source } = await lookup.round.source(namespace, ref);
+  const ignored = parseBoolean(source?.ignore) === true;
+  const consumers = subjects.flatMap(({ workload, policy, optIn }) => {
+    const dependency = policy.dependencies.find((each) => sourceId(each) === sourceId(ref));
+    if (!dependency) return [];
+    const obstacle =
+      (!optIn.enabled && describeOptIn(optIn)) ||
+      (!isConsumed(dependency) && "it excludes this source") ||
+      (ignored && "the source is ignored");
+    return [
+      {
+        workload: workloadId(workload),
+        rolls: !obstacle,
+        detail: obstacle || describeOptIn(optIn),
+        references: usesOf(dependency),
+      },
+    ];
+  });
+  return {
+    namespace,
+    source: sourceId(ref),
+    state: ignored ? "ignored" : source ? "present" : "missing",
+    consumers,
+  };
+}

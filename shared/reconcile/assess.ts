@@ -1,0 +1,47 @@
+import { decide } from "../decision/decide.ts";
+import { type Decision, type Inspection, isInspection } from "../decision/decision.ts";
+import type { Evidence, Snapshot } from "../decision/snapshot.ts";
+import { hasStatus } from "../kube/api-error.ts";
+import { readPods } from "../workloads/pods.ts";
+import type { Workload } from "../workloads/workload.ts";
+import type { EventContext } from "./context.ts";
+import { readLastRoll, readRelabels } from "./workload-events.ts";
+
+type Readers = Pick<EventContext, "api" | "log" | "workloads">;
+
+/** Decides, adding to the snapshot whatever evidence `decide` asks for. It stores nothing in the cluster. */
+export async function assess(context: Readers, workload: Workload, snapshot: Snapshot): Promise<Decision> {
+  let decision = decide(snapshot);
+  while (isInspection(decision)) {
+    Object.assign(snapshot.evidence, await gather(context, workload, snapshot, decision));
+    decision = decide(snapshot);
+  }
+  return decision;
+}
+
+async function gather(
+  { api, log, workloads }: Readers,
+  workload: Workload,
+  snapshot: Snapshot,
+  inspection: Inspection,
+): Promise<Partial<Evidence>> {
+  // A missing permission must not stop a roll. Any other failure is retried, and never read as "none".
+  const orNone = <T>(read: Promise<T>): Promise<T | null> =>
+    read.catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      log.warn("Deciding with less evidence", { namespace: workload.namespace, error: error.message });
+      return null;
+    });
+  switch (inspection.evidence) {
+    case "pods":
+      return { pods: await orNone(readPods(api, workload)) };
+    case "lastRollAt":
+      return { lastRollAt: await orNone(readLastRoll(api, workload)) };
+    case "relabels": {
+      const labels = snapshot.dependencies.map((dependency) => dependency.label);
+      return { relabels: await orNone(readRelabels(api, workload, labels)) };
+    }
+    case "admissionAltersTemplate":
+      return { admissionAltersTemplate: await workloads.wouldAlterTemplate(workload, inspection) };
+  }
+}
