@@ -16,6 +16,10 @@ settle: 1s
 # Log what would be done. No permission to write is granted.
 dryRun: false
 logLevel: info
+# Write each decision to standard output, for `kubectl logs | reroll replay -`.
+journal: false
+# Post each decision to this URL. Let it through in networkPolicy.egress.
+decisionSink: ""
 
 resources:
   requests: { cpu: 50m, memory: 128Mi }
@@ -49,3 +53,5 @@ networkPolicy:
   from: []
   # The API server's ports. Beside them, only DNS and Knative can be reached.
   apiServerPorts: [443, 6443, 8443]
+  # Further egress rules.
+  egress: []

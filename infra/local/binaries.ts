@@ -23,7 +23,7 @@ const CONDA_PACKAGES: Record<Program, string> = {
   helm: "kubernetes-helm",
 };
 
-function findIn(folders: string[], name: string): string | undefined {
+export function findIn(folders: string[], name: string): string | undefined {
   return folders
     .map((folder) => resolve(folder, name))
     .find((path) => {

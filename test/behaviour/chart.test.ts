@@ -137,12 +137,20 @@ describe("the chart", () => {
     },
   );
 
-  test("a dry run gets no permission to write, and needs none", async () => {
+  test("a dry run gets no permission to write, and needs none, also with a journal", async () => {
+    const sink = await recordingSink(onTestFinished);
     const space = await optedIn();
     await space.run();
-    const { home, start, can, refusals } = await install({ dryRun: true, namespaces: [space.name] });
+    const { home, start, can, refusals } = await install({
+      dryRun: true,
+      journal: true,
+      decisionSink: sink.url,
+      networkPolicy: { egress: [{ ports: [{ port: 80 }] }] },
+      namespaces: [space.name],
+    });
     space.reroll = await start((await home.podObjects(1))[0].spec);
-    await space.logged({ message: "Would record" });
+    await space.reroll.logged({ type: "dev.reroll.decision" });
+    await waitFor("a decision", () => sink.events.length > 0);
     expect([
       await can("reroll", "patch", "deployments.apps", space.name),
       await can("reroll", "create", "secrets", home.name),

@@ -83,6 +83,15 @@ describe.concurrent("Lambda, with an EKS token", () => {
     expect(await space.changes("app")).toBe(1);
   });
 
+  test("decisions reach the decision sink before the invocation ends", async ({ expect, onTestFinished }) => {
+    const [space, sink] = [await swept(expect), await recordingSink(onTestFinished)];
+    await invoke(space, SCHEDULED, { REROLL_DECISION_SINK: sink.url });
+    expect(sink.events.at(-1).data.data).toMatchObject({
+      decision: { action: "roll" },
+      write: { result: "written" },
+    });
+  });
+
   test("audit alone forwards to a sink, with no credentials", async ({ expect, onTestFinished }) => {
     const sink = await recordingSink(onTestFinished);
     const env = {

@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { describe, test } from "vitest";
 import { freePorts, waitFor } from "../../infra/local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { binary } from "../support/feeds.ts";
 import { configMap, secret, secretKey, workload } from "../support/manifests.ts";
-import { MAIN } from "../support/reroll.ts";
+import { onTerminal } from "../support/reroll.ts";
 import { apiProxy, gate, recordingSink } from "../support/servers.ts";
 
 const cluster = useCluster();
@@ -128,14 +127,10 @@ describe.concurrent("processes", () => {
     expect(await space.changes("app")).toBe(0);
   });
 
-  // `script` is the simplest way to a terminal, and its flags differ on other systems.
   test.skipIf(process.platform !== "linux")("logs are readable text on a terminal", ({ expect }) => {
-    const command = `'${process.execPath}' '${MAIN}' run --kubeconfig /absent`;
-    const output = execFileSync("script", ["-qc", command, "/dev/null"], {
-      env: { PATH: process.env.PATH, NO_COLOR: "1" },
-      stdio: ["ignore", "pipe", "pipe"],
-    });
-    expect(output.toString()).toMatch(/^\d\d:\d\d:\d\d ERROR Cannot read the kubeconfig/);
+    expect(onTerminal(["run", "--kubeconfig", "/absent"], { NO_COLOR: "1" })).toMatch(
+      /^\d\d:\d\d:\d\d ERROR Cannot read the kubeconfig/,
+    );
   });
 });
 
@@ -149,7 +144,7 @@ test("a Secret made by kubectl apply shows up in no output", async ({ expect, on
     ]);
   const bridge = await space.start("bridge", ["--sink", sink.url]);
   const dry = await space.start("run", ["--dry-run"]);
-  const reroll = await space.start();
+  const reroll = await space.start("run", ["--journal", "-"]);
   await apply({ password: values[0] });
   const env = [secretKey("db", "password")];
   await space.deploy(workload("app", { env, envFrom: [{ configMapRef: { name: "plain" } }] }));
@@ -175,6 +170,11 @@ test("a Secret made by kubectl apply shows up in no output", async ({ expect, on
   const outputs = [
     ...[bridge, dry, reroll].map((each) => each.output),
     JSON.stringify(sink.events),
+    ...(await Promise.all(
+      [["status"], ["explain", "deploy/app"], ["explain", "secret/db"], ["graph"], ["sync"]].map(
+        async (args) => JSON.stringify(await space.cli([...args, "-o", "json"])),
+      ),
+    )),
     ...(await Promise.all(answers.map((answer) => answer.text()))),
     await space.kubectl([
       "get",
@@ -184,7 +184,8 @@ test("a Secret made by kubectl apply shows up in no output", async ({ expect, on
       "--show-managed-fields",
     ]),
   ].join("\n");
-  expect(outputs).toContain("secret/db:password");
+  for (const sign of ["secret/db:password", "dev.reroll.decision", "noEffect"])
+    expect(outputs).toContain(sign);
   const key = (await space.get("secret/reroll-key")).data.key;
   for (const leak of ["c4n4ry", ...values.map(btoa), key]) expect(outputs).not.toContain(leak);
 });

@@ -176,6 +176,13 @@ describe("within the subrequest limit", () => {
     });
   });
 
+  test("the journal goes to the log, before the invocation ends", async () => {
+    const { space } = await consumers(1);
+    const { post } = await platform({ REROLL_JOURNAL: "-" });
+    await post("/", binary("dev.reroll.workload.changed", space.ref("app-0")));
+    expect(console.log).toHaveBeenCalledWith(expect.stringMatching(/"dev.reroll.decision".*"FirstSight"/));
+  });
+
   test("with neither a token nor REROLL_NO_AUTH, nothing is served", async () => {
     const { post, proxy } = await platform({ REROLL_NO_AUTH: "" });
     const response = await post("/", binary("dev.reroll.sweep", {}));

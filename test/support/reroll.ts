@@ -1,3 +1,4 @@
+import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { createInterface } from "node:readline";
@@ -101,3 +102,31 @@ export async function runToEnd(args, env = {}) {
 }
 
 export const stopAll = () => Promise.all([...running].map((reroll) => reroll.stop("SIGKILL")));
+
+/** Runs a command that ends, with its two outputs apart. */
+export function cli(args, { env = {}, input = "" } = {}) {
+  return new Promise((resolve) => {
+    const options = { env: { HOME: `${tmpdir()}/reroll-no-home`, ...env }, maxBuffer: 1 << 28 };
+    const child = execFile(process.execPath, [MAIN, ...args], options, (error, stdout, stderr) =>
+      resolve({ code: error ? error.code : 0, stdout, stderr }),
+    );
+    child.stdin.on("error", () => {}).end(input);
+  });
+}
+
+export const jsonLines = (text) =>
+  text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
+
+/** Runs a command on a terminal, by `script`, whose flags are these on Linux only. */
+export function onTerminal(args, env = {}) {
+  const command = [process.execPath, MAIN, ...args].map((word) => `'${word}'`).join(" ");
+  const options = {
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+    encoding: "utf8",
+  };
+  return execFileSync("script", ["-qc", command, "/dev/null"], options);
+}

@@ -1,6 +1,7 @@
 import { waitFor } from "../../infra/local/processes.ts";
 import { pathOf } from "./cluster.ts";
 import { secret, workload } from "./manifests.ts";
+import { cli } from "./reroll.ts";
 
 const KINDS = {
   deployment: "Deployment",
@@ -31,6 +32,19 @@ export class Space {
     const scope = ["--namespaces", this.name, "--key-namespace", this.name];
     this.reroll = await this.cluster.launch([command, ...scope, ...args], env).ready();
     return this.reroll;
+  }
+
+  /** Runs a look-up in this namespace, with the key that `start` puts there. */
+  cli(args, { env, input } = {}) {
+    const settings = { KUBECONFIG: this.cluster.plane.kubeconfig, REROLL_KEY_NAMESPACE: this.name, ...env };
+    return cli([...args, "-n", this.name], { env: settings, input });
+  }
+
+  /** What it prints with `-o json`. */
+  async json(args, options) {
+    const { stdout, stderr } = await this.cli([...args, "-o", "json"], options);
+    if (!stdout) throw new Error(stderr);
+    return JSON.parse(stdout);
   }
 
   ref(id) {

@@ -60,6 +60,12 @@ env:
   - { name: REROLL_SETTLE, value: {{ .Values.settle | quote }} }
   - { name: REROLL_DRY_RUN, value: {{ .Values.dryRun | quote }} }
   - { name: REROLL_LOG_LEVEL, value: {{ .Values.logLevel }} }
+  {{- if .Values.journal }}
+  - { name: REROLL_JOURNAL, value: "-" }
+  {{- end }}
+  {{- with .Values.decisionSink }}
+  - { name: REROLL_DECISION_SINK, value: {{ . | quote }} }
+  {{- end }}
   {{- with .Values.namespaces }}
   - { name: REROLL_NAMESPACES, value: {{ join "," . | quote }} }
   {{- end }}

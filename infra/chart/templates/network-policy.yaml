@@ -25,6 +25,9 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - { protocol: TCP, port: {{ . }} }
         {{- end }}
+    {{- range .Values.networkPolicy.egress }}
+    - {{ toJson . }}
+    {{- end }}
     {{- with $knative }}
     - to: {{ toJson . }}
     {{- end }}

@@ -1,0 +1,76 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { readManifests } from "../../cli/lookup/manifests.ts";
+import { useFiles } from "../support/journal.ts";
+import { workload } from "../support/manifests.ts";
+
+const file = useFiles();
+const YAML =
+  "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  day: 2030-01-01\n  at: 12:30\n";
+const OBJECT = {
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name: "db" },
+  stringData: { day: "2030-01-01", at: "12:30" },
+};
+const OTHER = { apiVersion: "v1", kind: "Service", metadata: { name: "db" } };
+const read = (content) => readManifests([file(content)], false, "shop");
+
+test.for([
+  ["YAML", YAML],
+  [
+    "helm template's output",
+    `Pulled: example/chart:1\n---\n# Source: chart/a.yaml\n\n---\n# Source: chart/b.yaml\n${YAML}---\n${JSON.stringify(OTHER)}\n`,
+  ],
+  ["UTF-16 with CRLF", Buffer.from(`\ufeff${YAML.replaceAll("\n", "\r\n")}`, "utf16le")],
+  ["JSON with tabs", JSON.stringify(OBJECT, null, "\t")],
+  ["JSON objects in a row", [OTHER, OBJECT].map((object) => JSON.stringify(object, null, 2)).join("\n")],
+  ["a List", JSON.stringify({ apiVersion: "v1", kind: "List", items: [OTHER, OBJECT] })],
+  [
+    "a SecretList",
+    JSON.stringify({
+      apiVersion: "v1",
+      kind: "SecretList",
+      items: [{ ...OBJECT, kind: undefined, apiVersion: undefined }],
+    }),
+  ],
+  ["a repeat, of which the later counts", `${YAML.replace("12:30", "x")}---\n${YAML}`],
+])("%s", async ([, content]) => {
+  expect((await read(content)).sources).toEqual([
+    { kind: "Secret", name: "db", namespace: "shop", stringData: OBJECT.stringData },
+  ]);
+});
+
+test("a folder gives its manifests, and with -R those of its folders", async () => {
+  const folder = join(dirname(file("")), "folder");
+  mkdirSync(join(folder, "inner"), { recursive: true });
+  const files = {
+    "a.yml": YAML,
+    "b.json": JSON.stringify(workload("app")),
+    "notes.txt": "{",
+    "inner/c.yaml": YAML.replace("db", "inner"),
+  };
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  const { sources, workloads } = await readManifests([folder], false, "shop");
+  expect([sources.length, [...workloads.keys()]]).toEqual([1, ["shop/deployment/app"]]);
+  expect((await readManifests([folder], true, "shop")).sources.map(({ name }) => name)).toEqual([
+    "db",
+    "inner",
+  ]);
+});
+
+test.for([
+  [`${YAML}  pin: 4711`, /secret\/db: stringData.pin must be a string. Put the value in quotes/],
+  [`${YAML}  flag: yes`, /stringData.flag must be a string/],
+  [`${YAML}data:\n  a: hunter2!`, /data.a is not base64/],
+  [`${YAML}data: { a:hunter2 }`, /data has a key that is not valid/],
+  [`${YAML}  a: "hunter2`, /not valid YAML: .* at line/],
+  [YAML.replace("name: db", "name: ../x"), /metadata.name: not a valid name/],
+  [YAML.replace("apiVersion: v1\n", ""), /a Secret has no apiVersion/],
+  [JSON.stringify(OTHER), /There is no ConfigMap or Secret/],
+])("a bad manifest is named, and its values are not: %#", async ([content, message]) => {
+  const error = await read(content).catch((error) => error);
+  expect(error.message).toMatch(message);
+  expect(error.message).not.toMatch(/hunter2|4711\b/);
+});
