@@ -11,7 +11,7 @@ import { parseOrRefuse } from "../../shared/http/body.ts";
 import { isNamespaceName, isObjectName } from "../../shared/kube/resources.ts";
 import type { Edits } from "../../shared/lookup/apply.ts";
 import type { Manifests } from "../../shared/lookup/plan.ts";
-import { sourceId } from "../../shared/sources/source.ts";
+import { SOURCE_KINDS, sourceId } from "../../shared/sources/source.ts";
 import { findKind } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 
@@ -83,8 +83,15 @@ export async function readManifests(
       return;
     }
     const loose = Object(object);
-    if (["ConfigMap", "Secret"].includes(loose.kind) && !loose.apiVersion)
-      throw new RerollError(`${file}: a ${loose.kind} has no apiVersion.`);
+    // kubectl would refuse these, so a plan must not pass over them. Another group's Secret is no mistake.
+    const meant = SOURCE_KINDS.find((each) => each.toLowerCase() === String(loose.kind).trim().toLowerCase());
+    if (
+      meant &&
+      !String(loose.apiVersion).includes("/") &&
+      (loose.kind !== meant || loose.apiVersion !== "v1")
+    ) {
+      throw new RerollError(`${file}: a ${meant} needs exactly "apiVersion: v1" and "kind: ${meant}".`);
+    }
     // Other documents are passed over, such as Helm's notes or a kustomization.
     const { apiVersion = "", kind = "", items } = headSchema.safeParse(object).data ?? {};
     // The items of a typed list, such as a SecretList, may leave their kind out.

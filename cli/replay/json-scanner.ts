@@ -1,3 +1,4 @@
+import { tryJson } from "../../shared/json.ts";
 import type { Piece } from "./lines.ts";
 
 export type Found = { line: number; value: unknown } | { line: number; skipped: string };
@@ -20,14 +21,6 @@ const MAX_NESTING = 128;
 const PREFIX =
   /^\ufeff?(?:\[[\w.-]+\/[^\]\s]+\] )?(?:\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+) )?(?:std(?:out|err) F )?/;
 
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Finds the JSON objects in lines: one to a line, pretty-printed, in arrays, and between other text. */
 export class JsonScanner {
   #open: Open | undefined;
@@ -49,7 +42,7 @@ export class JsonScanner {
     const { text, line } = piece;
     if (line === this.#skippedLine) return;
     const whole = !this.#open && piece.first && piece.last && text.startsWith("{") && text.endsWith("}");
-    const value = whole ? parse(text) : undefined;
+    const value = whole ? tryJson(text) : undefined;
     if (value !== undefined) {
       this.#found.push({ line, value });
       return;
@@ -82,7 +75,7 @@ export class JsonScanner {
 
       this.#open = undefined;
       const start = open.pieces[0]?.line ?? line;
-      const object = parse(open.pieces.map((each) => each.text + (each.last ? "\n" : "")).join(""));
+      const object = tryJson(open.pieces.map((each) => each.text + (each.last ? "\n" : "")).join(""));
       this.#found.push(
         object === undefined ? { line: start, skipped: "not JSON" } : { line: start, value: object },
       );

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { withOrigin } from "../events/translate.ts";
 import type { RerollEvent } from "../events/types.ts";
-import { gunzip, parseJson } from "../http/body.ts";
+import { gunzip, parseBase64, parseJson } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { fromGkeRecord, fromKubernetesRecord } from "./records.ts";
 import { eventForRequest } from "./write.ts";
@@ -51,7 +51,7 @@ function unwrap(value: unknown): Unread[] | undefined {
   if (items) return items.map((item) => () => item ?? null);
 
   const message = pubSub.safeParse(value).data?.message;
-  if (message) return [() => parseJson(Buffer.from(message.data, "base64"), "A Pub/Sub message")];
+  if (message) return [() => parseJson(parseBase64(message.data, "message.data"), "A Pub/Sub message")];
 
   const hub = eventHub.safeParse(value).data;
   if (hub) {
@@ -91,7 +91,9 @@ function eventForRecord(record: unknown): RerollEvent | undefined {
 export async function readAuditBatch(delivery: unknown): Promise<AuditBatch> {
   const packed = awsLogs.safeParse(delivery).data?.awslogs.data;
   const value =
-    packed === undefined ? delivery : parseJson(await gunzip(Buffer.from(packed, "base64")), "awslogs.data");
+    packed === undefined
+      ? delivery
+      : parseJson(await gunzip(parseBase64(packed, "awslogs.data")), "awslogs.data");
   const lists = Array.isArray(value)
     ? [value]
     : ["items", "records", "logEvents"].map((field) => Object(value)[field]);

@@ -1,4 +1,5 @@
 import { createHmac } from "node:crypto";
+import { utf8 } from "../bytes.ts";
 import type { SourceEntry, SourceRef } from "../sources/source.ts";
 
 /** The version of the label format. Whatever alters a basis or a digest needs a new one. */
@@ -8,9 +9,9 @@ export const FORMAT = 1;
 function mac(key: Uint8Array, parts: (string | Uint8Array)[]): string {
   const hmac = createHmac("sha256", key);
   for (const part of parts) {
-    const bytes = typeof part === "string" ? Buffer.from(part) : part;
-    const length = Buffer.alloc(4);
-    length.writeUInt32BE(bytes.length);
+    const bytes = typeof part === "string" ? utf8(part) : part;
+    const length = new DataView(new ArrayBuffer(4));
+    length.setUint32(0, bytes.length);
     hmac.update(length).update(bytes);
   }
   return hmac.digest("hex");

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
+import { fromBase64, toBase64 } from "../bytes.ts";
 import { RerollError } from "../errors.ts";
 import { hasStatus, unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
@@ -17,7 +18,7 @@ const MIN_KEY_BYTES = 16;
 
 const keySchema = z.object({ metadata: metadataSchema, data: stringMap }).transform(
   ({ metadata, data }): DigestKey => ({
-    bytes: Buffer.from(data.key ?? "", "base64"),
+    bytes: fromBase64(data.key ?? ""),
     createdAt: metadata.creationTimestamp,
   }),
 );
@@ -64,7 +65,7 @@ export class KeyStore {
     const secret = {
       metadata: { name: KEY_SECRET },
       immutable: true,
-      data: { key: bytes.toString("base64") },
+      data: { key: toBase64(bytes) },
     };
     const create = (): Promise<DigestKey | undefined> =>
       unless([409], this.#api.create({ resource: SECRETS, namespace: this.#namespace }, secret, keySchema));

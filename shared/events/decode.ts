@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseJson, parseOrRefuse } from "../http/body.ts";
+import { parseBase64, parseJson, parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { decodeHeaderValue } from "./header-value.ts";
 
@@ -19,7 +19,7 @@ const attributesSchema = z.looseObject({
 });
 
 const structuredSchema = attributesSchema
-  .extend({ data: z.unknown().optional(), data_base64: z.base64("not valid base64").nullish() })
+  .extend({ data: z.unknown().optional(), data_base64: z.string().nullish() })
   .refine(({ data, data_base64 }) => data == null || data_base64 == null, "has both data and data_base64");
 
 export type Attributes = z.infer<typeof attributesSchema>;
@@ -51,7 +51,7 @@ export function isCloudEvent(headers: Headers): boolean {
 /** Reads an event in the JSON format. */
 export function fromJson(value: unknown, what: string): ReceivedEvent {
   const { data, data_base64, ...attributes } = parseOrRefuse(structuredSchema, value, what);
-  return { attributes, data: data_base64 ? Buffer.from(data_base64, "base64") : data };
+  return { attributes, data: data_base64 ? parseBase64(data_base64, "data_base64") : data };
 }
 
 function fromHeaders(headers: Headers, body: Uint8Array): ReceivedEvent {

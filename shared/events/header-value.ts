@@ -1,7 +1,9 @@
+import { utf8 } from "../bytes.ts";
+
 /** Percent-encodes an attribute for a `ce-` header, as the HTTP binding demands. */
 export function encodeHeaderValue(text: string): string {
   return text.replace(/[^!#$&-~]+/g, (run) =>
-    Buffer.from(run).toString("hex").toUpperCase().replace(/../g, "%$&"),
+    Array.from(utf8(run), (byte) => `%${byte.toString(16).toUpperCase().padStart(2, "0")}`).join(""),
   );
 }
 

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { errorCode, RerollError } from "../errors.ts";
-import { parseJson } from "../http/body.ts";
 import type { FunctionApp } from "../http/event-function.ts";
-import { Problem } from "../http/problem.ts";
+import { tryJson } from "../json.ts";
 import type { Logger } from "../log.ts";
 import { encodeEvent, type HttpMessage } from "./encode.ts";
 import { type RerollEvent, subjectOf } from "./types.ts";
@@ -42,9 +41,7 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
     });
     if (status < 300) return "done";
     const final = isFinal(status);
-    const detail = problemSchema
-      .safeParse(Problem.caught(() => parseJson(body, "The answer")))
-      .data?.detail.slice(0, 400);
+    const detail = problemSchema.safeParse(tryJson(body)).data?.detail.slice(0, 400);
     log.warn(
       final ? "The sink refused an event" : "The sink could not take an event, which will be retried",
       { sink, status, detail },

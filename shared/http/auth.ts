@@ -4,7 +4,7 @@ import { Problem } from "./problem.ts";
 
 /** Hashing first makes the lengths equal, so the comparison tells nothing of the token's either. */
 function sameToken(a: string, b: string): boolean {
-  const hash = (text: string): Buffer => createHash("sha256").update(text).digest();
+  const hash = (text: string): Uint8Array => createHash("sha256").update(text).digest();
   return timingSafeEqual(hash(a), hash(b));
 }
 

@@ -1,4 +1,6 @@
 import type { z } from "zod";
+import { concat, fromBase64 } from "../bytes.ts";
+import { tryJson } from "../json.ts";
 import { Problem } from "./problem.ts";
 
 const MIB = 1024 * 1024;
@@ -12,7 +14,7 @@ function tooLarge(what: string): Problem {
 }
 
 /** Stops reading at the limit. */
-async function collect(stream: ReadableStream<Uint8Array>, what: string): Promise<Buffer> {
+async function collect(stream: ReadableStream<Uint8Array>, what: string): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   // Cancelling a request's body would cut the connection before the refusal is sent.
@@ -21,10 +23,10 @@ async function collect(stream: ReadableStream<Uint8Array>, what: string): Promis
     if (size > MAX_BYTES) throw tooLarge(what);
     chunks.push(chunk);
   }
-  return Buffer.concat(chunks);
+  return concat(chunks);
 }
 
-export async function gunzip(bytes: Uint8Array): Promise<Buffer> {
+export async function gunzip(bytes: Uint8Array): Promise<Uint8Array> {
   try {
     return await collect(
       new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
@@ -35,12 +37,12 @@ export async function gunzip(bytes: Uint8Array): Promise<Buffer> {
   }
 }
 
-export async function readBody({ headers, body }: Request): Promise<Buffer> {
+export async function readBody({ headers, body }: Request): Promise<Uint8Array> {
   const encoding = headers.get("content-encoding")?.trim().toLowerCase() || "identity";
   if (encoding !== "identity" && encoding !== "gzip")
     throw new Problem(415, "The only content encoding taken is gzip.");
   if (Number(headers.get("content-length")) > MAX_BYTES) throw tooLarge("The body");
-  const bytes = body ? await collect(body, "The body") : Buffer.alloc(0);
+  const bytes = body ? await collect(body, "The body") : new Uint8Array();
   return encoding === "gzip" ? gunzip(bytes) : bytes;
 }
 
@@ -58,15 +60,21 @@ function checkNesting(text: string): void {
   }
 }
 
+export function parseBase64(text: string, what: string): Uint8Array {
+  try {
+    return fromBase64(text);
+  } catch {
+    throw new Problem(400, `${what} is not valid base64.`);
+  }
+}
+
 /** Parses outside JSON. The problem never quotes it. */
 export function parseJson(input: string | Uint8Array, what: string): unknown {
   const text = typeof input === "string" ? input : new TextDecoder().decode(input);
   checkNesting(text);
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new Problem(400, `${what} is not valid JSON.`);
-  }
+  const value = tryJson(text);
+  if (value === undefined) throw new Problem(400, `${what} is not valid JSON.`);
+  return value;
 }
 
 /** Checks outside input against a schema. The problem names the field, and never quotes the input. */

@@ -1,3 +1,4 @@
+import { utf8 } from "../bytes.ts";
 import { describeError, RerollError } from "../errors.ts";
 
 const STATUSES = {
@@ -42,7 +43,7 @@ export class Problem extends RerollError {
     const { title, headers } = STATUSES[status];
     let detail = this.message.slice(0, LONGEST_BODY);
     const body = (): string => JSON.stringify({ title, status, detail });
-    while (Buffer.byteLength(body()) > LONGEST_BODY) detail = detail.slice(0, -32);
+    while (utf8(body()).length > LONGEST_BODY) detail = detail.slice(0, -32);
     return new Response(body(), {
       status,
       headers: { "content-type": "application/problem+json", ...headers },

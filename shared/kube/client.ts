@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { tryJson } from "../json.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { FIELD_MANAGER } from "../names.ts";
 import { SECOND, sleep } from "../time.ts";
@@ -41,14 +42,6 @@ const listSchema = z.object({
   metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
   items: z.array(z.unknown()).nullable(),
 });
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 /** The few calls that reroll makes, over any transport. Every answer is parsed with a schema. */
 export class ApiClient {
@@ -118,7 +111,7 @@ export class ApiClient {
   ): Promise<AsyncIterable<T>> {
     const query = { ...options.query, watch: "true" };
     const response = await this.#send("watch", target, { ...options, query });
-    return this.#lines(response, (line) => this.#parse("watch", target, schema, parseJson(line)));
+    return this.#lines(response, (line) => this.#parse("watch", target, schema, tryJson(line)));
   }
 
   async #call<T>(
@@ -192,7 +185,7 @@ export class ApiClient {
   async #json(response: ApiResponse): Promise<unknown> {
     let text = "";
     for await (const chunk of this.#text(response)) text += chunk;
-    return parseJson(text);
+    return tryJson(text);
   }
 
   async *#lines<T>(response: ApiResponse, parse: (line: string) => T): AsyncGenerator<T> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { parseJson } from "../http/body.ts";
-import { Problem } from "../http/problem.ts";
+import { toBase64, utf8 } from "../bytes.ts";
+import { tryJson } from "../json.ts";
 import { type ManagedFieldsEntry, type Metadata, owns, type StringMap } from "../kube/metadata.ts";
 import { IGNORE } from "../names.ts";
 import type { SourceRef } from "../sources/source.ts";
@@ -48,10 +48,7 @@ export function applied(
   live: LiveSource | undefined,
 ): Pick<LiveSource, "data" | "binaryData"> & { ignore: string | undefined } {
   const { annotations = {}, managedFields = [] } = live?.metadata ?? {};
-  const annotation = annotations[LAST_APPLIED];
-  const last = lastAppliedSchema.safeParse(
-    Problem.caught(() => parseJson(annotation ?? "null", LAST_APPLIED)),
-  ).data;
+  const last = lastAppliedSchema.safeParse(tryJson(annotations[LAST_APPLIED] ?? "")).data;
 
   const merge = (
     present: StringMap,
@@ -75,7 +72,7 @@ export function applied(
 
   // `stringData` only ever writes: a key that is dropped from it stays in `data`.
   const plain = Object.entries(manifest.stringData ?? {}).flatMap(([key, text]) =>
-    text === null ? [] : [[key, Buffer.from(text).toString("base64")]],
+    text === null ? [] : [[key, toBase64(utf8(text))]],
   );
   return {
     data: { ...merge(live?.data ?? {}, manifest.data, last?.data, "data"), ...Object.fromEntries(plain) },

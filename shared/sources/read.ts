@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { fromBase64, utf8 } from "../bytes.ts";
 import type { ApiClient } from "../kube/client.ts";
 import {
   type ManagedFieldsEntry,
@@ -34,8 +35,8 @@ function sourceSchema(kind: SourceKind): z.ZodType<Source> {
     }));
 }
 
-function entriesOf(map: StringMap, encoding: "utf8" | "base64", binary: boolean): SourceEntry[] {
-  return Object.entries(map).map(([key, text]) => ({ key, value: Buffer.from(text, encoding), binary }));
+function entriesOf(map: StringMap, toBytes: (text: string) => Uint8Array, binary: boolean): SourceEntry[] {
+  return Object.entries(map).map(([key, text]) => ({ key, value: toBytes(text), binary }));
 }
 
 export function sourceEntries(
@@ -43,8 +44,8 @@ export function sourceEntries(
   { data, binaryData }: Record<"data" | "binaryData", StringMap>,
 ): SourceEntry[] {
   return [
-    ...entriesOf(data, kind === "Secret" ? "base64" : "utf8", false),
-    ...entriesOf(binaryData, "base64", true),
+    ...entriesOf(data, kind === "Secret" ? fromBase64 : utf8, false),
+    ...entriesOf(binaryData, fromBase64, true),
   ];
 }
 

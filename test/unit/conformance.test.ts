@@ -57,7 +57,10 @@ describe.skipIf(!TEST_DATA)("the CloudEvents project's conformance cases", () =>
         decode({ "content-type": "application/cloudevents-batch+json" }, JSON.stringify([packed])),
       ];
       for (const event of events) {
-        expect([event.attributes, event.data.toString()]).toEqual([{ ...attributes, datacontenttype }, Data]);
+        expect([event.attributes, new TextDecoder().decode(event.data)]).toEqual([
+          { ...attributes, datacontenttype },
+          Data,
+        ]);
         if (datacontenttype.includes("json")) expect(jsonData(event)).toEqual(JSON.parse(Data));
       }
     }

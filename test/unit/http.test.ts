@@ -79,6 +79,7 @@ describe("CloudEvents", () => {
     [structured({ ...EVENT, id: undefined }), 400, "id: missing"],
     [structured({ ...EVENT, data_base64: "e30=" }), 400, "both data and data_base64"],
     [structured({ ...EVENT, data: JSON.stringify(DATA) }), 400, "expected object"],
+    [structured({ ...EVENT, data: undefined, data_base64: "!" }), 400, "data_base64 is not valid base64"],
     [batch(EVENT), 400, "must be a JSON array"],
     [binary(TYPE, DATA, { "ce-specversion": "0.3" }), 400, "specversion"],
     [binary(TYPE, DATA, { "ce-subject": "%c0%a0" }), 400, "ce-subject is not percent-encoded UTF-8"],

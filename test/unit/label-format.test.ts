@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { parseBaseline } from "../../shared/labels/baseline.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
 import { SOURCE_SCHEMAS } from "../../shared/sources/read.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
@@ -31,6 +32,14 @@ test("baselines in format 1 still match, and call for no write", async () => {
     sources: ["secret/db"],
     labels,
   });
+});
+
+test("so does one that notes a doubt", async () => {
+  const label = "secret.reroll.dev/db";
+  const decision = await decideAfter(({ workload }) => {
+    workload.metadata.labels[label] += "-tqle00";
+  });
+  expect(parseBaseline(decision.labels[label]).doubtBefore).toBe(1798187040000);
 });
 
 test("they still show a change", async () => {
