@@ -78,6 +78,8 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   if (totals.read + reader.irrelevant === 0)
     throw new RerollError(`There is no decision, CloudEvent or audit record in ${paths.join(", ")}.`);
   html?.write();
+  if (html && totals.decisions === 0)
+    note("The page is empty: it shows decisions, from a journal or from --live.");
   const summary = [
     totals.events > 0 && count(totals.events, "event") + (flags.to ? " sent" : ""),
     totals.refused > 0 && `${totals.refused} failed`,

@@ -175,10 +175,11 @@ describe.concurrent("files as people have them", () => {
     [["/absent"], 2, /Cannot read \/absent: there is no such file/],
     [["test"], 2, /Cannot read test: it is a folder/],
     [["LICENSE"], 2, /There is no decision, CloudEvent or audit record in LICENSE/],
+    [[file(JSON.stringify(auditRecord())), "--html", file("")], 0, /The page is empty/],
     [[JOURNAL, "--html", JOURNAL], 2, /would overwrite the input/],
     [[JOURNAL, "--since", "01/02/2030"], 1, /Write a time such as/],
     [[JOURNAL, "--speed", "2"], 2, /--speed goes with --to/],
-  ])("%j is refused with its cause", async ([args, code, cause]) => {
+  ])("what cannot be done is said: %#", async ([args, code, cause]) => {
     expect(await cli(["replay", ...args])).toMatchObject({ code, stderr: expect.stringMatching(cause) });
   });
 });
