@@ -112,7 +112,8 @@ export async function startControlPlane(extras: Extras = {}): Promise<ControlPla
   const running = new Map<Component, ChildProcess>();
   const start = (component: Component): void => {
     const log = openSync(file(`${component}.log`), "a");
-    const env = { HOME: folder, ETCD_UNSUPPORTED_ARCH: process.arch };
+    // Less garbage collection: on two cores, time is scarcer than memory.
+    const env = { HOME: folder, GOGC: "400", ETCD_UNSUPPORTED_ARCH: process.arch };
     running.set(
       component,
       spawnTied(binaries[component], args[component], { env, cwd: folder, stdio: ["ignore", log, log] }),

@@ -54,6 +54,6 @@ export async function waitFor<T>(
     const answer = await check();
     if (answer) return answer as Exclude<T, false | null | undefined>;
     if (Date.now() > deadline) throw new RerollError(`Gave up waiting for ${what}.`);
-    await sleep(50);
+    await sleep(100);
   }
 }
