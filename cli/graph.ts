@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { isConsumed } from "../shared/dependencies/dependency.ts";
+import { isConsumed, referencesToShow } from "../shared/dependencies/dependency.ts";
 import type { Subject } from "../shared/lookup/lookup.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
@@ -18,9 +18,7 @@ interface Edge {
 
 function edgesOf({ workload, policy, optIn }: Subject): Edge[] {
   return policy.dependencies.map((dependency) => {
-    const keys = dependency.references
-      .filter((each) => each.consumed || !isConsumed(dependency))
-      .map(({ key }) => key);
+    const keys = referencesToShow(dependency).map(({ key }) => key);
     return {
       namespace: workload.namespace,
       source: sourceId(dependency),

@@ -40,7 +40,7 @@ async function sync(
     const earlier = results.get(workload.uid);
     if (write.result === "lost-race" || (earlier?.action === "roll" && write.result === "none")) return;
     const { action, reason } = decision;
-    const id = workloadId({ kind: workload, name: workload.name });
+    const id = workloadId(workload);
     results.set(workload.uid, {
       namespace: workload.namespace,
       workload: id,

@@ -40,7 +40,7 @@ export function timeFilter(text: string): number {
 }
 
 /** `NaN` for an event that has no time. */
-export function timeOf(input: Input): number {
+function timeOf(input: Input): number {
   return "record" in input ? input.record.snapshot.now : Date.parse(input.event.origin?.time ?? "");
 }
 
@@ -50,12 +50,12 @@ function subjects(input: Input): { namespace: string | undefined; workloads: str
     const sources = snapshot.dependencies.map(({ source }) => source);
     return {
       namespace: workload.namespace,
-      workloads: [workloadId({ kind: workload, name: workload.name })],
+      workloads: [workloadId(workload)],
       sources,
     };
   }
   const { type, data } = input.event;
-  const ids = type === SWEEP ? [] : [workloadId({ kind: data, name: data.name })];
+  const ids = type === SWEEP ? [] : [workloadId(data)];
   return {
     namespace: data.namespace,
     workloads: type === WORKLOAD_CHANGED ? ids : [],

@@ -52,7 +52,7 @@ export class Timeline {
     return {
       time: new Date(snapshot.now).toISOString(),
       namespace: workload.namespace,
-      workload: workloadId({ kind: workload, name: workload.name }),
+      workload: workloadId(workload),
       action: decision.action,
       reason: decision.reason,
       detail: describeDecision(decision),

@@ -35,10 +35,10 @@ async function createHost(env: NodeJS.ProcessEnv): Promise<Host> {
   const transport = needsCluster(names, Boolean(url))
     ? await nodeTransport(await findConnection(choice, env))
     : NO_CLUSTER;
-  const { journal, flush } = cloudJournal(settings, nodeSinkOptions(env).post);
+  const sinkOptions = nodeSinkOptions(env);
+  const { journal, flush } = cloudJournal(settings, sinkOptions.post);
   const context = createContext(transport, settings, { log, journal });
-  const remote =
-    url && httpSink({ url, source: "/reroll/lambda", token: authToken, ...nodeSinkOptions(env) }, log);
+  const remote = url && httpSink({ url, source: "/reroll/lambda", token: authToken, ...sinkOptions }, log);
   const sink = remote && settings.dryRun ? dryRunSink(log) : remote;
   const functions = createFunctions(names, context, sink);
   return {

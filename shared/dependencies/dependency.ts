@@ -52,6 +52,13 @@ export function isConsumed(dependency: Dependency): boolean {
   return dependency.references.some((reference) => reference.consumed);
 }
 
+/** The references that count or, where the whole source is excluded, those that would. */
+export function referencesToShow(dependency: Dependency): Reference[] {
+  return isConsumed(dependency)
+    ? dependency.references.filter(({ consumed }) => consumed)
+    : dependency.references;
+}
+
 /** The entries that the pods see and that are not excluded. */
 export function consumedEntries(
   { references, excludedKeys }: Dependency,

@@ -44,7 +44,7 @@ export function decisionEvent(data: DecisionRecord): StructuredEvent {
     source: "/reroll",
     type: DECISION,
     time: new Date(snapshot.now).toISOString(),
-    subject: `${workload.namespace}/${workloadId({ kind: workload, name: workload.name })}`,
+    subject: `${workload.namespace}/${workloadId(workload)}`,
     datacontenttype: "application/json",
     data,
   };

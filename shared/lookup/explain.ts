@@ -1,7 +1,7 @@
 import { compare } from "../decision/compare.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { parseBoolean } from "../dependencies/annotations.ts";
-import { type Dependency, isConsumed, type Reference } from "../dependencies/dependency.ts";
+import { type Dependency, isConsumed, referencesToShow } from "../dependencies/dependency.ts";
 import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../names.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import { workloadId } from "../workloads/workload.ts";
@@ -36,11 +36,8 @@ export interface SourceExplanation {
   consumers: { workload: string; rolls: boolean; detail: string; references: Use[] }[];
 }
 
-function usesOf({ references }: Dependency): Use[] {
-  const shown = references.some((each) => each.consumed)
-    ? references.filter((each) => each.consumed)
-    : references;
-  return shown.map(({ key, place, required }: Reference) => ({
+function usesOf(dependency: Dependency): Use[] {
+  return referencesToShow(dependency).map(({ key, place, required }) => ({
     key: key ?? "*",
     place,
     optional: !required,
@@ -93,9 +90,10 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
 
 export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
   const { workload, policy, optIn } = subject;
-  const { snapshot, mistakes, ...ifOptedIn } = await lookup.assess(asOptedIn(subject));
+  const ifOptedIn = await lookup.assess(asOptedIn(subject));
+  const { snapshot, mistakes } = ifOptedIn;
   const { decision } = optIn.enabled ? ifOptedIn : await lookup.assess(subject);
-  const { namespace, workload: id, ...status } = await statusOf(lookup, subject);
+  const { namespace, workload: id, ...status } = await statusOf(lookup, subject, ifOptedIn);
   const { lastRoll } = snapshot.workload;
   return {
     namespace,

@@ -9,7 +9,7 @@ import { hasStatus } from "../kube/api-error.ts";
 import { readPods } from "../workloads/pods.ts";
 import { workloadId } from "../workloads/workload.ts";
 import { describeReason, isoSecond } from "./describe.ts";
-import { asOptedIn, CONCURRENCY, type Lookup, type Subject } from "./lookup.ts";
+import { type Assessment, asOptedIn, CONCURRENCY, type Lookup, type Subject } from "./lookup.ts";
 
 export type State =
   "fresh" | "pending" | "rolling" | "held" | "reverted" | "stale" | "possibly stale" | "unknown";
@@ -96,10 +96,11 @@ async function fromPods(lookup: Lookup, { workload }: Subject, snapshot: Snapsho
   return { state: "possibly stale", estimate: true, detail };
 }
 
-export async function statusOf(lookup: Lookup, subject: Subject): Promise<Status> {
+/** Pass `assessed` if the subject has been assessed as opted in already. */
+export async function statusOf(lookup: Lookup, subject: Subject, assessed?: Assessment): Promise<Status> {
   const names = { namespace: subject.workload.namespace, workload: workloadId(subject.workload) };
   try {
-    const { snapshot, decision } = await lookup.assess(asOptedIn(subject));
+    const { snapshot, decision } = assessed ?? (await lookup.assess(asOptedIn(subject)));
     const verdict = fromDecision(snapshot, decision) ?? (await fromPods(lookup, subject, snapshot));
     const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(decision.reason)
       ? describeReason(decision)

@@ -86,6 +86,6 @@ export function targetOf({ kind, namespace, name }: WorkloadRef): Target {
 }
 
 /** A workload as people write it: `deployment/api`. */
-export function workloadId({ kind, name }: { kind: { kind: string }; name: string }): string {
-  return `${kind.kind.toLowerCase()}/${name}`;
+export function workloadId({ kind, name }: { kind: WorkloadKind | string; name: string }): string {
+  return `${(typeof kind === "string" ? kind : kind.kind).toLowerCase()}/${name}`;
 }
