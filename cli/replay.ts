@@ -65,9 +65,11 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
     if (!passes(input, flags.live ? { ...flags, workload: undefined } : flags)) continue;
     const event = "record" in input ? input.record.trigger : input.event;
     if ("record" in input && event.origin) {
-      if (triggers.has(event.origin.id)) continue;
+      // An id alone will not do: senders reuse them, for other objects too.
+      const trigger = JSON.stringify(event);
+      if (triggers.has(trigger)) continue;
       if (triggers.size === MAX_TRIGGERS) triggers.clear();
-      triggers.add(event.origin.id);
+      triggers.add(trigger);
     }
     totals.events++;
     if (target && !(await target(event))) totals.refused++;

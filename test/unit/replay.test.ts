@@ -240,6 +240,14 @@ describe("raw events", () => {
     expect(arrivals[1] - startedAt).toBeGreaterThanOrEqual(2000);
   });
 
+  test("--to keeps apart the triggers of a journal that share an id", async () => {
+    const sink = await recordingSink(onTestFinished);
+    const events = journalEvents().filter(isRoll).slice(0, 2);
+    for (const { data } of events) data.trigger.origin.id = "1";
+    await cli(["replay", "-", "--to", sink.url], { input: toLines(events) });
+    expect(sink.subjects()).toEqual(["shop/deployment/api", "shop/configmap/settings"]);
+  });
+
   test("--to sends each trigger of a journal once, and says when the function refuses", async () => {
     const sink = await recordingSink(onTestFinished);
     await cli(["replay", JOURNAL, "--to", sink.url]);
