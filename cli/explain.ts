@@ -56,8 +56,9 @@ function printWorkload({
   rest.notes.forEach(note);
 }
 
-function printSource({ namespace, source, state, consumers }: SourceExplanation): void {
+function printSource({ namespace, source, state, maxInFlight, consumers }: SourceExplanation): void {
   print(["bold", source], ` in namespace ${namespace} is ${state}`);
+  if (maxInFlight) print(`  Its consumers roll ${maxInFlight} at a time.`);
   if (consumers.length === 0) print("  No workload names it.");
   for (const { workload, rolls, detail, references } of consumers) {
     print(`  ${workload}: `, rolls ? ["green", "rolls"] : ["yellow", "does not roll"], [

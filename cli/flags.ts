@@ -3,10 +3,11 @@ import type { ClusterChoice } from "../infra/node/connection.ts";
 import * as parse from "../infra/settings.ts";
 import { describeError } from "../shared/errors.ts";
 import { LEVELS, type Level } from "../shared/log.ts";
+import { NOTIFY_FORMATS, type NotifySettings } from "../shared/notify/notifier.ts";
 import type { Options } from "../shared/reconcile/context.ts";
 import { SECOND } from "../shared/time.ts";
 
-export interface CommonFlags extends Options, ClusterChoice {
+export interface CommonFlags extends Options, ClusterChoice, NotifySettings {
   host: string;
   port: number;
   auth: boolean;
@@ -16,6 +17,7 @@ export interface CommonFlags extends Options, ClusterChoice {
   sink?: URL;
   journal?: string;
   decisionSink?: URL;
+  notifyUrlFile?: string;
 }
 
 /** A flag whose text is read by `read`, which says how to write it if it cannot. */
@@ -61,6 +63,17 @@ export function commonFlags(): Option[] {
     new Option("--dry-run", "log what would be done, and write nothing").default(false),
     new Option("--journal <file>", "append each decision as a JSON line; - is standard output"),
     option("--decision-sink <url>", "post each decision as a CloudEvent", parse.httpUrl),
+    option("--max-in-flight <number>", "rolls that may be in flight at once", parse.cap),
+    option("--max-in-flight-per-namespace <number>", "the same, in each namespace", parse.cap),
+    new Option("--no-circuit-breaker", "do not slow down a workload that has rolled 5 times in 10 minutes"),
+    new Option(
+      "--notify-url-file <file>",
+      "URL of a chat or webhook to notify, in place of REROLL_NOTIFY_URL",
+    ),
+    new Option("--notify-format <format>", "what that URL takes; by its host, unless set").choices(
+      NOTIFY_FORMATS,
+    ),
+    option("--notify-on <list>", "what to notify of; everything, unless set", parse.milestones),
     new Option("--host <address>", "address to listen on").default("127.0.0.1"),
     option("--port <number>", "port to listen on, also from PORT; 0 is any", (text) =>
       parse.integer(text, 0, 65535),

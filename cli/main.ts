@@ -11,6 +11,8 @@ const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
   plan: () => import("./plan.ts"),
   graph: () => import("./graph.ts"),
   sync: () => import("./sync.ts"),
+  approve: () => import("./approve.ts"),
+  resume: () => import("./resume.ts"),
   replay: () => import("./replay.ts"),
 };
 

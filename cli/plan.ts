@@ -7,6 +7,7 @@ import { answer, type Cell, count, finish, print, printTable, type Style } from 
 
 const STYLES: Record<WorkloadPlan["outcome"], Style> = {
   restart: "green",
+  wait: "yellow",
   break: "red",
   held: "yellow",
   absorbed: "gray",
@@ -32,7 +33,9 @@ function printPlan({ sources, workloads, summary }: Plan): void {
     print();
     printTable([["NAMESPACE", "WORKLOAD", "OUTCOME", "PODS", "DETAIL"], ...rows]);
   }
+  const waiting = workloads.filter(({ outcome }) => outcome === "wait").length;
   print();
+  if (waiting > 0) print(`${count(waiting, "workload")} would wait, and restart later.`);
   print(
     `${count(summary.restart, "workload")} with ${count(summary.pods, "pod")} would restart, and ${summary.break} would break.`,
   );

@@ -10,11 +10,13 @@ import { textFormat } from "../infra/node/text-log.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
 import * as parse from "../infra/settings.ts";
 import { httpOutlet, spooledJournal } from "../infra/spool.ts";
-import { describeError } from "../shared/errors.ts";
+import { describeError, RerollError } from "../shared/errors.ts";
 import { dryRunSink, httpSink, type Sink } from "../shared/events/sink.ts";
+import type { Observers } from "../shared/http/delivery.ts";
 import { serverApp } from "../shared/http/server-app.ts";
 import { NO_CLUSTER } from "../shared/kube/transport.ts";
 import { createLogger, jsonFormat, type Logger } from "../shared/log.ts";
+import { Notifier } from "../shared/notify/notifier.ts";
 import { type Context, createContext } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
 import type { CommonFlags } from "./flags.ts";
@@ -81,6 +83,22 @@ async function authToken({ authTokenFile }: CommonFlags): Promise<string | undef
   return parse.variable(process.env, "REROLL_AUTH_TOKEN", parse.token);
 }
 
+/** A chat's URL is a credential, so there is no flag for it either. */
+async function notifierFor(
+  flags: CommonFlags,
+  { functions }: Parts,
+  observers: Observers,
+): Promise<Notifier | undefined> {
+  const { env } = process;
+  const file = flags.notifyUrlFile && (await readText(flags.notifyUrlFile, "the notification URL's file"));
+  const url = flags.notifyUrlFile
+    ? parse.variable({ "--notify-url-file": file || "-" }, "--notify-url-file", parse.httpUrl)
+    : parse.variable(env, "REROLL_NOTIFY_URL", parse.httpUrl);
+  if (url) return new Notifier(url, flags, nodeSinkOptions(env).post, observers);
+  if (functions.join() !== "notify" && !flags.notifyFormat && !flags.notifyOn) return undefined;
+  throw new RerollError("Notifications need a target. Set REROLL_NOTIFY_URL, or --notify-url-file.");
+}
+
 /** Resolves, once ready, to the function that shuts it all down. */
 async function start(
   flags: CommonFlags,
@@ -105,7 +123,8 @@ async function start(
     file ? fileOutlet(file) : undefined,
     decisionSink && httpOutlet(decisionSink, nodeSinkOptions(env).post, { log, metrics }),
   ];
-  const { journal, flush } = spooledJournal(outlets, { log, metrics });
+  const notifier = await notifierFor(flags, parts, { log, metrics });
+  const { journal, flush } = spooledJournal(outlets, { log, metrics }, notifier);
   const context = createContext(transport, flags, { log, metrics, journal, stopping });
   const feed = parts.feed(context, sink);
   let started = false;
@@ -115,7 +134,7 @@ async function start(
   };
   const options = { log, metrics, token: demanded, notReady, scrape: metrics.scrape };
   const listener = await listen(
-    serverApp(createFunctions(functions, context, sink), options),
+    serverApp(createFunctions(functions, context, sink, notifier), options),
     flags.host,
     flags.port,
   );

@@ -5,7 +5,7 @@ import { answer, type Cell, finish, note, printTable } from "./lookup/output.ts"
 
 export function stateCell({ state, estimate }: { state: State; estimate: boolean }): Cell {
   if (state === "fresh") return ["green", estimate ? "fresh (estimate)" : state];
-  return [["held", "reverted", "stale"].includes(state) ? "red" : "yellow", state];
+  return [["held", "failed", "reverted", "stale"].includes(state) ? "red" : "yellow", state];
 }
 
 async function status(names: string[], flags: LookupFlags & { check?: boolean }): Promise<number> {
@@ -13,7 +13,12 @@ async function status(names: string[], flags: LookupFlags & { check?: boolean })
   const subjects = await lookup.list(place.scope, namedWorkloads(names, place));
   const report = await statusReport(lookup, subjects, names.length > 0);
   answer(flags.output, report, ({ workloads, notes }) => {
-    const rows = workloads.map((each) => [each.namespace, each.workload, stateCell(each), each.detail]);
+    const rows = workloads.map((each) => [
+      each.namespace,
+      each.workload,
+      stateCell(each),
+      each.reason ? `${each.detail} (${each.reason})` : each.detail,
+    ]);
     const table = [["NAMESPACE", "WORKLOAD", "STATE", "DETAIL"], ...rows].map((row) =>
       row.slice(place.scope ? 1 : 0),
     );

@@ -1,9 +1,9 @@
 import { Command } from "commander";
 import type { Decision } from "../shared/decision/decision.ts";
+import { describeDecision, describeOptIn } from "../shared/decision/describe.ts";
 import { RerollError } from "../shared/errors.ts";
 import { SWEEP } from "../shared/events/types.ts";
 import type { DecisionRecord } from "../shared/journal/record.ts";
-import { describeDecision, describeOptIn } from "../shared/lookup/describe.ts";
 import { createContext } from "../shared/reconcile/context.ts";
 import { Convergence } from "../shared/reconcile/convergence.ts";
 import { isLabelled } from "../shared/reconcile/observe.ts";

@@ -1,9 +1,11 @@
 import { localSink, type Sink } from "../shared/events/sink.ts";
 import type { FunctionApp } from "../shared/http/event-function.ts";
 import { serverApp } from "../shared/http/server-app.ts";
+import type { Notifier } from "../shared/notify/notifier.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { audit } from "./audit/index.ts";
 import { deadLetter } from "./dead-letter/index.ts";
+import { notify } from "./notify/index.ts";
 import { sourceChanged } from "./source-changed/index.ts";
 import { sweep } from "./sweep/index.ts";
 import { workloadChanged } from "./workload-changed/index.ts";
@@ -14,6 +16,7 @@ export const FUNCTION_NAMES = [
   "sweep",
   "audit",
   "dead-letter",
+  "notify",
 ] as const;
 export type FunctionName = (typeof FUNCTION_NAMES)[number];
 
@@ -27,6 +30,7 @@ export function createFunctions(
   names: readonly FunctionName[],
   context: Context,
   sink?: Sink,
+  notifier?: Notifier,
 ): FunctionApp[] {
   const factories: Record<FunctionName, (context: Context) => FunctionApp> = {
     "source-changed": sourceChanged,
@@ -34,11 +38,12 @@ export function createFunctions(
     sweep,
     audit: () => audit(context, sink ?? inPlace(context)),
     "dead-letter": deadLetter,
+    notify: () => notify(context, notifier),
   };
   return names.map((name) => factories[name](context));
 }
 
 /** Whether any of them talks to the API server. The others can run with no credentials at all. */
 export function needsCluster(names: readonly FunctionName[], hasSink: boolean): boolean {
-  return names.some((name) => name !== "dead-letter" && !(name === "audit" && hasSink));
+  return names.some((name) => name !== "dead-letter" && name !== "notify" && !(name === "audit" && hasSink));
 }

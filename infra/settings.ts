@@ -1,3 +1,4 @@
+import { MILESTONES, type Milestone } from "../shared/decision/milestones.ts";
 import { RerollError } from "../shared/errors.ts";
 import { isNamespaceName } from "../shared/kube/resources.ts";
 import { HOUR, parseDuration, SECOND } from "../shared/time.ts";
@@ -22,6 +23,11 @@ export function integer(text: string, min: number, max: number): number {
   throw new RerollError(`Write a whole number from ${min} to ${max}.`);
 }
 
+/** 0 is no cap. */
+export function cap(text: string): number {
+  return integer(text, 0, 10_000);
+}
+
 export function boolean(text: string): boolean {
   const word = text.trim().toLowerCase();
   if (["true", "1", "false", "0"].includes(word)) return word === "true" || word === "1";
@@ -39,6 +45,10 @@ export function list(text: string): string[] {
   // An empty list would mean "all".
   if (items.length === 0) throw new RerollError("Name at least one, or leave the setting out.");
   return [...new Set(items)];
+}
+
+export function milestones(text: string): Milestone["kind"][] {
+  return list(text).map((word) => oneOf(word, MILESTONES));
 }
 
 export function namespace(text: string): string {

@@ -1,8 +1,8 @@
 import { describeError, errorCode, RerollError } from "../shared/errors.ts";
-import type { StructuredEvent } from "../shared/events/encode.ts";
 import { isFinal, type RemoteSink } from "../shared/events/sink.ts";
 import type { Observers } from "../shared/http/delivery.ts";
 import { decisionEvent, type Journal } from "../shared/journal/record.ts";
+import type { Notifier } from "../shared/notify/notifier.ts";
 import { SECOND, sleep } from "../shared/time.ts";
 import { backoff } from "./backoff.ts";
 
@@ -27,7 +27,7 @@ export class Spool {
     this.#observers = observers;
   }
 
-  add(event: StructuredEvent): void {
+  add(event: object): void {
     const line = JSON.stringify(event);
     if (this.#buffered + line.length > MAX_BUFFERED) {
       this.#observers.metrics.journal("dropped");
@@ -86,18 +86,28 @@ export function httpOutlet(url: URL, post: RemoteSink["post"], { log }: Observer
   };
 }
 
-/** A journal that goes to each outlet. */
+/** The notifier counts its own attempts. */
+function notificationSpool(notifier: Notifier, { log, metrics }: Observers): Spool {
+  const journal = (outcome: string): void =>
+    outcome === "dropped" ? metrics.notification(outcome) : undefined;
+  return new Spool((body) => notifier.send(body), { log, metrics: { ...metrics, journal } });
+}
+
+/** A journal that goes to each outlet, and what is news in it to `notifier`. */
 export function spooledJournal(
   outlets: (Outlet | undefined)[],
   observers: Observers,
+  notifier?: Notifier,
 ): { journal: Journal; flush(): Promise<unknown> } {
   const spools = outlets.flatMap((outlet) => (outlet ? [new Spool(outlet, observers)] : []));
+  const notifications = notifier && notificationSpool(notifier, observers);
   return {
     journal(record) {
+      for (const body of notifier?.bodiesFor(record) ?? []) notifications?.add(body);
       if (spools.length === 0) return;
       const event = decisionEvent(record);
       for (const spool of spools) spool.add(event);
     },
-    flush: () => Promise.all(spools.map((spool) => spool.flush())),
+    flush: () => Promise.all([...spools, notifications].map((spool) => spool?.flush())),
   };
 }

@@ -2,7 +2,15 @@
 
 export { decide } from "./decision/decide.ts";
 export type { Decision, Inspection } from "./decision/decision.ts";
-export type { DependencyState, Evidence, PodEvidence, Snapshot, WorkloadState } from "./decision/snapshot.ts";
+export type {
+  DependencyState,
+  Evidence,
+  Pacing,
+  PacingEvidence,
+  PodEvidence,
+  Snapshot,
+  WorkloadState,
+} from "./decision/snapshot.ts";
 export { consumedEntries, type Dependency, missingParts, selectionOf } from "./dependencies/dependency.ts";
 export { dependenciesOf, type OptIn } from "./dependencies/policy.ts";
 export { basisOf, digestOf } from "./digest/digest.ts";

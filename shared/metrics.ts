@@ -9,6 +9,7 @@ export interface Metrics {
   /** How many workloads have a roll waiting, in one of `--namespaces` or else in the cluster. */
   pending(namespace: string | undefined, count: number): void;
   journal(outcome: "written" | "failed" | "dropped"): void;
+  notification(outcome: "sent" | "refused" | "failed" | "dropped"): void;
   queue(depth: number): void;
 }
 
@@ -22,5 +23,6 @@ export const NO_METRICS: Metrics = {
   auditRecords: ignore,
   pending: ignore,
   journal: ignore,
+  notification: ignore,
   queue: ignore,
 };

@@ -1,6 +1,8 @@
 /** The names that users write and read. They are a public contract. */
 
 export const FIELD_MANAGER = "reroll";
+/** For what a person asks for with a command. Feeds pass over our own writes, and must not pass over these. */
+export const COMMAND_FIELD_MANAGER = "reroll-command";
 export const KEY_SECRET = "reroll-key";
 
 /** Written by users. */
@@ -8,6 +10,18 @@ export const ENABLED = "reroll.dev/enabled";
 export const DEPENDS_ON = "reroll.dev/depends-on";
 export const EXCLUDE = "reroll.dev/exclude";
 export const IGNORE = "reroll.dev/ignore";
+
+/** Written by users, to say when and how a roll may happen. */
+export const MAX_IN_FLIGHT = "reroll.dev/max-in-flight";
+export const AFTER = "reroll.dev/after";
+export const COOLDOWN = "reroll.dev/cooldown";
+export const WINDOW = "reroll.dev/window";
+export const DEADLINE = "reroll.dev/deadline";
+export const APPROVAL = "reroll.dev/approval";
+export const FROZEN = "reroll.dev/frozen";
+export const CIRCUIT_BREAKER = "reroll.dev/circuit-breaker";
+export const PROGRESS_DEADLINE = "reroll.dev/progress-deadline";
+export const STRATEGY = "reroll.dev/strategy";
 
 /** Pod-template annotations that a roll writes. */
 export const CONFIG_HASH = "reroll.dev/config-hash";
@@ -18,3 +32,9 @@ export const ROLLED_AT = "reroll.dev/rolled-at";
 export const PENDING = "reroll.dev/pending";
 export const ROLLING = "reroll.dev/rolling";
 export const HELD = "reroll.dev/held";
+
+/** Workload labels that pacing keeps its state in. */
+export const WAITING = "reroll.dev/waiting";
+export const IN_FLIGHT = "reroll.dev/in-flight";
+export const HISTORY = "reroll.dev/history";
+export const APPROVED = "reroll.dev/approved";

@@ -3,11 +3,10 @@ import { type ClusterChoice, findConnection } from "../../infra/node/connection.
 import { nodeTransport } from "../../infra/node/transport.ts";
 import * as parse from "../../infra/settings.ts";
 import { RerollError } from "../../shared/errors.ts";
-import { isObjectName } from "../../shared/kube/resources.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
 import { Lookup } from "../../shared/lookup/lookup.ts";
 import type { Options } from "../../shared/reconcile/context.ts";
-import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
+import { parseWorkloadName, WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
 import type { WorkloadRef } from "../../shared/workloads/workload.ts";
 import { clusterFlags, option, withFlags } from "../flags.ts";
 import { warningsOnly } from "./output.ts";
@@ -63,13 +62,9 @@ export function joinNames(words: string[]): string[] {
     : words;
 }
 
-/** Reads `deployment/api`, `deploy/api` or `deployments.apps/api`. */
 export function parseWorkload(text: string, namespace: string): WorkloadRef {
-  const [, word = "", name = ""] = /^(\w+)(?:\.[^/]*)?\/(.*)$/.exec(text) ?? [];
-  const kind = WORKLOAD_KINDS.find((row) =>
-    [row.kind.toLowerCase(), row.plural, row.shortName].includes(word.toLowerCase()),
-  );
-  if (kind && isObjectName(name)) return { kind, namespace, name };
+  const named = parseWorkloadName(text);
+  if (named) return { ...named, namespace };
   const forms = WORKLOAD_KINDS.map((row) => `${row.kind.toLowerCase()}/NAME`).join(", ");
   throw new RerollError(`${JSON.stringify(text)} names no workload. Write one of ${forms}.`);
 }

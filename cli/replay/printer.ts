@@ -6,6 +6,7 @@ import { type Entry, inFull } from "./timeline.ts";
 
 const STYLES = new Map<string, Style>([
   ["roll", "green"],
+  ["evict", "green"],
   ["wait", "yellow"],
   ["hold", "red"],
 ]);

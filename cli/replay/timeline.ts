@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import { baselineOf, compare } from "../../shared/decision/compare.ts";
 import { decide } from "../../shared/decision/decide.ts";
 import { type Decision, type Inspection, isInspection } from "../../shared/decision/decision.ts";
+import { describeDecision } from "../../shared/decision/describe.ts";
 import type { DependencyState, Snapshot } from "../../shared/decision/snapshot.ts";
 import { subjectOf } from "../../shared/events/types.ts";
 import type { DecisionRecord } from "../../shared/journal/record.ts";
-import { describeDecision } from "../../shared/lookup/describe.ts";
 import { describeKeys, keyChanges } from "../../shared/lookup/key-changes.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 
@@ -31,7 +31,7 @@ const MAX_REMEMBERED = 16 * 1024 * 1024;
 const ENTRY_OVERHEAD = 200;
 const MAX_WORKLOADS = 20_000;
 
-const ROUTINE = ["Unchanged", "NotEnabled", "Owned", "Rolling", "Deleting", "StillReverted"];
+const ROUTINE = ["Unchanged", "NotEnabled", "Owned", "Rolling", "Deleting", "StillReverted", "StillFailed"];
 
 /** Decides each record again, and works out which keys changed. */
 export class Timeline {

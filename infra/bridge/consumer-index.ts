@@ -2,8 +2,10 @@ import { isAddressedToUs } from "../../shared/dependencies/annotations.ts";
 import { fingerprint } from "../../shared/digest/fingerprint.ts";
 import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
 import { isIndexLabel } from "../../shared/labels/baseline.ts";
+import { parseRolling } from "../../shared/labels/markers.ts";
 import { foreignLabels } from "../../shared/labels/ownership.ts";
-import { ENABLED, PENDING, ROLLING } from "../../shared/names.ts";
+import { parseWaiting, type Waiting } from "../../shared/labels/pacing.ts";
+import { APPROVED, ENABLED, FROZEN, IN_FLIGHT, PENDING, ROLLING, WAITING } from "../../shared/names.ts";
 
 /** The little that the bridge keeps of a workload. */
 export interface WorkloadSummary {
@@ -12,6 +14,10 @@ export interface WorkloadSummary {
   indexLabels: string[];
   pending: boolean;
   rolling: boolean;
+  /** When its roll by eviction began. */
+  evictingSince: number | undefined;
+  waiting: Waiting | undefined;
+  inFlight: boolean;
   /** Moves with whatever can alter a decision. Status updates and our own moves of a baseline leave it. */
   signature: string;
 }
@@ -21,11 +27,23 @@ export function summarize(metadata: Metadata): WorkloadSummary {
   const indexLabels = Object.keys(labels).filter(isIndexLabel).sort();
   const settings = Object.entries(annotations).filter(([key]) => isAddressedToUs(key));
   const owner = controllerOf(metadata)?.uid;
+  const [rolling, waiting] = [parseRolling(labels[ROLLING]), parseWaiting(labels[WAITING])];
+  const switches = [labels[ENABLED], labels[FROZEN], labels[APPROVED]];
   const signature = fingerprint(
-    [uid, generation, indexLabels, foreignLabels(metadata), settings, labels[ENABLED], owner],
+    [uid, generation, indexLabels, foreignLabels(metadata), settings, switches, owner],
     16,
   );
-  return { namespace, name, indexLabels, pending: PENDING in labels, rolling: ROLLING in labels, signature };
+  return {
+    namespace,
+    name,
+    indexLabels,
+    pending: PENDING in labels,
+    rolling: ROLLING in labels,
+    evictingSince: rolling?.after === "evict" ? rolling.at : undefined,
+    waiting,
+    inFlight: IN_FLIGHT in labels,
+    signature,
+  };
 }
 
 /** Which sources the workloads of one watch consume, by their index labels. */
@@ -36,9 +54,12 @@ export class ConsumerIndex {
   readonly #workloads = new Map<string, WorkloadSummary>();
   readonly #consumers = new Map<string, number>();
 
-  replaceAll(workloads: WorkloadSummary[]): void {
-    for (const workload of this.#workloads.values()) this.update(workload, true);
+  /** Gives what was known before. */
+  replaceAll(workloads: WorkloadSummary[]): WorkloadSummary[] {
+    const before = [...this.#workloads.values()];
+    for (const workload of before) this.update(workload, true);
     for (const workload of workloads) this.update(workload, false);
+    return before;
   }
 
   /** Gives what was known of the workload before. */

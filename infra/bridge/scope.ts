@@ -1,19 +1,22 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { describeError } from "../../shared/errors.ts";
 import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
 import type { Observers } from "../../shared/http/delivery.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import type { ApiClient } from "../../shared/kube/client.ts";
-import { metadataOnly, stringMap } from "../../shared/kube/metadata.ts";
+import { metadataOnly } from "../../shared/kube/metadata.ts";
 import { NAMESPACES, type Resource } from "../../shared/kube/resources.ts";
 import { indexLabel } from "../../shared/labels/baseline.ts";
 import { ENABLED, KEY_SECRET } from "../../shared/names.ts";
+import { readSchedule } from "../../shared/pacing/settings.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES, type SourceKind } from "../../shared/sources/source.ts";
-import { SECOND } from "../../shared/time.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../shared/workloads/kinds.ts";
-import { ConsumerIndex, summarize } from "./consumer-index.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
+import { ConsumerIndex, summarize, type WorkloadSummary } from "./consumer-index.ts";
 import { listAndWatch, type Watch } from "./list-watch.ts";
 import type { EventQueue } from "./queue.ts";
+import { Reminders } from "./reminders.ts";
 
 export interface ScopeOptions {
   keyNamespace: string;
@@ -30,14 +33,23 @@ export interface ScopeContext extends Observers {
 }
 
 /** A rollout's many status updates become one event in this time. */
-const FOLLOW_DELAY = SECOND;
+const FOLLOW_DELAY = 400;
 /** Watches that list again together share one sweep. */
 const SWEEP_DELAY = 200;
 
 /** Annotations are dropped on arrival: those of a Secret can hold its values. */
 const reference = z
-  .object({ metadata: z.object({ name: z.string(), namespace: z.string().default(""), labels: stringMap }) })
+  .object({ metadata: z.object({ name: z.string(), namespace: z.string().default("") }) })
   .transform(({ metadata }) => metadata);
+
+/** What a namespace says to reroll, as text that is empty if it says nothing. */
+const namespaceSettings = metadataOnly.transform((metadata) => {
+  const { frozen, window } = readSchedule(metadata);
+  return {
+    name: metadata.name,
+    settings: [metadata.labels[ENABLED], frozen && "frozen", window].filter(Boolean).join(),
+  };
+});
 
 /** The watches of one namespace, or of the whole cluster, and the events that they give rise to. */
 export class Scope {
@@ -46,11 +58,13 @@ export class Scope {
   readonly #indexes: ConsumerIndex[] = [];
   /** The watches that are not live, each with its last error. */
   readonly #down = new Map<Resource, unknown>();
+  readonly #reminders: Reminders;
   #started = false;
 
   constructor(context: ScopeContext, namespace: string | undefined) {
     this.#context = context;
     this.namespace = namespace;
+    this.#reminders = new Reminders(() => context.api.now(), context.signal);
   }
 
   get live(): boolean {
@@ -96,25 +110,36 @@ export class Scope {
         this.namespace,
         this.#indexes.reduce((sum, each) => sum + each.pending, 0),
       );
+    const check = ({ namespace, name }: WorkloadSummary, delay: number): void => {
+      const data = { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name };
+      this.#context.queue.add({ type: WORKLOAD_CHANGED, data }, delay);
+    };
+    const remember = (workload: WorkloadSummary, deleted: boolean): void =>
+      this.#reminders.see(workloadId({ kind, name: workload.name }), workload, deleted, () =>
+        check(workload, FOLLOW_DELAY),
+      );
     return this.#watch(kind, {
       schema: metadataOnly.transform(summarize),
       onList: (workloads) => {
-        index.replaceAll(workloads);
+        for (const gone of index.replaceAll(workloads)) remember(gone, true);
+        for (const workload of workloads) remember(workload, false);
         countPending();
       },
       onChange: (workload, deleted) => {
         const before = index.update(workload, deleted);
+        remember(workload, deleted);
         countPending();
+        if (deleted) {
+          if (workload.inFlight) this.sweep(true);
+          return;
+        }
         // A new index label counts, ours too: a change to that source may just have been dropped.
         const changed = before?.signature !== workload.signature;
-        if (deleted || !(changed || workload.rolling)) return;
-        const data = {
-          apiVersion: kind.apiVersion,
-          kind: kind.kind,
-          namespace: workload.namespace,
-          name: workload.name,
-        };
-        this.#context.queue.add({ type: WORKLOAD_CHANGED, data }, changed ? 0 : FOLLOW_DELAY);
+        const resumed = before?.waiting?.reason === "Halted" && !workload.waiting && workload.pending;
+        // With no move of the label, it is a status update, which may show a release that carries the change.
+        const released = workload.waiting && isDeepStrictEqual(before?.waiting, workload.waiting);
+        if (changed || resumed) check(workload, 0);
+        else if (workload.rolling || released) check(workload, FOLLOW_DELAY);
       },
     });
   }
@@ -138,21 +163,21 @@ export class Scope {
   #watchNamespaces(): Promise<void> {
     const { api, log, queue, options, signal } = this.#context;
     const refused = new AbortController();
-    let optIns = new Map<string, string | undefined>();
+    let known = new Map<string, string>();
     return new Promise((resolve) => {
-      const watch: Watch<z.infer<typeof reference>> = {
+      const watch: Watch<z.infer<typeof namespaceSettings>> = {
         target: { resource: NAMESPACES },
         query: { fieldSelector: this.namespace && `metadata.name=${this.namespace}` },
-        schema: reference,
+        schema: namespaceSettings,
         metadataOnly: true,
         timeout: options.watchTimeout,
         onList: (namespaces) => {
-          optIns = new Map(namespaces.map(({ name, labels }) => [name, labels[ENABLED]]));
+          known = new Map(namespaces.map(({ name, settings }) => [name, settings]));
         },
-        onChange: ({ name, labels }, deleted) => {
-          if (optIns.get(name) !== labels[ENABLED]) queue.add({ type: SWEEP, data: { namespace: name } });
-          if (deleted) optIns.delete(name);
-          else optIns.set(name, labels[ENABLED]);
+        onChange: ({ name, settings }, deleted) => {
+          if ((known.get(name) ?? "") !== settings) queue.add({ type: SWEEP, data: { namespace: name } });
+          if (deleted) known.delete(name);
+          else known.set(name, settings);
         },
         onLive: (listed) => {
           if (listed && this.live) this.sweep(false, SWEEP_DELAY);

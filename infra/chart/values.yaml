@@ -21,6 +21,20 @@ journal: false
 # Post each decision to this URL. Let it through in networkPolicy.egress.
 decisionSink: ""
 
+# How many rolls may be in flight at once, in all and in each namespace. 0 is no cap.
+maxInFlight: 0
+maxInFlightPerNamespace: 0
+# Slow down a workload that has rolled 5 times in 10 minutes.
+circuitBreaker: true
+evict:
+  # Grant the permission to evict pods, which reroll.dev/strategy: evict needs.
+  enabled: false
+notify:
+  # A Secret whose entry "url" is the target's. A port other than 443 must be let through in networkPolicy.egress.
+  secret: ""
+  format: "" # slack, teams, google-chat or webhook. By the URL's host, unless set.
+  events: [] # Of rolled, held, halted, reverted and awaiting-approval. Empty is all.
+
 resources:
   requests: { cpu: 50m, memory: 128Mi }
   limits: { memory: 384Mi }

@@ -2,12 +2,13 @@ import { FUNCTION_NAMES, type FunctionName } from "../../functions/index.ts";
 import type { RemoteSink } from "../../shared/events/sink.ts";
 import { createLogger, jsonFormat, LEVELS, type Logger } from "../../shared/log.ts";
 import { NO_METRICS } from "../../shared/metrics.ts";
+import { NOTIFY_FORMATS, Notifier, type NotifySettings } from "../../shared/notify/notifier.ts";
 import type { Options } from "../../shared/reconcile/context.ts";
 import * as parse from "../settings.ts";
 import { httpOutlet, spooledJournal } from "../spool.ts";
 
 /** What Workers and Lambda take from their variables, which are named as the command's are. */
-export interface CloudSettings extends Options {
+export interface CloudSettings extends Options, NotifySettings {
   functions: readonly FunctionName[];
   server: string | undefined;
   sink: URL | undefined;
@@ -16,6 +17,7 @@ export interface CloudSettings extends Options {
   /** Write the journal to the log. */
   journal: boolean;
   decisionSink: URL | undefined;
+  notifyUrl: URL | undefined;
   log: Logger;
 }
 
@@ -32,6 +34,12 @@ export function cloudSettings(env: object): CloudSettings {
     settle: get("SETTLE", parse.duration) ?? parse.duration(parse.DEFAULT_SETTLE),
     keyNamespace: get("KEY_NAMESPACE", parse.namespace) ?? parse.DEFAULT_KEY_NAMESPACE,
     dryRun: get("DRY_RUN", parse.boolean) ?? false,
+    maxInFlight: get("MAX_IN_FLIGHT", parse.cap),
+    maxInFlightPerNamespace: get("MAX_IN_FLIGHT_PER_NAMESPACE", parse.cap),
+    circuitBreaker: !get("NO_CIRCUIT_BREAKER", parse.boolean),
+    notifyUrl: get("NOTIFY_URL", parse.httpUrl),
+    notifyFormat: get("NOTIFY_FORMAT", (text) => parse.oneOf(text, NOTIFY_FORMATS)),
+    notifyOn: get("NOTIFY_ON", parse.milestones),
     server: get("SERVER", parse.serverUrl),
     sink: get("SINK", parse.httpUrl),
     authToken: get("AUTH_TOKEN", parse.token),
@@ -44,13 +52,13 @@ export function cloudSettings(env: object): CloudSettings {
 
 /** Flush it before an invocation ends, since nothing runs afterwards. */
 export function cloudJournal(
-  { journal, decisionSink, log }: CloudSettings,
+  settings: CloudSettings,
   post: RemoteSink["post"],
-): ReturnType<typeof spooledJournal> {
+): ReturnType<typeof spooledJournal> & { notifier: Notifier | undefined } {
+  const { journal, decisionSink, notifyUrl, log } = settings;
   const observers = { log, metrics: NO_METRICS };
   const toLog = async (json: string): Promise<void> => console.log(json);
-  return spooledJournal(
-    [journal ? toLog : undefined, decisionSink && httpOutlet(decisionSink, post, observers)],
-    observers,
-  );
+  const notifier = notifyUrl && new Notifier(notifyUrl, settings, post, observers);
+  const outlets = [journal ? toLog : undefined, decisionSink && httpOutlet(decisionSink, post, observers)];
+  return { ...spooledJournal(outlets, observers, notifier), notifier };
 }

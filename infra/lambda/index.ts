@@ -36,11 +36,11 @@ async function createHost(env: NodeJS.ProcessEnv): Promise<Host> {
     ? await nodeTransport(await findConnection(choice, env))
     : NO_CLUSTER;
   const sinkOptions = nodeSinkOptions(env);
-  const { journal, flush } = cloudJournal(settings, sinkOptions.post);
+  const { journal, flush, notifier } = cloudJournal(settings, sinkOptions.post);
   const context = createContext(transport, settings, { log, journal });
   const remote = url && httpSink({ url, source: "/reroll/lambda", token: authToken, ...sinkOptions }, log);
   const sink = remote && settings.dryRun ? dryRunSink(log) : remote;
-  const functions = createFunctions(names, context, sink);
+  const functions = createFunctions(names, context, sink, notifier);
   return {
     guarded: () => serverApp(functions, { ...context, token: serverToken(authToken, true, settings.noAuth) }),
     flush,

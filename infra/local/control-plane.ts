@@ -33,7 +33,8 @@ export interface Extras {
 
 type Component = (typeof CONTROL_PLANE)[number];
 
-const CONTROLLERS = "deployment,replicaset,statefulset,daemonset,garbagecollector,namespace,serviceaccount";
+const CONTROLLERS =
+  "deployment,replicaset,statefulset,daemonset,disruption,garbagecollector,namespace,serviceaccount";
 
 export function kubeconfigText(cluster: object, user: object): string {
   return stringify({

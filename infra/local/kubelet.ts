@@ -18,6 +18,7 @@ export interface StartedPod {
   labels: Record<string, string>;
   /** What it got at its start. It is kept in memory only. */
   config: PodConfig;
+  ready: boolean;
 }
 
 const NODE = "stand-in";
@@ -32,6 +33,8 @@ export class StandInKubelet {
   readonly unschedulable = new Set<string>();
   /** Pods in these namespaces get their volumes, and then wait for their image. */
   readonly pulling = new Set<string>();
+  /** By namespace, which pods start and never get ready, as if their program could not use its config. */
+  readonly crashes = new Map<string, (pod: Omit<StartedPod, "ready">) => boolean>();
   readonly #api: ApiClient;
   readonly #pullTime: number;
   readonly #pods = new Map<string, StartedPod | undefined>();
@@ -97,13 +100,14 @@ export class StandInKubelet {
     const files = await step(() => readFiles(api, namespace, spec));
     await sleep(this.#pullTime, this.#stop.signal);
     const variables = await step(() => readVariables(api, namespace, spec), this.pulling);
+    const started = { namespace, name, labels, config: { ...files, ...variables } };
+    const ready = !this.crashes.get(namespace)?.(started);
     const patch = [
       { op: "test" as const, path: "/metadata/uid", value: uid },
-      { op: "add" as const, path: "/status", value: runningStatus(spec) },
+      { op: "add" as const, path: "/status", value: runningStatus(spec, ready) },
     ];
     await step(() => api.patch({ ...target, subresource: "status" }, patch, z.unknown()));
-    if (this.#pods.has(uid))
-      this.#pods.set(uid, { namespace, name, labels, config: { ...files, ...variables } });
+    if (this.#pods.has(uid)) this.#pods.set(uid, { ...started, ready });
   }
 
   /** Retries as a kubelet does, until it works or the pod is gone. */
@@ -125,19 +129,19 @@ export class StandInKubelet {
   }
 }
 
-function runningStatus(spec: V1PodSpec): object {
+function runningStatus(spec: V1PodSpec, ready: boolean): object {
   const now = new Date().toISOString();
   const status = ({ name, image, restartPolicy }: V1Container, init: boolean): object => {
     const ended = { terminated: { exitCode: 0, startedAt: now, finishedAt: now } };
     const state = init && restartPolicy !== "Always" ? ended : { running: { startedAt: now } };
-    return { name, image, imageID: image, ready: true, restartCount: 0, state };
+    return { name, image, imageID: image, ready, restartCount: 0, state };
   };
   return {
     phase: "Running",
     startTime: now,
     conditions: ["PodScheduled", "Initialized", "Ready"].map((type) => ({
       type,
-      status: "True",
+      status: type !== "Ready" || ready ? "True" : "False",
       lastTransitionTime: now,
     })),
     initContainerStatuses: spec.initContainers?.map((container) => status(container, true)),

@@ -32,6 +32,9 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
   });
   const records = new Counter(metric("audit_records_total", "Audit records received.", "outcome"));
   const journal = new Counter(metric("journal_writes_total", "Attempts to write a record.", "outcome"));
+  const notifications = new Counter(
+    metric("notifications_total", "Attempts to send a notification.", "outcome"),
+  );
   const pending = new Gauge(metric("pending_workloads", "Workloads whose roll is waiting."));
   const queue = new Gauge(metric("bridge_queue_depth", "Events that the bridge has yet to deliver."));
   const pendingByScope = new Map<string | undefined, number>();
@@ -52,6 +55,7 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
       pendingByScope.set(namespace, count);
     },
     journal: (outcome) => journal.inc({ outcome }),
+    notification: (outcome) => notifications.inc({ outcome }),
     queue: (depth) => queue.set(depth),
     scrape: async () =>
       new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } }),

@@ -47,7 +47,11 @@ export function nodeSinkOptions(env: NodeJS.ProcessEnv): Pick<RemoteSink, "exten
     async post(url, { headers, body }) {
       const timeout = (headers["ce-type"] === SWEEP ? 15 : 2) * MINUTE;
       const response = await httpRequest(url, { method: "POST", headers, timeout, ca }, body);
-      return { status: response.statusCode ?? 0, body: await text(response).catch(() => "") };
+      return {
+        status: response.statusCode ?? 0,
+        body: await text(response).catch(() => ""),
+        retryAfter: response.headers["retry-after"],
+      };
     },
   };
 }

@@ -4,6 +4,7 @@ import { dryRunSink, httpSink, type RemoteSink, type Sink } from "../../shared/e
 import type { RerollEvent } from "../../shared/events/types.ts";
 import { serverApp } from "../../shared/http/server-app.ts";
 import { NO_CLUSTER, type Transport } from "../../shared/kube/transport.ts";
+import type { Notifier } from "../../shared/notify/notifier.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
 import { findKind } from "../../shared/workloads/kinds.ts";
@@ -28,7 +29,11 @@ const BATCH = { messages: 100, bytes: 200_000 };
 
 const post: RemoteSink["post"] = async (url, message) => {
   const response = await fetch(url, { method: "POST", redirect: "manual", ...message });
-  return { status: response.status, body: await response.text() };
+  return {
+    status: response.status,
+    body: await response.text(),
+    retryAfter: response.headers.get("retry-after") ?? undefined,
+  };
 };
 
 /** One invocation of the Worker, with its own allowance of subrequests. Each method ends by queueing the rest. */
@@ -39,6 +44,7 @@ export class Invocation {
   readonly #context: Context;
   readonly #flush: () => Promise<unknown>;
   readonly #sink: Sink | undefined;
+  readonly #notifier: Notifier | undefined;
 
   /** `cursor` is where this invocation's list goes on. */
   constructor(env: Env, cursor?: string) {
@@ -50,13 +56,11 @@ export class Invocation {
     this.#settings = settings;
     this.#share = new Share(subrequests);
     const connected = needsCluster(settings.functions, Boolean(url));
-    const transport = connected
-      ? this.#transport(
-          subrequests -
-            this.#share.size * (WRITES_PER_WORKLOAD + (settings.decisionSink ? RECORDS_PER_WORKLOAD : 0)),
-        )
-      : NO_CLUSTER;
-    const { journal, flush } = cloudJournal(settings, post);
+    const writes =
+      WRITES_PER_WORKLOAD + (settings.decisionSink ? RECORDS_PER_WORKLOAD : 0) + (settings.notifyUrl ? 1 : 0);
+    const transport = connected ? this.#transport(subrequests - this.#share.size * writes) : NO_CLUSTER;
+    const { journal, flush, notifier } = cloudJournal(settings, post);
+    this.#notifier = notifier;
     this.#flush = flush;
     const context = createContext(transport, settings, { log, journal });
     this.#context = {
@@ -70,9 +74,10 @@ export class Invocation {
   async serve(request: Request): Promise<Response> {
     const { functions, authToken, noAuth } = this.#settings;
     const options = { ...this.#context, token: serverToken(authToken, true, noAuth) };
-    const response = await serverApp(createFunctions(functions, this.#context, this.#sink), options).fetch(
-      request,
-    );
+    const response = await serverApp(
+      createFunctions(functions, this.#context, this.#sink, this.#notifier),
+      options,
+    ).fetch(request);
     await this.#finish();
     return response;
   }

@@ -1,4 +1,4 @@
-import { type Comparison, changedAt } from "./compare.ts";
+import { type Comparison, changedAt, contentOf } from "./compare.ts";
 import type { DependencyState, PodEvidence } from "./snapshot.ts";
 
 /**
@@ -12,5 +12,27 @@ export function canAbsorb(state: Comparison, dependencies: DependencyState[], po
   return (
     current.length > 0 &&
     current.every((pod) => pod.starts.length === 0 && (!pod.scheduled || pod.createdAt >= written))
+  );
+}
+
+/**
+ * Whether pods that were made while the roll waited at a gate have the new values. The `waiting` label
+ * proves that a release came after the content that it names, even within one second.
+ */
+export function carriedWhileWaiting(
+  state: Comparison,
+  owed: DependencyState[],
+  pods: PodEvidence[],
+): boolean {
+  const { waiting, workload } = state;
+  if (!waiting || workload.blocker) return false;
+  const named = waiting.content === contentOf(owed);
+  const undated = named ? waiting.at : Number.POSITIVE_INFINITY;
+  const written = Math.max(...owed.map((dependency) => changedAt(state, dependency) ?? undated));
+  const released = named && waiting.template !== workload.template && written <= waiting.at;
+  const current = pods.filter((pod) => pod.current);
+  return (
+    current.length > 0 &&
+    current.every((pod) => !pod.scheduled || (released ? pod.createdAt >= written : pod.createdAt > written))
   );
 }

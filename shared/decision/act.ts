@@ -1,78 +1,102 @@
-import { fingerprint } from "../digest/fingerprint.ts";
-import { formatRolling, packCauses } from "../labels/markers.ts";
-import { CAUSE, CONFIG_HASH, HELD, PENDING, ROLLED_AT, ROLLING } from "../names.ts";
-import { canAbsorb } from "./absorb.ts";
-import { type Comparison, causesOf, configHash, indexLabels, keptRolling, sourcesOf } from "./compare.ts";
-import { type Decision, type Inspection, inspect, type RollReason } from "./decision.ts";
-import { pendingLabel, settledAt } from "./settle.ts";
+import { formatRolling, packCauses, type Rolling } from "../labels/markers.ts";
+import { formatHistory } from "../labels/pacing.ts";
+import { CAUSE, CONFIG_HASH, HISTORY, ROLLED_AT, ROLLING } from "../names.ts";
+import { canAbsorb, carriedWhileWaiting } from "./absorb.ts";
+import { historyAfterRoll } from "./breaker.ts";
+import { type Comparison, causesOf, configHash, contentOf, indexLabels, kept, sourcesOf } from "./compare.ts";
+import { type Decision, type Inspection, inspect, isInspection, type RollReason } from "./decision.ts";
+import { hold, wait, waitAt } from "./defer.ts";
+import { flightLabel, takeOff, takesSlot } from "./flight.ts";
+import { closedGate, poolsOf } from "./gates.ts";
+import { settledAt } from "./settle.ts";
 import type { DependencyState } from "./snapshot.ts";
 
 const SHORTEST_POLL = 100;
 
-/** New pods could not start. No baseline moves, and a roll that is owed meanwhile is marked pending. */
-export function hold(state: Comparison, missing: string[], owed: DependencyState[]): Decision {
-  const pending = owed.length > 0 || causesOf(state, state.pending).length > 0;
-  const labels = {
-    ...indexLabels(state, { unmoved: state.tracked }),
-    ...keptRolling(state),
-    ...(pending && { [PENDING]: pendingLabel(state, owed, true) }),
-    [HELD]: fingerprint(missing, 10),
-  };
-  return { action: "hold", reason: "Missing", sources: missing, labels };
-}
-
-/** Without `until`, the roll is left to a later event or sweep. */
-export function wait(state: Comparison, owed: DependencyState[], until: number | null): Decision {
-  const labels = {
-    ...indexLabels(state, { unmoved: owed }),
-    ...keptRolling(state),
-    [PENDING]: pendingLabel(state, owed, false),
-  };
-  return {
-    action: "wait",
-    reason: until === null ? "Deferred" : "Settling",
-    until,
-    sources: sourcesOf(owed),
-    labels,
-  };
-}
-
-/** A roll is owed: hold it, let the rollout under way carry it, wait for quiet, or do it. */
-export function payRoll(
+function labelsAfter(
   state: Comparison,
-  reason: RollReason,
+  after: Rolling["after"],
   owed: DependencyState[],
-): Decision | Inspection {
-  const { now, workload, evidence } = state;
-  if (state.missingUntracked.length > 0) return hold(state, state.missingUntracked, owed);
-  if (state.deferred) return wait(state, owed, null);
-
-  const sources = sourcesOf(owed);
-  const labelsAfter = (after: "roll" | "absorb"): Decision["labels"] => ({
+): Decision["labels"] {
+  const causes = packCauses(sourcesOf(owed));
+  return {
     ...indexLabels(state),
-    [ROLLING]: formatRolling({ after, at: now, template: workload.template, causes: packCauses(sources) }),
-  });
+    ...kept(state, HISTORY),
+    ...flightLabel(state.flight && takeOff(state, owed)),
+    [ROLLING]: formatRolling({ after, at: state.now, template: state.workload.template, causes }),
+  };
+}
 
-  let podsExpected = false;
-  if (workload.rolloutUnderWay && !state.forced) {
-    if (evidence.pods === undefined) return inspect("pods");
-    if (canAbsorb(state, owed, evidence.pods ?? [])) {
-      return { action: "record", reason: "Absorbed", sources, labels: labelsAfter("absorb") };
-    }
-    podsExpected = !workload.blocker && evidence.pods?.every((pod) => !pod.current) === true;
-  }
+/** Lets pods that have the new values, or are about to get them, stand in for the roll. */
+function absorb(state: Comparison, owed: DependencyState[]): Decision | Inspection | undefined {
+  const { evidence, workload, pacing } = state;
+  // No rollout replaces these pods, whereas evictions will.
+  if (workload.blocker && pacing?.strategy === "evict") return undefined;
+  if (evidence.pods === undefined) return inspect("pods");
+  const pods = evidence.pods ?? [];
+  if (!(workload.rolloutUnderWay && canAbsorb(state, owed, pods)) && !carriedWhileWaiting(state, owed, pods))
+    return undefined;
+  const labels = labelsAfter(state, "absorb", owed);
+  return { action: "record", reason: "Absorbed", sources: sourcesOf(owed), labels };
+}
 
-  const until = settledAt(state, [...owed, ...causesOf(state, state.pending)]);
-  if (now < until && !state.forced) {
-    // The moment to absorb lies between the new pods' creation and their start, and can be short.
-    const poll = now + Math.max(SHORTEST_POLL, state.settle / 10);
-    return wait(state, owed, podsExpected ? Math.min(until, poll) : until);
-  }
-
+function roll(state: Comparison, reason: RollReason, owed: DependencyState[]): Decision {
+  const { now, pacing, forced } = state;
+  const sources = sourcesOf(owed);
+  const evict = pacing?.strategy === "evict";
+  const pools = pacing && !forced && takesSlot(state) ? poolsOf(state, pacing, owed) : [];
+  const labels = {
+    ...labelsAfter(state, evict ? "evict" : "roll", owed),
+    ...(pools.length > 0 && flightLabel(takeOff(state, owed))),
+    ...(pacing && { [HISTORY]: formatHistory(historyAfterRoll(state, pacing.circuitBreaker)) }),
+  };
   const annotations = {
     [CONFIG_HASH]: configHash(state),
     [CAUSE]: sources.join(", ") || "reroll sync --force",
     [ROLLED_AT]: new Date(now).toISOString(),
   };
-  return { action: "roll", reason, sources, labels: labelsAfter("roll"), annotations };
+  return {
+    action: "roll",
+    reason,
+    sources,
+    labels,
+    annotations: evict ? {} : annotations,
+    ...(pools.length > 0 && { pools }),
+  };
+}
+
+function settle(state: Comparison, owed: DependencyState[], until: number): Decision {
+  const { now, workload, evidence } = state;
+  // The moment to absorb lies between the new pods' creation and their start, and can be short.
+  const podsExpected =
+    workload.rolloutUnderWay && !workload.blocker && evidence.pods?.every((pod) => !pod.current);
+  const poll = now + Math.max(SHORTEST_POLL, state.settle / 10);
+  return wait(state, owed, podsExpected ? Math.min(until, poll) : until);
+}
+
+/** A roll is owed: hold it, let a rollout carry it, wait for quiet or at a gate, or do it. */
+export function payRoll(
+  state: Comparison,
+  reason: RollReason,
+  owed: DependencyState[],
+): Decision | Inspection {
+  const { now, workload, pacing, waiting } = state;
+  if (state.missingUntracked.length > 0) return hold(state, state.missingUntracked, owed);
+  if (state.deferred) return wait(state, owed, null);
+  if (state.forced) return roll(state, reason, owed);
+
+  const released = workload.rolloutUnderWay || (waiting && waiting.template !== workload.template);
+  const carried = released ? absorb(state, owed) : undefined;
+  if (carried) return carried;
+
+  // Content that is noted at a gate has settled before.
+  const settled =
+    waiting?.content === contentOf(owed)
+      ? now
+      : settledAt(state, [...owed, ...causesOf(state, state.pending)]);
+  const gate = pacing && (waiting || now >= settled) ? closedGate(state, pacing, owed) : undefined;
+  if (gate) return isInspection(gate) ? gate : waitAt(state, owed, gate, settled);
+  if (now < settled) return settle(state, owed, settled);
+  // During a long wait, every pod may have been replaced with no release.
+  return (waiting && absorb(state, owed)) || roll(state, reason, owed);
 }

@@ -2,7 +2,15 @@ import { fingerprint } from "../digest/fingerprint.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { type Baseline, formatBaseline, formatPlaceholder, parseBaseline } from "../labels/baseline.ts";
 import { isCause, type Pending, parsePending, parseRolling, type Rolling } from "../labels/markers.ts";
-import { PENDING, ROLLING } from "../names.ts";
+import {
+  type Flight,
+  type History,
+  parseFlight,
+  parseHistory,
+  parseWaiting,
+  type Waiting,
+} from "../labels/pacing.ts";
+import { HISTORY, IN_FLIGHT, PENDING, ROLLING, WAITING } from "../names.ts";
 import type { DependencyState, Snapshot } from "./snapshot.ts";
 
 /** A snapshot, with its dependencies set against their baselines. Ignored sources are in no list. */
@@ -14,6 +22,9 @@ export interface Comparison extends Snapshot {
   unseen: DependencyState[];
   pending: Pending | undefined;
   rolling: Rolling | undefined;
+  waiting: Waiting | undefined;
+  flight: Flight | undefined;
+  history: History | undefined;
 }
 
 /** A label's value, unless somebody else wrote it, as happens when live YAML is exported to Git. */
@@ -40,6 +51,9 @@ export function compare(snapshot: Snapshot): Comparison {
     unseen: tracked.filter((d) => !baselineOf(snapshot, d)),
     pending: parsePending(ownLabel(snapshot, PENDING)),
     rolling: parseRolling(ownLabel(snapshot, ROLLING)),
+    waiting: parseWaiting(ownLabel(snapshot, WAITING)),
+    flight: parseFlight(ownLabel(snapshot, IN_FLIGHT)),
+    history: parseHistory(ownLabel(snapshot, HISTORY)),
   };
 }
 
@@ -57,6 +71,14 @@ export function configHash({ tracked }: Comparison): string {
   return fingerprint(
     tracked.map(({ source, digest }) => [source, digest]),
     32,
+  );
+}
+
+/** The same for the dependencies that a roll is owed for. It is of no use on another workload. */
+export function contentOf(owed: DependencyState[]): string {
+  return fingerprint(
+    owed.map(({ basis, digest }) => [basis, digest]),
+    10,
   );
 }
 
@@ -86,10 +108,14 @@ export function indexLabels(
   );
 }
 
-/** The `rolling` label as it is, for decisions that leave the follow-through alone. */
-export function keptRolling(state: Comparison): StringMap {
-  const value = state.rolling && state.workload.labels[ROLLING];
-  return value ? { [ROLLING]: value } : {};
+/** Those of the labels that reroll itself wrote, as they are. */
+export function kept(state: Snapshot, ...keys: string[]): StringMap {
+  return Object.fromEntries(
+    keys.flatMap((key) => {
+      const value = ownLabel(state, key);
+      return value ? [[key, value]] : [];
+    }),
+  );
 }
 
 /**

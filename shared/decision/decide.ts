@@ -1,11 +1,13 @@
 import { isNewerFormat } from "../labels/baseline.ts";
 import { formatRolling } from "../labels/markers.ts";
 import { sameLabels } from "../labels/ownership.ts";
-import { HELD, ROLLING } from "../names.ts";
-import { hold, payRoll, wait } from "./act.ts";
-import { type Comparison, causesOf, compare, indexLabels, sourcesOf } from "./compare.ts";
+import { HELD, HISTORY, ROLLING } from "../names.ts";
+import { payRoll } from "./act.ts";
+import { type Comparison, causesOf, compare, indexLabels, kept, sourcesOf } from "./compare.ts";
 import { type Decision, type Inspection, inspect, isInspection, type RecordReason } from "./decision.ts";
+import { hold, wait } from "./defer.ts";
 import { type FirstSight, firstSight } from "./first-sight.ts";
+import { flightLabel, flightNow, isOverdue } from "./flight.ts";
 import { type FollowThrough, followThrough } from "./follow-through.ts";
 import { guard, skip } from "./guards.ts";
 import { settledAt, startedInBetween } from "./settle.ts";
@@ -38,6 +40,7 @@ function release(snapshot: Snapshot): Decision {
 /** Goes through the grounds for a roll, strongest first. */
 function track(state: Comparison): Decision | Inspection {
   const { changed, unseen, pending, rolling, evidence } = state;
+  if (evidence.pods === undefined && isOverdue(state)) return inspect("pods");
   const missing = state.dependencies.flatMap((dependency) => dependency.missing);
   if (missing.length > 0) {
     const complete = changed.filter((dependency) => dependency.missing.length === 0);
@@ -75,9 +78,14 @@ function track(state: Comparison): Decision | Inspection {
 
 /** No roll is owed. Brings the labels up to date, under the reason that a user most needs to hear. */
 function rest(state: Comparison, follow: FollowThrough | undefined, sight: FirstSight | undefined): Decision {
+  const flight = flightNow(state, follow?.verdict);
+  // A roll in flight is followed until the workload is healthy, and not only until its older pods are gone.
+  const rolling = follow?.rolling ?? (flight && state.rolling);
   const labels = {
     ...indexLabels(state, { doubted: sight?.verdict === "FirstSight" ? [] : sight?.dependencies }),
-    ...(follow?.rolling && { [ROLLING]: formatRolling(follow.rolling) }),
+    ...(rolling && { [ROLLING]: formatRolling(rolling) }),
+    ...flightLabel(flight),
+    ...kept(state, HISTORY),
   };
   const followed = causesOf(state, state.rolling);
   const record = (reason: RecordReason, dependencies: DependencyState[] = []): Decision => ({
@@ -87,12 +95,24 @@ function rest(state: Comparison, follow: FollowThrough | undefined, sight: First
     labels,
   });
 
-  const verdict = follow?.verdict;
+  const verdict = follow?.verdict === "Completed" && flight ? "Rolling" : follow?.verdict;
+  const failed = flight?.state === "failed";
   if (sameLabels(labels, state.workload.labels)) {
+    const sources = sourcesOf(followed);
+    if (follow?.evict) return { action: "evict", reason: "Evicting", pod: follow.evict, sources, labels };
+    if (failed) return skip(state, "StillFailed", sourcesOf(causesOf(state, flight)));
     const unfinished = verdict === "Rolling" || verdict === "Stale" || verdict === "StillReverted";
-    return skip(state, unfinished ? verdict : "Unchanged", sourcesOf(followed));
+    return skip(state, unfinished ? verdict : "Unchanged", sources);
   }
   if (verdict === "Reverted") return record("Reverted", followed);
+  if (failed && state.flight?.state !== "failed") return record("Failed", causesOf(state, flight));
+  if (
+    state.flight &&
+    !flight &&
+    (verdict !== "Completed" || state.workload.rolloutUnderWay) &&
+    isOverdue(state)
+  )
+    return record("Overdue", followed);
   if (sight && sight.verdict !== "ChangedBeforeFirstSight") return record(sight.verdict, sight.dependencies);
   const waiting = causesOf(state, state.pending);
   if (waiting.length > 0) return record("ChangedBack", waiting);

@@ -1,5 +1,6 @@
 import type { StringMap } from "../kube/metadata.ts";
-import type { Evidence } from "./snapshot.ts";
+import type { GateReason } from "../labels/pacing.ts";
+import type { Pool } from "./snapshot.ts";
 
 export type SkipReason =
   | "Unchanged"
@@ -12,7 +13,8 @@ export type SkipReason =
   | "BackingOff"
   | "Rolling"
   | "Stale"
-  | "StillReverted";
+  | "StillReverted"
+  | "StillFailed";
 
 export type RecordReason =
   | "FirstSight"
@@ -22,6 +24,8 @@ export type RecordReason =
   | "Resumed"
   | "Completed"
   | "Reverted"
+  | "Failed"
+  | "Overdue"
   | "Reindexed"
   | "OptedOut";
 
@@ -43,20 +47,27 @@ export type Decision = Base &
     | { action: "hold"; reason: "Missing" }
     /** Look again at `until`. Without it, the next event or sweep will. */
     | { action: "wait"; reason: "Settling" | "Deferred"; until: number | null }
-    | { action: "roll"; reason: RollReason; annotations: StringMap }
+    /** A gate is closed. `on` says what it waits for, `until` when time will open it, `recheckAt` when the sources will have settled. */
+    | { action: "wait"; reason: GateReason; until: number | null; on?: string; recheckAt?: number }
+    /** Take a slot in each of `pools` first. A roll by eviction sets no annotations. */
+    | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[] }
+    | { action: "evict"; reason: "Evicting"; pod: { name: string; uid: string } }
   );
 
-/** No decision yet: add this evidence to the snapshot and ask again. */
-export type Inspection =
-  | {
-      action: "inspect";
-      reason: "NeedsEvidence";
-      evidence: Exclude<keyof Evidence, "admissionAltersTemplate">;
-    }
-  | { action: "inspect"; reason: "NeedsEvidence"; evidence: "admissionAltersTemplate"; labels: StringMap };
+type PlainEvidence = "pods" | "lastRollAt" | "relabels" | "namespace";
 
-export function inspect(evidence: Exclude<keyof Evidence, "admissionAltersTemplate">): Inspection {
-  return { action: "inspect", reason: "NeedsEvidence", evidence };
+type Question =
+  | { evidence: PlainEvidence }
+  | { evidence: "queues" | "upstreams"; sources: string[] }
+  | { evidence: "fullPool"; pools: Pool[] }
+  | { evidence: "admissionAltersTemplate"; labels: StringMap };
+
+/** No decision yet: add this evidence to the snapshot and ask again. */
+export type Inspection = { action: "inspect"; reason: "NeedsEvidence" } & Question;
+
+export function inspect(question: PlainEvidence | Question): Inspection {
+  const asked = typeof question === "string" ? { evidence: question } : question;
+  return { action: "inspect", reason: "NeedsEvidence", ...asked };
 }
 
 export function isInspection(value: object | undefined): value is Inspection {

@@ -2,12 +2,15 @@ import type { Rolling } from "../labels/markers.ts";
 import { wholeSecond } from "../time.ts";
 import type { Comparison } from "./compare.ts";
 import { type Inspection, inspect } from "./decision.ts";
+import { evictions } from "./evict.ts";
 import type { PodEvidence } from "./snapshot.ts";
 
 export interface FollowThrough {
   verdict: "Rolling" | "Stale" | "Completed" | "Reverted" | "StillReverted" | "AbsorbUndone";
   /** The marker to leave on the workload. */
   rolling: Rolling | undefined;
+  /** The pod whose turn it is. */
+  evict?: { name: string; uid: string };
 }
 
 function startedBy(pod: PodEvidence, time: number): boolean {
@@ -16,6 +19,7 @@ function startedBy(pod: PodEvidence, time: number): boolean {
 
 /** How the rollout that a roll or an absorb relies on is doing. */
 export function followThrough(state: Comparison, rolling: Rolling): FollowThrough | Inspection {
+  if (rolling.after === "evict") return evictions(state, rolling);
   const { workload, evidence } = state;
   const intact =
     rolling.after === "absorb"
@@ -26,7 +30,9 @@ export function followThrough(state: Comparison, rolling: Rolling): FollowThroug
     if (evidence.pods === undefined) return inspect("pods");
     const pods = evidence.pods ?? [];
     if (rolling.after === "revert") {
-      const remain = pods.some((pod) => startedBy(pod, wholeSecond(rolling.at) - 1));
+      // A pod of the roll's own second may be older or newer. The doubt must not end a halt.
+      const cutoff = state.flight ? rolling.at : wholeSecond(rolling.at) - 1;
+      const remain = pods.some((pod) => startedBy(pod, cutoff));
       return remain ? { verdict: "StillReverted", rolling } : { verdict: "Completed", rolling: undefined };
     }
     // A newer release replaces the older pods as well. Only a template that was put back keeps them.

@@ -52,11 +52,9 @@ export function guard(snapshot: Snapshot, decision: Decision): Decision | Inspec
   }
 
   // These belong to a roll, which puts the template through admission in any case.
-  const partOfRoll = ["Settling", "Deferred", "Completed"].includes(decision.reason);
+  const partOfRoll = ["Settling", "Deferred", "Completed", "Failed", "Overdue"].includes(decision.reason);
   if (partOfRoll && !relabel) return decision;
-  if (evidence.admissionAltersTemplate === undefined) {
-    const { labels } = decision;
-    return { action: "inspect", reason: "NeedsEvidence", evidence: "admissionAltersTemplate", labels };
-  }
+  if (evidence.admissionAltersTemplate === undefined)
+    return inspect({ evidence: "admissionAltersTemplate", labels: decision.labels });
   return evidence.admissionAltersTemplate ? skip(snapshot, "AdmissionAltersTemplate") : decision;
 }

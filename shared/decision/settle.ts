@@ -9,9 +9,11 @@ export const LONGEST_WAIT = 35 * SECOND;
 
 const SETTLE_LIMIT = 10;
 
-/** A hold does not use up the limit: what ends it may be the first edit of a burst. */
+/** A hold or a gate does not use up the limit: what ends it may be the first edit of a burst. */
 function settlingSince(state: Comparison): number {
-  return ownLabel(state, HELD) ? state.now : Math.min(state.pending?.settlingSince ?? state.now, state.now);
+  return ownLabel(state, HELD) || state.waiting
+    ? state.now
+    : Math.min(state.pending?.settlingSince ?? state.now, state.now);
 }
 
 /** The latest time at which the source can have changed. An event's `time` plays no part. */
@@ -28,6 +30,15 @@ function quietSince(state: Comparison, dependency: DependencyState): number {
 export function settledAt(state: Comparison, dependencies: DependencyState[]): number {
   const quiet = Math.max(...dependencies.map((dependency) => quietSince(state, dependency)));
   return Math.min(quiet + state.settle, settlingSince(state) + SETTLE_LIMIT * state.settle);
+}
+
+/** Since when a roll has been owed. A change that was made while reroll was down counts from then. */
+export function owedSince(state: Comparison, owed: DependencyState[]): number {
+  const { pending, now } = state;
+  const written = owed
+    .filter((each) => state.changed.includes(each))
+    .map((each) => changedAt(state, each) ?? now);
+  return Math.min(pending?.since ?? now, ...written);
 }
 
 /** The `pending` label for a roll that waits on `dependencies`. It keeps its start and its earlier causes. */

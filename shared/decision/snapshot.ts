@@ -1,5 +1,7 @@
 import type { OptIn } from "../dependencies/policy.ts";
 import type { StringMap } from "../kube/metadata.ts";
+import type { Flight } from "../labels/pacing.ts";
+import type { PacingSettings, Schedule, Strategy } from "../pacing/settings.ts";
 import type { Blocker } from "../workloads/kinds.ts";
 
 /** All that `decide` knows. Plain JSON with no source value in it. Times are in milliseconds. */
@@ -17,7 +19,21 @@ export interface Snapshot {
   dependencies: DependencyState[];
   /** Required sources and keys that are missing, but which the workload does not track. */
   missingUntracked: string[];
-  evidence: Partial<Evidence>;
+  /** Without it, nothing but settling keeps a roll waiting. */
+  pacing?: Pacing | undefined;
+  evidence: Partial<Evidence & PacingEvidence>;
+}
+
+/** The workload's settings, completed from its spec and the installation. */
+export interface Pacing extends PacingSettings {
+  progressDeadline: number;
+  circuitBreaker: boolean;
+  strategy: Strategy;
+  maxInFlight: number | null;
+  maxInFlightPerNamespace: number | null;
+  /** Its pods. */
+  desired: number;
+  available: number;
 }
 
 export interface WorkloadState {
@@ -54,6 +70,8 @@ export interface DependencyState {
   seenAt: number;
   /** When it last saw an earlier one. */
   earlierSeenAt: number | null;
+  /** The source's `reroll.dev/max-in-flight`, such as `2` or `25%`. */
+  maxInFlight?: string | undefined;
 }
 
 /** Facts that cost further reads, so they are fetched only when `decide` asks. `null` is "none to be had". */
@@ -67,6 +85,41 @@ export interface Evidence {
   admissionAltersTemplate: boolean;
 }
 
+/** The same, for the gates. */
+export interface PacingEvidence {
+  namespace: Schedule | null;
+  /** One for each source that was asked about. */
+  queues: Queue[];
+  /** The workloads of `reroll.dev/after` that share the change. */
+  upstreams: Upstream[];
+  /** The first of the pools asked about in which no slot is free. */
+  fullPool: string | null;
+}
+
+/** The consumers of a source that has `reroll.dev/max-in-flight`. */
+export interface Queue {
+  source: string;
+  consumers: number;
+  /** The other consumers that have rolled for it, and are not healthy yet. `tag` stands for the UID. */
+  flights: { workload: string; tag: string; state: Flight["state"] }[];
+  /** The workload that halted this one has since been deleted, or has opted out. */
+  culpritGone: boolean;
+}
+
+export interface Upstream {
+  workload: string;
+  /** It has the change, and is healthy. */
+  ready: boolean;
+  /** The workloads by which it waits for this one in turn, if it does. */
+  cycle: string[] | null;
+}
+
+/** A set of rolls of which only `limit` may be in flight: a source's, `namespace` or `installation`. */
+export interface Pool {
+  name: string;
+  limit: number;
+}
+
 export interface PodEvidence {
   /** It comes from the workload's present template. */
   current: boolean;
@@ -74,4 +127,6 @@ export interface PodEvidence {
   createdAt: number;
   /** When each of its containers last started. Whole seconds, like `createdAt`. */
   starts: number[];
+  /** Only for a workload that rolls by eviction. */
+  evictable?: { name: string; uid: string; ready: boolean } | undefined;
 }

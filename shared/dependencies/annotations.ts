@@ -1,7 +1,25 @@
-import { distance } from "fastest-levenshtein";
+import { closest, distance } from "fastest-levenshtein";
 import type { StringMap } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
-import { CAUSE, CONFIG_HASH, DEPENDS_ON, ENABLED, EXCLUDE, IGNORE, ROLLED_AT } from "../names.ts";
+import {
+  AFTER,
+  APPROVAL,
+  CAUSE,
+  CIRCUIT_BREAKER,
+  CONFIG_HASH,
+  COOLDOWN,
+  DEADLINE,
+  DEPENDS_ON,
+  ENABLED,
+  EXCLUDE,
+  FROZEN,
+  IGNORE,
+  MAX_IN_FLIGHT,
+  PROGRESS_DEADLINE,
+  ROLLED_AT,
+  STRATEGY,
+  WINDOW,
+} from "../names.ts";
 import type { SourceKind } from "../sources/source.ts";
 import type { SourceSelector } from "./dependency.ts";
 
@@ -14,7 +32,20 @@ export interface Settings {
   mistakes: string[];
 }
 
-const SETTINGS = [ENABLED, DEPENDS_ON, EXCLUDE];
+export const SETTINGS = [
+  ENABLED,
+  DEPENDS_ON,
+  EXCLUDE,
+  AFTER,
+  COOLDOWN,
+  WINDOW,
+  DEADLINE,
+  APPROVAL,
+  FROZEN,
+  CIRCUIT_BREAKER,
+  PROGRESS_DEADLINE,
+  STRATEGY,
+];
 const KNOWN = [...SETTINGS, CONFIG_HASH, CAUSE, ROLLED_AT];
 const KINDS = new Map<string, SourceKind>([
   ["secret", "Secret"],
@@ -64,12 +95,15 @@ function unknownKey(key: string): string {
   if (key === IGNORE) {
     return `${IGNORE} belongs on a ConfigMap or Secret. On a workload, write ${EXCLUDE}: secret/NAME or ${ENABLED}: "false".`;
   }
-  const near = SETTINGS.find((setting) => distance(setting, key.toLowerCase()) <= 4);
+  if (key === MAX_IN_FLIGHT)
+    return `${MAX_IN_FLIGHT} belongs on the ConfigMap or Secret whose consumers it paces.`;
+  const nearest = closest(key.toLowerCase(), SETTINGS);
+  const near = distance(nearest, key.toLowerCase()) <= 4 ? nearest : undefined;
   return `${key} is not an annotation that reroll knows. Write ${near ?? `one of ${SETTINGS.join(", ")}`}.`;
 }
 
 /** Takes commas, semicolons or white space, and a YAML or JSON list that was written into the string. */
-function splitList(text: string): string[] {
+export function splitList(text: string): string[] {
   return text.split(/[\s,;"'[\]]+/).filter((entry) => entry !== "" && entry !== "-");
 }
 
@@ -80,6 +114,6 @@ export function parseSelector(entry: string): SourceSelector | undefined {
   return kind && isObjectName(name) ? { kind, name, key: key ?? null } : undefined;
 }
 
-function quote(text: string): string {
+export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
 }

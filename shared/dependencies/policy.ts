@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { controllerOf, stringMap } from "../kube/metadata.ts";
 import { DEPENDS_ON } from "../names.ts";
+import { type PacingSettings, readPacing } from "../pacing/settings.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { readSettings } from "./annotations.ts";
 import { type Dependency, mergeReferences, type SourceSelector } from "./dependency.ts";
@@ -18,6 +19,7 @@ export interface Policy {
   optIn: OptIn | undefined;
   dependencies: Dependency[];
   exclusions: SourceSelector[];
+  pacing: PacingSettings;
   mistakes: string[];
 }
 
@@ -52,11 +54,16 @@ export function policyOf(workload: z.infer<typeof manifestSchema>): Policy {
   }));
   const exclusions = [...own.exclude, ...template.exclude];
   const references = [...referencesOf(workload.template.spec), ...declared];
+  const { pacing, mistakes } = readPacing({
+    labels: workload.metadata.labels,
+    annotations: { ...workload.template.metadata.annotations, ...workload.metadata.annotations },
+  });
   return {
     optIn: explicitOptIn(own.enabled, template.enabled),
     dependencies: mergeReferences(references, exclusions),
     exclusions,
-    mistakes: [...new Set([...own.mistakes, ...template.mistakes])],
+    pacing,
+    mistakes: [...new Set([...own.mistakes, ...template.mistakes, ...mistakes])],
   };
 }
 

@@ -16,7 +16,10 @@ export interface RemoteSink {
   token?: string | undefined;
   extensions?: Record<string, string> | undefined;
   /** The host's way to make an HTTP request. */
-  post(url: URL, message: HttpMessage): Promise<{ status: number; body: string }>;
+  post(
+    url: URL,
+    message: HttpMessage,
+  ): Promise<{ status: number; body: string; retryAfter?: string | undefined }>;
 }
 
 /** Statuses that condemn the event itself. Anything else may pass, or be mended by whoever runs the sink. */

@@ -60,10 +60,14 @@ export class Delivery {
     return delivery;
   }
 
-  /** Takes each event for which `workFor` has work. Events about one subject are handled once. */
+  /** Takes each event for which `workFor` has work, or refuses it if that throws a problem. Events about one subject are handled once. */
   claim(workFor: (item: Item) => Work | undefined): void {
     this.#unclaimed = this.#unclaimed.filter((item) => {
-      const run = workFor(item);
+      const run = Problem.caught(() => workFor(item));
+      if (run instanceof Problem) {
+        this.#refuse(run);
+        return false;
+      }
       const { event, received } = item;
       if (run)
         this.#work.set(event ? subjectOf(event) : item, {

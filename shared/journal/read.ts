@@ -7,11 +7,38 @@ import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../events/types.ts";
 import { parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { stringMap } from "../kube/metadata.ts";
+import { STRATEGIES } from "../pacing/settings.ts";
 import { type DecisionRecord, JOURNAL_VERSION, WRITE_RESULTS } from "./record.ts";
 
 /** Up to the last moment that `Date` can hold. */
 const time = z.number().min(0).max(8.64e15);
 const strings = z.array(z.string());
+const amount = z.number().min(0).nullable();
+
+const scheduleSchema = z.object({ frozen: z.boolean(), window: z.string().nullable() });
+
+const pacingSchema = scheduleSchema.extend({
+  cooldown: amount,
+  deadline: amount,
+  progressDeadline: z.number(),
+  approval: z.boolean(),
+  after: strings,
+  circuitBreaker: z.boolean(),
+  strategy: z.enum(STRATEGIES),
+  maxInFlight: amount,
+  maxInFlightPerNamespace: amount,
+  desired: z.number(),
+  available: z.number(),
+});
+
+const queueSchema = z.object({
+  source: z.string(),
+  consumers: z.number(),
+  flights: z.array(
+    z.object({ workload: z.string(), tag: z.string(), state: z.enum(["first", "retry", "failed"]) }),
+  ),
+  culpritGone: z.boolean(),
+});
 
 const snapshotSchema: z.ZodType<Snapshot> = z.object({
   now: time,
@@ -42,18 +69,32 @@ const snapshotSchema: z.ZodType<Snapshot> = z.object({
       writtenAt: time.nullable(),
       seenAt: time,
       earlierSeenAt: time.nullable(),
+      maxInFlight: z.string().optional(),
     }),
   ),
   missingUntracked: strings,
+  pacing: pacingSchema.optional(),
   evidence: z.object({
     pods: z
       .array(
-        z.object({ current: z.boolean(), scheduled: z.boolean(), createdAt: time, starts: z.array(time) }),
+        z.object({
+          current: z.boolean(),
+          scheduled: z.boolean(),
+          createdAt: time,
+          starts: z.array(time),
+          evictable: z.object({ name: z.string(), uid: z.string(), ready: z.boolean() }).optional(),
+        }),
       )
       .nullish(),
     lastRollAt: time.nullish(),
     relabels: z.object({ count: z.number(), at: time }).nullish(),
     admissionAltersTemplate: z.boolean().optional(),
+    namespace: scheduleSchema.nullish(),
+    queues: z.array(queueSchema).optional(),
+    upstreams: z
+      .array(z.object({ workload: z.string(), ready: z.boolean(), cycle: strings.nullable() }))
+      .optional(),
+    fullPool: z.string().nullish(),
   }),
 });
 
@@ -83,6 +124,8 @@ const recordSchema = z.object({
       sources: strings,
       labels: stringMap,
       until: time.nullish(),
+      on: z.string().optional(),
+      pod: z.object({ name: z.string(), uid: z.string() }).optional(),
     })
     .transform((decision) => decision as Decision),
   write: z.object({ result: z.enum(WRITE_RESULTS), error: z.string().optional() }),

@@ -42,8 +42,8 @@ const statusSchema = z
   })
   .catch({ message: "" });
 
-export function describeCall(verb: Verb, { resource, namespace, name }: Target): string {
-  const what = name ? `${resource.plural}/${name}` : resource.plural;
+export function describeCall(verb: Verb, { resource, namespace, name, subresource }: Target): string {
+  const what = [resource.plural, name, subresource].filter(Boolean).join("/");
   if (namespace) return `${verb} ${what} in namespace ${namespace}`;
   return name ? `${verb} ${what}` : `${verb} ${what} across the cluster`;
 }
@@ -60,7 +60,8 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   if (user !== undefined) {
     const role = target.namespace || target.name ? "Role" : "ClusterRole";
     const narrow = role === "ClusterRole" && verb !== "create" ? ", or limit reroll with --namespaces" : "";
-    const fix = `Grant "${verb}" on "${target.resource.plural}" in a ${role}${narrow}.`;
+    const resource = [target.resource.plural, target.subresource].filter(Boolean).join("/");
+    const fix = `Grant "${verb}" on "${resource}" in a ${role}${narrow}.`;
     return new ApiError(`Forbidden: ${user} has no permission to ${call}. ${fix}`, status, {
       lacksPermission: true,
     });

@@ -11,6 +11,8 @@ export interface CallOptions {
   query?: Record<string, string | number | undefined>;
   /** Ask for metadata without content. */
   metadataOnly?: boolean;
+  /** Do not wait out a 429, which is also how a disruption budget says no. */
+  once?: boolean;
 }
 
 export interface Page<T> {
@@ -85,8 +87,14 @@ export class ApiClient {
     return items;
   }
 
-  create<T>(target: Target, object: object, schema: z.ZodType<T>): Promise<T> {
-    return this.#call("create", target, schema, { query: { fieldManager: FIELD_MANAGER } }, object);
+  create<T>(target: Target, object: object, schema: z.ZodType<T>, options: CallOptions = {}): Promise<T> {
+    return this.#call(
+      "create",
+      target,
+      schema,
+      { ...options, query: { fieldManager: FIELD_MANAGER } },
+      object,
+    );
   }
 
   patch<T>(
@@ -170,7 +178,7 @@ export class ApiClient {
       this.#adjustClock(response, sentAt);
       if (response.status < 300) return response;
       const error = refusal(verb, target, response.status, await this.#json(response));
-      if (response.status !== 429 || attempt === THROTTLE_RETRIES) throw error;
+      if (response.status !== 429 || options.once || attempt === THROTTLE_RETRIES) throw error;
       await sleep(Math.min(Number(response.header("retry-after")) || 1, 10) * SECOND, options.signal);
     }
   }

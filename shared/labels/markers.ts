@@ -10,9 +10,11 @@ export interface Pending {
   causes: string;
 }
 
+const ROLLING_AFTER = ["roll", "absorb", "revert", "evict"] as const;
+
 /** The value of `reroll.dev/rolling`: older pods remain. */
 export interface Rolling {
-  after: "roll" | "absorb" | "revert";
+  after: (typeof ROLLING_AFTER)[number];
   at: number;
   /** The fingerprint of the pod template as it was found then, before any roll of ours. */
   template: string;
@@ -56,7 +58,7 @@ export function formatRolling({ after, at, template, causes }: Rolling): string 
 }
 
 export function parseRolling(value: string | undefined): Rolling | undefined {
-  const [, after, at, template, causes] = /^(\w+)\.(\d+)\.(\w+)\.(\w+)$/.exec(value ?? "") ?? [];
-  if (after !== "roll" && after !== "absorb" && after !== "revert") return undefined;
-  return template && causes ? { after, at: Number(at), template, causes } : undefined;
+  const [, word, at, template, causes] = /^(\w+)\.(\d+)\.(\w+)\.(\w+)$/.exec(value ?? "") ?? [];
+  const after = ROLLING_AFTER.find((each) => each === word);
+  return after && template && causes ? { after, at: Number(at), template, causes } : undefined;
 }

@@ -1,10 +1,12 @@
 import { type Metadata, owns, type StringMap } from "../kube/metadata.ts";
-import { FIELD_MANAGER, HELD, PENDING, ROLLING } from "../names.ts";
+import { APPROVED, FIELD_MANAGER, HELD, HISTORY, IN_FLIGHT, PENDING, ROLLING, WAITING } from "../names.ts";
 import { isIndexLabel } from "./baseline.ts";
+
+const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED];
 
 /** Whether a label is one of those that reroll keeps its state in. */
 export function isStateLabel(key: string): boolean {
-  return isIndexLabel(key) || key === PENDING || key === ROLLING || key === HELD;
+  return isIndexLabel(key) || MARKERS.includes(key);
 }
 
 export function stateLabels(labels: StringMap): StringMap {
@@ -15,10 +17,10 @@ export function sameLabels(a: StringMap, b: StringMap): boolean {
   return Object.keys(a).length === Object.keys(b).length && Object.keys(a).every((key) => a[key] === b[key]);
 }
 
-/** The state labels that another field manager wrote, each with that manager's name. */
+/** The state labels that another field manager wrote, each with that manager's name. An approval is anybody's to give. */
 export function foreignLabels({ labels, managedFields }: Metadata): StringMap {
   const foreign: StringMap = {};
-  for (const key of Object.keys(labels).filter(isStateLabel)) {
+  for (const key of Object.keys(labels).filter((each) => isStateLabel(each) && each !== APPROVED)) {
     const managers = managedFields
       .filter((entry) => owns(entry, "metadata", "labels", key))
       .map((e) => e.manager);

@@ -2,7 +2,6 @@ import { z } from "zod";
 import { toBase64, utf8 } from "../bytes.ts";
 import { tryJson } from "../json.ts";
 import { type ManagedFieldsEntry, type Metadata, owns, type StringMap } from "../kube/metadata.ts";
-import { IGNORE } from "../names.ts";
 import type { SourceRef } from "../sources/source.ts";
 
 /** A map in a manifest: `null` removes a key, or all of them. */
@@ -46,7 +45,7 @@ function isApplier({ manager, operation }: ManagedFieldsEntry): boolean {
 export function applied(
   manifest: SourceManifest,
   live: LiveSource | undefined,
-): Pick<LiveSource, "data" | "binaryData"> & { ignore: string | undefined } {
+): Pick<LiveSource, "data" | "binaryData"> & { annotations: StringMap } {
   const { annotations = {}, managedFields = [] } = live?.metadata ?? {};
   const last = lastAppliedSchema.safeParse(tryJson(annotations[LAST_APPLIED] ?? "")).data;
 
@@ -77,8 +76,12 @@ export function applied(
   return {
     data: { ...merge(live?.data ?? {}, manifest.data, last?.data, "data"), ...Object.fromEntries(plain) },
     binaryData: merge(live?.binaryData ?? {}, manifest.binaryData, last?.binaryData, "binaryData"),
-    ignore: merge(annotations, manifest.annotations, last?.metadata?.annotations, "metadata", "annotations")[
-      IGNORE
-    ],
+    annotations: merge(
+      annotations,
+      manifest.annotations,
+      last?.metadata?.annotations,
+      "metadata",
+      "annotations",
+    ),
   };
 }

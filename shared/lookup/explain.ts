@@ -1,11 +1,13 @@
 import { compare } from "../decision/compare.ts";
+import { describeDecision, describeOptIn, isoSecond } from "../decision/describe.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
-import { parseBoolean } from "../dependencies/annotations.ts";
+import { parseBoolean, SETTINGS } from "../dependencies/annotations.ts";
 import { type Dependency, isConsumed, referencesToShow } from "../dependencies/dependency.ts";
-import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../names.ts";
+import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE, IGNORE, MAX_IN_FLIGHT } from "../names.ts";
+import { inFlightLimit } from "../pacing/settings.ts";
+import { predecessors } from "../reconcile/neighbours.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import { workloadId } from "../workloads/workload.ts";
-import { describeDecision, describeOptIn, isoSecond } from "./describe.ts";
 import { asOptedIn, type Lookup, type Subject } from "./lookup.ts";
 import { type Status, statusOf } from "./status.ts";
 
@@ -20,7 +22,7 @@ export interface WorkloadExplanation {
   namespace: string;
   workload: string;
   optIn: { enabled: boolean | null; rule: string; detail: string };
-  status: Pick<Status, "state" | "estimate" | "detail" | "until">;
+  status: Pick<Status, "state" | "estimate" | "detail" | "reason" | "until">;
   /** What a function would decide now. */
   now: { action: string; reason: string; detail: string };
   lastRoll: { at: string; cause: string } | null;
@@ -33,6 +35,8 @@ export interface SourceExplanation {
   namespace: string;
   source: string;
   state: "present" | "missing" | "ignored";
+  /** How many of its consumers may roll at once, if it sets a limit. */
+  maxInFlight?: number | undefined;
   consumers: { workload: string; rolls: boolean; detail: string; references: Use[] }[];
 }
 
@@ -63,13 +67,14 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
     .map((key) => `${key} is another tool's, and reroll does not read it.`);
   if (!optIn.enabled) {
     lines.push(
-      ...[DEPENDS_ON, EXCLUDE]
-        .filter((key) => keys.includes(key))
-        .map((key) => `${key} does nothing while the workload is not opted in.`),
+      ...SETTINGS.filter((key) => key !== ENABLED && keys.includes(key)).map(
+        (key) => `${key} does nothing while the workload is not opted in.`,
+      ),
     );
     if (places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
       lines.push(`${ENABLED}: "true" loses to the "false" beside it.`);
   }
+  lines.push(...(await predecessors(lookup.round, workload)).mistakes);
   for (const { key, ...source } of policy.exclusions) {
     const references =
       policy.dependencies.find((each) => sourceId(each) === sourceId(source))?.references ?? [];
@@ -125,7 +130,8 @@ export async function explainSource(
 ): Promise<SourceExplanation> {
   const subjects = await lookup.list(namespace);
   const { source } = await lookup.round.source(namespace, ref);
-  const ignored = parseBoolean(source?.ignore) === true;
+  const ignored = parseBoolean(source?.settings[IGNORE]) === true;
+  const limit = source?.settings[MAX_IN_FLIGHT];
   const consumers = subjects.flatMap(({ workload, policy, optIn }) => {
     const dependency = policy.dependencies.find((each) => sourceId(each) === sourceId(ref));
     if (!dependency) return [];
@@ -146,6 +152,9 @@ export async function explainSource(
     namespace,
     source: sourceId(ref),
     state: ignored ? "ignored" : source ? "present" : "missing",
+    maxInFlight: limit
+      ? (inFlightLimit(limit, consumers.filter(({ rolls }) => rolls).length) ?? 1)
+      : undefined,
     consumers,
   };
 }

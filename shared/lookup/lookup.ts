@@ -87,7 +87,7 @@ export class Lookup {
     const observation = await observe(this.context, this.round, workload, { optIn });
     const { snapshot } = observation;
     snapshot.settle = parsePending(snapshot.workload.labels[PENDING])?.settle ?? snapshot.settle;
-    return { ...observation, decision: await assess(this.context, workload, snapshot) };
+    return { ...observation, decision: await assess(this.context, this.round, workload, snapshot) };
   }
 
   async #subject(workload: Workload): Promise<Subject> {

@@ -1,18 +1,19 @@
 import pMap from "p-map";
 import { z } from "zod";
-import { baselineFor } from "../decision/compare.ts";
+import { baselineFor, kept } from "../decision/compare.ts";
+import { describeDecision, describeOptIn } from "../decision/describe.ts";
 import { type Dependency, missingParts } from "../dependencies/dependency.ts";
 import { digestOf } from "../digest/digest.ts";
 import { metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
 import { formatBaseline } from "../labels/baseline.ts";
+import { HISTORY, IN_FLIGHT } from "../names.ts";
 import { assess } from "../reconcile/assess.ts";
 import { observe } from "../reconcile/observe.ts";
 import { Round } from "../reconcile/round.ts";
-import { readSource, type Source, sourceEntries } from "../sources/read.ts";
+import { readSource, type Source, sourceEntries, sourceSettings } from "../sources/read.ts";
 import { SOURCE_RESOURCES, sourceId } from "../sources/source.ts";
 import { workloadId } from "../workloads/workload.ts";
 import { applied, type SourceManifest } from "./apply.ts";
-import { describeDecision, describeOptIn } from "./describe.ts";
 import { describeKeys, type KeyChanges, keyChanges } from "./key-changes.ts";
 import { asOptedIn, CONCURRENCY, type Lookup, type Subject } from "./lookup.ts";
 
@@ -32,7 +33,9 @@ export interface WorkloadPlan {
   namespace: string;
   workload: string;
   /** `stale` means that its pods would keep the old values. */
-  outcome: "restart" | "break" | "held" | "absorbed" | "stale";
+  outcome: "restart" | "wait" | "break" | "held" | "absorbed" | "stale";
+  /** What it would wait for. */
+  reason?: string;
   pods: number;
   detail: string;
 }
@@ -71,7 +74,7 @@ async function planSource(
   const source = {
     version: "planned",
     entries: sourceEntries(kind, result),
-    ignore: result.ignore,
+    settings: sourceSettings({ ...live?.metadata.labels, ...result.annotations }),
     createdAt: 0,
     writers: [],
   };
@@ -133,13 +136,28 @@ async function planWorkload(
       .filter((each) => each.missing.length === 0)
       .map((each) => [each.label, formatBaseline(baselineFor(each))]),
   );
-  const decision = await assess(lookup.context, workload, {
+  const decision = await assess(lookup.context, planned, workload, {
     ...snapshot,
     settle: 0,
-    workload: { ...snapshot.workload, labels, foreign: {} },
+    workload: {
+      ...snapshot.workload,
+      labels: { ...labels, ...kept(snapshot, HISTORY, IN_FLIGHT) },
+      foreign: {},
+    },
   });
-  if (decision.action === "roll")
-    return progress.blocker ? plan("stale", `${detail}; it is ${progress.blocker}`) : plan("restart", detail);
+  if (decision.action === "wait" && decision.reason !== "Halted" && decision.reason !== "Queued")
+    return { ...plan("wait", `${detail}; ${describeDecision(decision)}`), reason: decision.reason };
+  // A new value ends a halt, so all that a queue does to this change is to pace it.
+  if (decision.action === "roll" || decision.action === "wait") {
+    if (progress.blocker && snapshot.pacing?.strategy !== "evict")
+      return plan("stale", `${detail}; it is ${progress.blocker}`);
+    const paced = snapshot.dependencies.flatMap(({ source, maxInFlight }) =>
+      maxInFlight && decision.sources.includes(source)
+        ? `the consumers of ${source} go ${maxInFlight} at a time`
+        : [],
+    );
+    return plan("restart", [detail, ...paced].join("; "));
+  }
   return plan(decision.action === "hold" ? "held" : "absorbed", describeDecision(decision));
 }
 

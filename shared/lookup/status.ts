@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import { baselineOf, causesOf, compare, sourcesOf } from "../decision/compare.ts";
 import type { Decision } from "../decision/decision.ts";
+import { describeDecision, describeReason, isoSecond } from "../decision/describe.ts";
 import { settledAt } from "../decision/settle.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { isConsumed } from "../dependencies/dependency.ts";
@@ -8,11 +9,10 @@ import { describeError } from "../errors.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { readPods } from "../workloads/pods.ts";
 import { workloadId } from "../workloads/workload.ts";
-import { describeReason, isoSecond } from "./describe.ts";
 import { type Assessment, asOptedIn, CONCURRENCY, type Lookup, type Subject } from "./lookup.ts";
 
 export type State =
-  "fresh" | "pending" | "rolling" | "held" | "reverted" | "stale" | "possibly stale" | "unknown";
+  "fresh" | "pending" | "rolling" | "held" | "failed" | "reverted" | "stale" | "possibly stale" | "unknown";
 
 export interface Status {
   namespace: string;
@@ -21,6 +21,8 @@ export interface Status {
   /** The state rests on pod start times, and not on baselines. */
   estimate: boolean;
   detail: string;
+  /** Why a pending roll waits, as a reason code. */
+  reason?: string;
   /** When a pending roll is due. */
   until?: string;
 }
@@ -31,6 +33,10 @@ const STATES: Partial<Record<Decision["reason"], State>> = {
   Missing: "held",
   Absorbed: "rolling",
   Rolling: "rolling",
+  Evicting: "rolling",
+  Overdue: "rolling",
+  Failed: "failed",
+  StillFailed: "failed",
   Stale: "stale",
   Reverted: "reverted",
   StillReverted: "reverted",
@@ -42,6 +48,16 @@ function fromDecision(snapshot: Snapshot, decision: Decision): Verdict | undefin
   const detail = describeReason(decision);
   if (decision.action === "roll")
     return { state: "pending", estimate: false, detail: `${detail}; the roll is due` };
+  if (decision.action === "wait" && decision.reason !== "Settling") {
+    const { reason, until } = decision;
+    return {
+      state: "pending",
+      estimate: false,
+      detail: describeDecision(decision),
+      reason,
+      ...(until && { until: isoSecond(until) }),
+    };
+  }
   if (decision.action === "wait") {
     // The decision's own `until` can be a mere look in between.
     const until = isoSecond(
@@ -50,14 +66,21 @@ function fromDecision(snapshot: Snapshot, decision: Decision): Verdict | undefin
         state.tracked.filter((d) => decision.sources.includes(d.source)),
       ),
     );
-    return { state: "pending", estimate: false, detail: `${detail} until ${until}`, until };
+    return {
+      state: "pending",
+      estimate: false,
+      detail: `${detail} until ${until}`,
+      reason: decision.reason,
+      until,
+    };
   }
   const shown = STATES[decision.reason];
   if (shown)
     return {
       state: shown,
       estimate: false,
-      detail: shown === "stale" ? `${detail} (${snapshot.workload.blocker})` : detail,
+      detail:
+        shown === "stale" && snapshot.workload.blocker ? `${detail} (${snapshot.workload.blocker})` : detail,
     };
   // A first sight hides the follow-through, which the marker still shows.
   if (

@@ -1,30 +1,38 @@
 import { decide } from "../decision/decide.ts";
 import { type Decision, type Inspection, isInspection } from "../decision/decision.ts";
-import type { Evidence, Snapshot } from "../decision/snapshot.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
 import { hasStatus } from "../kube/api-error.ts";
+import { readSchedule } from "../pacing/settings.ts";
 import { readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { EventContext } from "./context.ts";
+import { readQueues, readUpstreams } from "./neighbours.ts";
+import type { Round } from "./round.ts";
 import { readLastRoll, readRelabels } from "./workload-events.ts";
 
-type Readers = Pick<EventContext, "api" | "log" | "workloads">;
-
 /** Decides, adding to the snapshot whatever evidence `decide` asks for. It stores nothing in the cluster. */
-export async function assess(context: Readers, workload: Workload, snapshot: Snapshot): Promise<Decision> {
+export async function assess(
+  context: EventContext,
+  round: Round,
+  workload: Workload,
+  snapshot: Snapshot,
+): Promise<Decision> {
   let decision = decide(snapshot);
   while (isInspection(decision)) {
-    Object.assign(snapshot.evidence, await gather(context, workload, snapshot, decision));
+    Object.assign(snapshot.evidence, await gather(context, round, workload, snapshot, decision));
     decision = decide(snapshot);
   }
   return decision;
 }
 
 async function gather(
-  { api, log, workloads }: Readers,
+  context: EventContext,
+  round: Round,
   workload: Workload,
   snapshot: Snapshot,
   inspection: Inspection,
-): Promise<Partial<Evidence>> {
+): Promise<Snapshot["evidence"]> {
+  const { api, log, workloads, options } = context;
   // A missing permission must not stop a roll. Any other failure is retried, and never read as "none".
   const orNone = <T>(read: Promise<T>): Promise<T | null> =>
     read.catch((error: unknown) => {
@@ -34,13 +42,23 @@ async function gather(
     });
   switch (inspection.evidence) {
     case "pods":
-      return { pods: await orNone(readPods(api, workload)) };
+      return { pods: await orNone(readPods(api, workload, snapshot.pacing?.strategy === "evict")) };
     case "lastRollAt":
       return { lastRollAt: await orNone(readLastRoll(api, workload)) };
     case "relabels": {
       const labels = snapshot.dependencies.map((dependency) => dependency.label);
       return { relabels: await orNone(readRelabels(api, workload, labels)) };
     }
+    case "namespace": {
+      const metadata = await round.namespace(workload.namespace);
+      return { namespace: metadata ? readSchedule(metadata) : null };
+    }
+    case "queues":
+      return { queues: await readQueues(round, workload, snapshot, inspection.sources) };
+    case "upstreams":
+      return { upstreams: await readUpstreams(context, round, workload, snapshot, inspection.sources) };
+    case "fullPool":
+      return { fullPool: options.dryRun ? null : await round.slots.fullPool(workload, inspection.pools) };
     case "admissionAltersTemplate":
       return { admissionAltersTemplate: await workloads.wouldAlterTemplate(workload, inspection) };
   }

@@ -19,11 +19,18 @@ export interface Options {
   settle: number;
   keyNamespace: string;
   dryRun: boolean;
+  /** How many rolls may be in flight at once. Unless it is above 0, there is no cap, and no Lease is read or written. */
+  maxInFlight?: number | undefined;
+  maxInFlightPerNamespace?: number | undefined;
+  /** On unless `false`. */
+  circuitBreaker?: boolean | undefined;
 }
 
 /** The clients and options that every function is made from. */
 export interface Context {
   api: ApiClient;
+  /** All the workloads, to look at those beside the one at hand. */
+  neighbours: Pick<WorkloadStore, "get">;
   /** The workloads, as the handling of an event sees them. A host that limits calls shows only a share. */
   workloadsFor(event: RerollEvent): WorkloadStore;
   keys: Pick<KeyStore, "cached" | "read">;
@@ -56,7 +63,17 @@ export function createContext(
   const real = createWorkloadStore(api);
   const store = options.dryRun ? dryRunStore(real) : real;
   const keys = new KeyStore(api, options.keyNamespace, options.dryRun);
-  return { api, workloadsFor: () => store, keys, journal, log, metrics, options, stopping };
+  return {
+    api,
+    neighbours: store,
+    workloadsFor: () => store,
+    keys,
+    journal,
+    log,
+    metrics,
+    options,
+    stopping,
+  };
 }
 
 export function inScope({ options }: Context, namespace: string): boolean {

@@ -3,7 +3,7 @@ import { LONGEST_WAIT } from "../decision/settle.ts";
 import { describeError, RerollError } from "../errors.ts";
 import type { RerollEvent } from "../events/types.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
-import { PENDING } from "../names.ts";
+import { IN_FLIGHT, PENDING } from "../names.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { SECOND, sleep } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
@@ -12,6 +12,7 @@ import type { Context, EventContext } from "./context.ts";
 import { evaluate } from "./evaluate.ts";
 import { fieldsOf, warnAbout } from "./report.ts";
 import { Round, type Sighting } from "./round.ts";
+import { listWaiters, MovedQueues, stillCapped } from "./waiters.ts";
 
 const CONCURRENCY = 16;
 const MAX_RACES = 5;
@@ -30,6 +31,11 @@ interface Visit extends Job {
   workload: Workload;
 }
 
+function visitOf(workload: Workload): Visit {
+  const { kind, namespace, name } = workload;
+  return { ref: { kind, namespace, name }, races: 0, moves: 0, workload };
+}
+
 /**
  * One request's work: brings workloads into line with their sources. A failure is noted and the
  * others go on.
@@ -45,10 +51,12 @@ export class Convergence {
   readonly #pending = new Set<string>();
   readonly #sightings = new Map<string, Sighting>();
   readonly #failures: unknown[] = [];
+  readonly #queues: MovedQueues;
   #waiting: { job: Job; until: number }[] = [];
 
   constructor(context: Context, event: RerollEvent) {
     this.#context = { ...context, event, workloads: context.workloadsFor(event) };
+    this.#queues = new MovedQueues(context.options);
   }
 
   /** With `forced`, each rolls once even if nothing has changed. */
@@ -85,10 +93,7 @@ export class Convergence {
         this.#failures.push(new RerollError("Stopped before the sweep was done."));
         return;
       }
-      const visits = (await Promise.all([...lists].map(nextPage))).flat().map((workload) => {
-        const ref = { kind: workload.kind, namespace: workload.namespace, name: workload.name };
-        return { ref, races: 0, moves: 0, workload };
-      });
+      const visits = (await Promise.all([...lists].map(nextPage))).flat().map(visitOf);
       await this.#revisit(await this.#round(visits));
       await this.#serveDue();
     }
@@ -99,6 +104,7 @@ export class Convergence {
     const { api, stopping } = this.#context;
     let deadline = api.now() + LONGEST_WAIT;
     for (;;) {
+      await this.#wake();
       if (stopping.aborted) deadline = Math.min(deadline, api.now() + LONGEST_WAIT_WHEN_STOPPING);
       const next = this.#waiting.reduce(
         (first, { until }) => Math.min(first, until),
@@ -117,6 +123,15 @@ export class Convergence {
     return this.#revisit(due.map(({ job }) => job));
   }
 
+  /** Offers free slots to the workloads that wait for one, strictly in turn. */
+  async #wake(): Promise<void> {
+    for (let namespace = this.#queues.take(); namespace; namespace = this.#queues.take()) {
+      const round = new Round(this.#context, this.#sightings);
+      const waiters = await listWaiters(this.#context, round.slots, namespace);
+      await this.#revisit(await this.#round(waiters.map(visitOf), round));
+    }
+  }
+
   /** Reads the workloads anew and evaluates them, until none needs another round. */
   async #revisit(jobs: Job[]): Promise<void> {
     for (let again = jobs; again.length > 0; ) {
@@ -130,33 +145,42 @@ export class Convergence {
   }
 
   /** Evaluates workloads that were just read. Resolves to those that need another round. */
-  async #round(visits: Visit[]): Promise<Job[]> {
-    const round = new Round(this.#context, this.#sightings);
+  async #round(visits: Visit[], inTurn?: Round): Promise<Job[]> {
+    const round = inTurn ?? new Round(this.#context, this.#sightings);
     const again: Job[] = [];
     const written: (Job & { reliedOn: SourceRef[] })[] = [];
+    /** The namespaces of those that got no slot, each with whether one of them was not waiting before. */
+    const queued = new Map<string, boolean>();
 
-    await this.#each(visits, async ({ workload, ...job }) => {
+    const visit = async ({ workload, ...job }: Visit): Promise<void> => {
+      const { namespace } = workload;
+      if (inTurn && (await stillCapped(this.#context, round.slots, workload))) return;
       try {
-        const { decision, reliedOn } = await evaluate(this.#context, round, workload, {
+        const { decision, reliedOn, revisitAt, movedQueue } = await evaluate(this.#context, round, workload, {
           deferred: job.moves > 1,
           forced: job.forced,
         });
-        this.#pending[PENDING in decision.labels ? "add" : "delete"](
-          `${workload.namespace}/${workloadId(workload)}`,
-        );
+        this.#pending[PENDING in decision.labels ? "add" : "delete"](`${namespace}/${workloadId(workload)}`);
+        if (movedQueue) this.#queues.add(namespace);
+        if (["Queued", "Capped"].includes(decision.reason))
+          queued.set(namespace, queued.get(namespace) || reliedOn.length > 0);
         if (decision.action !== "wait") written.push({ ...job, forced: false, reliedOn });
-        else if (decision.until !== null)
-          this.#waiting.push({ job: { ...job, races: 0 }, until: decision.until });
+        if (revisitAt !== undefined) {
+          const forced = job.forced && decision.action === "wait";
+          this.#waiting.push({ job: { ...job, races: 0, forced }, until: revisitAt });
+        }
       } catch (error) {
-        if (error instanceof ApiError && error.lostRace) {
-          if (job.races >= MAX_RACES) throw new RerollError("Other writers keep changing the workload.");
-          again.push({ ...job, races: job.races + 1 });
-        } else if (hasStatus(error, 400, 422) || (hasStatus(error, 403) && !error.lacksPermission)) {
-          // Trying again soon would not help. The baselines are unmoved, so a later sweep will.
-          await warnAbout(this.#context, workload, "WriteRefused", error.message);
-        } else if (!hasStatus(error, 404)) throw error;
+        if (await this.#lostRace(workload, job, error)) again.push({ ...job, races: job.races + 1 });
       }
-    });
+    };
+    // A roll in flight goes first: how it does decides for those behind it.
+    for (const inFlight of [true, false]) {
+      const group = visits.filter(({ workload }) => IN_FLIGHT in workload.metadata.labels === inFlight);
+      await this.#each(group, visit, inTurn ? 1 : CONCURRENCY);
+    }
+    // Whoever freed a slot just now did not yet see these as waiting.
+    const freed = queued.size > 0 && (await round.slots.freedMeanwhile());
+    for (const [namespace, joined] of queued) if (joined || freed) this.#queues.add(namespace);
 
     // A source that changed before a new index label landed found no consumer, so look once more.
     await this.#each(written, async ({ reliedOn, ...job }) => {
@@ -167,7 +191,24 @@ export class Convergence {
     return again;
   }
 
-  async #each<T extends Job>(jobs: T[], work: (job: T) => Promise<void>): Promise<void> {
+  /** Whether a failure calls for another round. One that is worth a retry of the event is thrown on. */
+  async #lostRace(workload: Workload, { races }: Job, error: unknown): Promise<boolean> {
+    if (error instanceof ApiError && error.lostRace) {
+      if (races >= MAX_RACES) throw new RerollError("Other writers keep changing the workload.");
+      return true;
+    }
+    if (hasStatus(error, 400, 422) || (hasStatus(error, 403) && !error.lacksPermission)) {
+      // Trying again soon would not help. The baselines are unmoved, so a later sweep will.
+      await warnAbout(this.#context, workload, "WriteRefused", error.message);
+    } else if (!hasStatus(error, 404)) throw error;
+    return false;
+  }
+
+  async #each<T extends Job>(
+    jobs: T[],
+    work: (job: T) => Promise<void>,
+    concurrency = CONCURRENCY,
+  ): Promise<void> {
     const attempt = (job: T): Promise<void> =>
       work(job).catch((error: unknown) => {
         this.#context.log.error("Could not check a workload", {
@@ -176,6 +217,6 @@ export class Convergence {
         });
         this.#failures.push(error);
       });
-    await pMap(jobs, attempt, { concurrency: CONCURRENCY });
+    await pMap(jobs, attempt, { concurrency });
   }
 }

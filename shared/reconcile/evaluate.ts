@@ -1,12 +1,19 @@
+import { ownLabel } from "../decision/compare.ts";
 import type { Decision } from "../decision/decision.ts";
 import { writes } from "../decision/guards.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
 import { describeError } from "../errors.ts";
 import { type DecisionRecord, recordOf } from "../journal/record.ts";
-import { ApiError } from "../kube/api-error.ts";
+import { ApiError, hasStatus } from "../kube/api-error.ts";
+import { parseFlight } from "../labels/pacing.ts";
+import { IN_FLIGHT } from "../names.ts";
+import type { Lease } from "../pacing/leases.ts";
 import type { SourceRef } from "../sources/source.ts";
+import { SECOND, wholeSecond } from "../time.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { assess } from "./assess.ts";
 import type { EventContext } from "./context.ts";
+import { predecessors } from "./neighbours.ts";
 import { type Circumstances, observe } from "./observe.ts";
 import { report, warnAbout } from "./report.ts";
 import type { Round } from "./round.ts";
@@ -15,6 +22,10 @@ export interface Evaluation {
   decision: Decision;
   /** The sources that a write relied on. Empty when nothing was written. */
   reliedOn: SourceRef[];
+  /** When this request should look again. The end of a wait at a gate is left to the feeds. */
+  revisitAt: number | undefined;
+  /** Its flight ended, failed or was retried, which concerns those that are queued behind it. */
+  movedQueue: boolean;
 }
 
 /** Reads, decides, writes at most once and reports, for one workload. */
@@ -25,25 +36,62 @@ export async function evaluate(
   circumstances: Circumstances,
 ): Promise<Evaluation> {
   const { snapshot, sources, mistakes } = await observe(context, round, workload, circumstances);
+  if (snapshot.pacing?.after.length) mistakes.push(...(await predecessors(round, workload)).mistakes);
   for (const mistake of mistakes) await warnAbout(context, workload, "InvalidAnnotation", mistake);
-  const decision = await assess(context, workload, snapshot);
+  const { decision, lease } = await decideAndClaim(context, round, workload, snapshot);
   const record = (write: DecisionRecord["write"]): void =>
     context.journal(recordOf(workload, { trigger: context.event, snapshot, decision, write }));
 
   const write = writes(snapshot, decision);
   try {
-    if (write) await context.workloads.write(workload, decision);
+    if (decision.action === "evict") await context.workloads.evict(workload, decision.pod);
+    else if (write) await context.workloads.write(workload, decision);
   } catch (error) {
-    record(
-      error instanceof ApiError && error.lostRace
-        ? { result: "lost-race" }
-        : { result: "failed", error: writeFailure(error) },
-    );
-    throw error;
+    const lostRace = error instanceof ApiError && error.lostRace;
+    record(lostRace ? { result: "lost-race" } : { result: "failed", error: writeFailure(error) });
+    // After any other failure the write may have landed, so its Lease is left to expire.
+    if (lease && error instanceof ApiError && error.status >= 400 && error.status < 500)
+      await round.slots.withdraw(lease);
+    if (decision.action !== "evict" || !hasStatus(error, 403, 429, 500)) throw error;
+    await warnAbout(context, workload, "EvictionRefused", evictionAdvice(error));
+    return { decision, reliedOn: [], revisitAt: undefined, movedQueue: false };
   }
-  record({ result: write ? (context.options.dryRun ? "dry-run" : "written") : "none" });
+  const acted = write || decision.action === "evict";
+  record({ result: acted ? (context.options.dryRun ? "dry-run" : "written") : "none" });
+
+  const before = parseFlight(ownLabel(snapshot, IN_FLIGHT));
+  const after = parseFlight(decision.labels[IN_FLIGHT]);
+  const movedQueue = before !== undefined && before.state !== after?.state && !context.options.dryRun;
   await report(context, workload, snapshot, decision);
-  return { decision, reliedOn: write ? sources : [] };
+  if (movedQueue && (!after || after.state === "failed")) await round.slots.release(workload, before.at);
+  return { decision, reliedOn: write ? sources : [], revisitAt: revisitAt(snapshot, decision), movedQueue };
+}
+
+/** A roll that is beaten to the last slot is decided again, with that in its snapshot. */
+async function decideAndClaim(
+  context: EventContext,
+  round: Round,
+  workload: Workload,
+  snapshot: Snapshot,
+): Promise<{ decision: Decision; lease?: Lease }> {
+  const decision = await assess(context, round, workload, snapshot);
+  if (decision.action !== "roll" || !decision.pools || context.options.dryRun) return { decision };
+  const { lease, fullPool } = await round.slots.claim(workload, decision.pools, snapshot.now);
+  if (lease) return { decision, lease };
+  snapshot.evidence.fullPool = fullPool;
+  return { decision: await assess(context, round, workload, snapshot) };
+}
+
+function revisitAt({ pacing, now }: Snapshot, decision: Decision): number | undefined {
+  if (decision.action === "roll" && pacing?.strategy === "evict") return wholeSecond(now) + SECOND;
+  if (decision.reason === "Settling") return decision.until ?? undefined;
+  return "recheckAt" in decision ? decision.recheckAt : undefined;
+}
+
+function evictionAdvice(error: ApiError): string {
+  return error.lacksPermission
+    ? `${error.message} In the chart, set evict.enabled.`
+    : `${error.message} It is tried again.`;
 }
 
 /** Admission's own words can quote the pod template, and so a literal `env` value. They stay out of the journal. */

@@ -1,10 +1,12 @@
 import type { Decision } from "../decision/decision.ts";
+import { describeDecision } from "../decision/describe.ts";
+import { beginsHold, haltOf, reachesGate } from "../decision/milestones.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { type RerollEvent, SOURCE_CHANGED } from "../events/types.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { parseRolling } from "../labels/markers.ts";
 import { likelyWriter } from "../labels/ownership.ts";
-import { HELD, ROLLED_AT, ROLLING } from "../names.ts";
+import { ROLLING } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
 import type { Blocker } from "../workloads/kinds.ts";
 import type { Workload } from "../workloads/workload.ts";
@@ -35,14 +37,34 @@ function author(event: RerollEvent, { sources }: Decision): string {
     : "";
 }
 
-/** The Event that a decision leaves on its workload, if any. */
-export function noticeFor(
+const WORRYING_GATES: Decision["reason"][] = ["Halted", "InvalidWindow", "Flapping", "Cycle"];
+
+/** The Events that a decision leaves on its workload. */
+export function noticesFor(
+  workload: Workload,
+  snapshot: Snapshot,
+  decision: Decision,
+  event: RerollEvent,
+): Notice[] {
+  const occasion = workload.metadata.resourceVersion;
+  const halt = haltOf(snapshot, decision);
+  const notices = [noticeFor(workload, snapshot, decision, event)].filter((notice) => notice !== undefined);
+  if (halt) notices.push({ type: "Warning", reason: "Halted", occasion, message: `Halted: ${halt.detail}.` });
+  if (reachesGate(snapshot, decision)) {
+    const { reason } = decision;
+    const message = `${describeDecision(decision)}.${author(event, decision)}`;
+    notices.push({ type: WORRYING_GATES.includes(reason) ? "Warning" : "Normal", reason, occasion, message });
+  }
+  return notices;
+}
+
+function noticeFor(
   workload: Workload,
   snapshot: Snapshot,
   decision: Decision,
   event: RerollEvent,
 ): Notice | undefined {
-  const { labels, blocker } = snapshot.workload;
+  const blocker = snapshot.pacing?.strategy === "evict" ? null : snapshot.workload.blocker;
   const sources = decision.sources.join(", ") || "a source";
   const by = author(event, decision);
   const thisWrite = workload.metadata.resourceVersion;
@@ -59,11 +81,11 @@ export function noticeFor(
       decision.reason === "Forced" ? "on request, by reroll sync --force" : `because ${sources} changed`;
     const message = `Restarting the pods ${why}.${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
-    return { ...(stale ?? rolled), rolledAt: decision.annotations[ROLLED_AT] };
+    return { ...(stale ?? rolled), rolledAt: new Date(snapshot.now).toISOString() };
   }
   switch (decision.reason) {
     case "Missing": {
-      if (decision.labels[HELD] === labels[HELD]) return undefined;
+      if (!beginsHold(snapshot, decision)) return undefined;
       const message = `No restart while ${sources} is missing, since new pods could not start. Restore it, or mark it optional.${by}`;
       return { type: "Warning", reason: "Held", occasion: thisWrite, message };
     }
@@ -79,6 +101,13 @@ export function noticeFor(
       const message = `Pods started before the last write to ${sources} and may be stale. There was no baseline to tell by, so they are left alone.`;
       return { type: "Normal", reason: "PossiblyStale", occasion: JSON.stringify(decision.labels), message };
     }
+    case "Overdue":
+      return {
+        type: "Warning",
+        reason: "Overdue",
+        occasion: thisWrite,
+        message: `Overdue: ${describeDecision(decision)}.`,
+      };
     case "Stale":
       return stale ? { ...stale, standing: true } : undefined;
     case "BackingOff":

@@ -1,4 +1,4 @@
-import type { DependencyState, Snapshot, WorkloadState } from "../decision/snapshot.ts";
+import type { DependencyState, Pacing, Snapshot, WorkloadState } from "../decision/snapshot.ts";
 import { parseBoolean } from "../dependencies/annotations.ts";
 import {
   consumedEntries,
@@ -10,14 +10,21 @@ import {
 import { inheritedOptIn, type OptIn, type Policy, policyOf } from "../dependencies/policy.ts";
 import { basisOf, digestOf } from "../digest/digest.ts";
 import type { DigestKey } from "../digest/key.ts";
+import type { StringMap } from "../kube/metadata.ts";
 import { indexLabel } from "../labels/baseline.ts";
 import { foreignLabels, stateLabels } from "../labels/ownership.ts";
-import { CONFIG_HASH, IGNORE, ROLLED_AT } from "../names.ts";
+import { parseWaiting } from "../labels/pacing.ts";
+import { CONFIG_HASH, IGNORE, MAX_IN_FLIGHT, ROLLED_AT, WAITING } from "../names.ts";
+import { inFlightLimit } from "../pacing/settings.ts";
 import { lastWrite } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
+import { MINUTE } from "../time.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import type { Round, SourceReading } from "./round.ts";
+
+/** As for a Deployment. */
+const DEFAULT_PROGRESS_DEADLINE = 10 * MINUTE;
 
 export interface Observation {
   snapshot: Snapshot;
@@ -68,9 +75,9 @@ export async function observe(
   const consumed = readings.filter(({ dependency }) => isConsumed(dependency));
   const sources = consumed.map(({ dependency }) => dependency);
   const key = consumed.length > 0 ? await keyFor(context, round, workload, sources) : undefined;
-  const mistyped = consumed
-    .filter(({ source }) => source?.ignore !== undefined && parseBoolean(source.ignore) === undefined)
-    .map(({ dependency }) => `${IGNORE} on ${sourceId(dependency)} has no effect. Write "true" or "false".`);
+  const mistyped = consumed.flatMap(({ dependency, source }) =>
+    sourceMistakes(sourceId(dependency), source?.settings ?? {}),
+  );
   return {
     snapshot: {
       now: api.now(),
@@ -86,10 +93,39 @@ export async function observe(
       missingUntracked: readings
         .filter(({ dependency }) => !isConsumed(dependency))
         .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
+      pacing: optIn.enabled ? pacingOf(context, workload, policy) : undefined,
       evidence: {},
     },
     sources,
     mistakes: [...policy.mistakes, ...mistyped],
+  };
+}
+
+/** A source's annotation is never quoted: somebody may have put a value there. */
+function sourceMistakes(source: string, settings: StringMap): string[] {
+  const { [IGNORE]: ignore, [MAX_IN_FLIGHT]: limit } = settings;
+  const mistakes: string[] = [];
+  if (ignore !== undefined && parseBoolean(ignore) === undefined)
+    mistakes.push(`${IGNORE} on ${source} has no effect. Write "true" or "false".`);
+  if (limit && !inFlightLimit(limit, 1))
+    mistakes.push(
+      `${MAX_IN_FLIGHT} on ${source} counts as "1". Write a number above 0, or a share such as "25%".`,
+    );
+  return mistakes;
+}
+
+function pacingOf({ options }: Context, { metadata, progress }: Workload, { pacing }: Policy): Pacing {
+  // A command cannot know the installation's caps. Where the label says that one is reached, that stands.
+  const capped = options.inferAll && parseWaiting(metadata.labels[WAITING])?.reason === "Capped";
+  return {
+    ...pacing,
+    progressDeadline: pacing.progressDeadline ?? progress.deadline ?? DEFAULT_PROGRESS_DEADLINE,
+    circuitBreaker: pacing.circuitBreaker ?? options.circuitBreaker ?? true,
+    strategy: pacing.strategy ?? "rollout",
+    maxInFlight: capped ? 0 : options.maxInFlight || null,
+    maxInFlightPerNamespace: options.maxInFlightPerNamespace || null,
+    desired: progress.desired,
+    available: progress.available,
   };
 }
 
@@ -117,6 +153,7 @@ function dependencyState(
 ): DependencyState {
   const entries = consumedEntries(dependency, source?.entries ?? []);
   const keys = entries.map((entry) => entry.key);
+  const limit = source?.settings[MAX_IN_FLIGHT];
   const identity = { kind: dependency.kind, name: dependency.name, namespace };
   return {
     source: sourceId(dependency),
@@ -126,11 +163,12 @@ function dependencyState(
     keys: Object.fromEntries(
       entries.map((entry) => [entry.key, digestOf(key.bytes, identity, [entry]).slice(0, 16)]),
     ),
-    ignored: parseBoolean(source?.ignore) === true,
+    ignored: parseBoolean(source?.settings[IGNORE]) === true,
     missing: missingParts(dependency, source?.entries),
     writtenAt: source && keys.length > 0 ? lastWrite(source, keys) : null,
     seenAt,
     earlierSeenAt,
+    ...(limit && { maxInFlight: inFlightLimit(limit, 1) ? limit.trim() : "1" }),
   };
 }
 

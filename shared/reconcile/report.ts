@@ -6,7 +6,7 @@ import { subjectOf } from "../events/types.ts";
 import type { Fields } from "../log.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { EventContext } from "./context.ts";
-import { noticeFor, standingWarning } from "./notices.ts";
+import { noticesFor, standingWarning } from "./notices.ts";
 import { sendNotice, startRelabels, writeRelabels } from "./workload-events.ts";
 
 const MESSAGES: Record<Decision["action"], [done: string, dryRun: string]> = {
@@ -15,6 +15,7 @@ const MESSAGES: Record<Decision["action"], [done: string, dryRun: string]> = {
   hold: ["Held", "Would hold"],
   wait: ["Waiting", "Would wait"],
   roll: ["Rolled", "Would roll"],
+  evict: ["Evicted", "Would evict"],
 };
 
 export function fieldsOf(ref: WorkloadRef): Fields {
@@ -53,21 +54,23 @@ export async function report(
 ): Promise<void> {
   const { api, event, log, metrics, options } = context;
   metrics.decision(decision.action, decision.reason);
-  const wrote = writes(snapshot, decision);
-  const notice = noticeFor(workload, snapshot, decision, event);
+  const wrote = writes(snapshot, decision) || decision.action === "evict";
+  const notices = noticesFor(workload, snapshot, decision, event);
+  const notice = notices.find(({ type }) => type === "Warning") ?? notices[0];
   const warning = notice?.type === "Warning";
   const message = notice?.reason === "Stale" ? "Stale" : MESSAGES[decision.action][options.dryRun ? 1 : 0];
   log[warning ? "warn" : wrote ? "info" : "debug"](message, {
     ...fieldsOf(workload),
     reason: decision.reason,
     sources: decision.sources.join(",") || undefined,
+    pod: decision.action === "evict" ? decision.pod.name : undefined,
     // A standing warning must read the same each time, or it would be repeated.
     trigger: notice?.standing ? undefined : subjectOf(event),
     actor: event.actor,
     version: warning && wrote ? workload.metadata.resourceVersion : undefined,
     detail: warning ? notice.message : undefined,
   });
-  if (notice) await tell(context, workload, () => sendNotice(api, workload, notice));
+  for (const each of notices) await tell(context, workload, () => sendNotice(api, workload, each));
 
   if (wrote && relabels(snapshot, decision)) {
     const history = snapshot.evidence.relabels;

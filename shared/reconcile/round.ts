@@ -1,11 +1,15 @@
 import { parseBoolean } from "../dependencies/annotations.ts";
 import type { DigestKey } from "../digest/key.ts";
 import { hasStatus } from "../kube/api-error.ts";
-import { metadataOnly } from "../kube/metadata.ts";
+import { type Metadata, metadataOnly } from "../kube/metadata.ts";
 import { NAMESPACES } from "../kube/resources.ts";
 import { ENABLED } from "../names.ts";
+import { LeaseStore } from "../pacing/leases.ts";
+import { Slots } from "../pacing/slots.ts";
 import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
+import { type Consumer, listConsumers } from "../workloads/consumers.ts";
+import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 
 /** When one request saw a source's version. It dates the changes that the source itself does not. */
@@ -31,16 +35,20 @@ function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promis
  * source that was read before its workload could move a baseline backwards.
  */
 export class Round {
+  readonly slots: Slots;
   readonly #context: Context;
   readonly #sightings: Map<string, Sighting>;
   readonly #sources = new Map<string, Promise<SourceReading>>();
   readonly #moved = new Map<string, Promise<boolean>>();
-  readonly #namespaces = new Map<string, Promise<boolean | undefined | null>>();
+  readonly #namespaces = new Map<string, Promise<Metadata | undefined | null>>();
+  readonly #consumers = new Map<string, Promise<Consumer[]>>();
+  readonly #neighbours = new Map<string, Promise<Workload | undefined>>();
   readonly #read: typeof readSource;
   #key: Promise<DigestKey> | undefined;
 
   /** `sightings` carries over from the request's earlier rounds. `read` can show sources as they would be. */
   constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
+    this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace));
     this.#read = read;
     this.#context = context;
     this.#sightings = sightings;
@@ -80,24 +88,49 @@ export class Round {
     return this.#key;
   }
 
-  /** A namespace's opt-in label, or `null` when we may not read it. */
-  namespaceOptIn(name: string): Promise<boolean | undefined | null> {
+  /** A namespace's metadata, or `null` when we may not read it. */
+  namespace(name: string): Promise<Metadata | undefined | null> {
     const { api, log } = this.#context;
-    return once(this.#namespaces, name, async () => {
-      try {
-        const metadata = await api.get({ resource: NAMESPACES, name }, metadataOnly, { metadataOnly: true });
-        const label = metadata?.labels[ENABLED];
-        const enabled = parseBoolean(label);
-        if (enabled === undefined && (label ?? metadata?.annotations[ENABLED]) !== undefined) {
-          const fix = `kubectl label namespace ${name} ${ENABLED}=true --overwrite`;
-          log.warn('A namespace opts in with a label that is "true" or "false"', { namespace: name, fix });
-        }
-        return enabled;
-      } catch (error) {
-        if (!hasStatus(error, 403)) throw error;
-        log.warn("Cannot tell whether the namespace opts in", { namespace: name, error: error.message });
-        return null;
-      }
-    });
+    return once(this.#namespaces, name, () =>
+      api
+        .get({ resource: NAMESPACES, name }, metadataOnly, { metadataOnly: true })
+        .catch((error: unknown) => {
+          if (!hasStatus(error, 403)) throw error;
+          log.warn("Cannot tell whether the namespace opts in, is frozen or has a window", {
+            namespace: name,
+            error: error.message,
+          });
+          return null;
+        }),
+    );
+  }
+
+  /** A namespace's opt-in label, or `null` when we may not read it. */
+  async namespaceOptIn(name: string): Promise<boolean | undefined | null> {
+    const metadata = await this.namespace(name);
+    if (metadata === null) return null;
+    const label = metadata?.labels[ENABLED];
+    const enabled = parseBoolean(label);
+    if (enabled === undefined && (label ?? metadata?.annotations[ENABLED]) !== undefined) {
+      const fix = `kubectl label namespace ${name} ${ENABLED}=true --overwrite`;
+      this.#context.log.warn('A namespace opts in with a label that is "true" or "false"', {
+        namespace: name,
+        fix,
+      });
+    }
+    return enabled;
+  }
+
+  /** The workloads that carry an index label. */
+  consumers(namespace: string, label: string): Promise<Consumer[]> {
+    return once(this.#consumers, `${namespace}/${label}`, () =>
+      listConsumers(this.#context.api, namespace, label),
+    );
+  }
+
+  neighbour(ref: WorkloadRef): Promise<Workload | undefined> {
+    return once(this.#neighbours, `${ref.namespace}/${workloadId(ref)}`, () =>
+      this.#context.neighbours.get(ref),
+    );
   }
 }

@@ -10,17 +10,23 @@ import {
   stringMap,
 } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
-import { IGNORE } from "../names.ts";
+import { IGNORE, MAX_IN_FLIGHT } from "../names.ts";
 import { SOURCE_RESOURCES, type SourceEntry, type SourceKind, type SourceRef } from "./source.ts";
 
 /** A source's content. It goes to the digest and nowhere else. */
 export interface Source {
   version: string;
   entries: SourceEntry[];
-  /** The value of `reroll.dev/ignore`. Other annotations are dropped, since they can hold the content. */
-  ignore: string | undefined;
+  /** Its annotations and labels that are settings. The others are dropped, since they can hold the content. */
+  settings: StringMap;
   createdAt: number;
   writers: ManagedFieldsEntry[];
+}
+
+export function sourceSettings(written: StringMap): StringMap {
+  return Object.fromEntries(
+    Object.entries(written).filter(([key]) => key === IGNORE || key === MAX_IN_FLIGHT),
+  );
 }
 
 function sourceSchema(kind: SourceKind): z.ZodType<Source> {
@@ -29,7 +35,7 @@ function sourceSchema(kind: SourceKind): z.ZodType<Source> {
     .transform(({ metadata, data, binaryData }) => ({
       version: metadata.resourceVersion,
       entries: sourceEntries(kind, { data, binaryData }),
-      ignore: metadata.annotations[IGNORE] ?? metadata.labels[IGNORE],
+      settings: sourceSettings({ ...metadata.labels, ...metadata.annotations }),
       createdAt: metadata.creationTimestamp,
       writers: metadata.managedFields,
     }));

@@ -1,7 +1,7 @@
 import { ApiError } from "../kube/api-error.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { isStateLabel, sameLabels, stateLabels } from "../labels/ownership.ts";
-import { ROLLING } from "../names.ts";
+import { IN_FLIGHT, ROLLING } from "../names.ts";
 import type { WorkloadStore } from "./store.ts";
 import type { Workload } from "./workload.ts";
 
@@ -35,9 +35,10 @@ export function dryRunStore(real: WorkloadStore): WorkloadStore {
       if (before && !sameLabels(before, stateLabels(metadata.labels)))
         throw new ApiError("Lost a race", 409, { lostRace: true });
       // No rollout follows, so there is none to see through.
-      const { [ROLLING]: _rolling, ...labels } = change.labels;
+      const { [ROLLING]: _rolling, [IN_FLIGHT]: _flight, ...labels } = change.labels;
       written.set(metadata.uid, labels);
     },
+    evict: async () => undefined,
     // Asking the server needs the permission to patch, which a dry run should do without.
     wouldAlterTemplate: async () => false,
   };

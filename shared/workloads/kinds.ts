@@ -1,6 +1,8 @@
 import { z } from "zod";
 import type { Metadata } from "../kube/metadata.ts";
-import { CONTROLLER_REVISIONS, REPLICA_SETS, type Resource } from "../kube/resources.ts";
+import { CONTROLLER_REVISIONS, isObjectName, REPLICA_SETS, type Resource } from "../kube/resources.ts";
+
+import { SECOND } from "../time.ts";
 
 /** Why a new template does not reach every pod by itself. */
 export type Blocker = "Paused" | "OnDelete" | "Partitioned";
@@ -13,6 +15,8 @@ export interface Progress {
   updated: number;
   available: number;
   blocker: Blocker | null;
+  /** Milliseconds that a rollout may go without progress, where the kind has such a setting. */
+  deadline?: number | undefined;
 }
 
 export interface WorkloadKind extends Resource {
@@ -39,7 +43,12 @@ function strategyBlocker({ type, rollingUpdate }: z.infer<typeof updateStrategy>
 
 const replicated = z
   .object({
-    spec: z.object({ replicas: count, paused: z.boolean().optional(), updateStrategy }),
+    spec: z.object({
+      replicas: count,
+      paused: z.boolean().optional(),
+      progressDeadlineSeconds: z.number().optional(),
+      updateStrategy,
+    }),
     status: z
       .object({
         observedGeneration: count,
@@ -56,6 +65,7 @@ const replicated = z
     updated: status.updatedReplicas,
     available: status.availableReplicas,
     blocker: spec.paused ? ("Paused" as const) : strategyBlocker(spec.updateStrategy),
+    deadline: spec.progressDeadlineSeconds && spec.progressDeadlineSeconds * SECOND,
   }));
 
 const perNode = z
@@ -119,4 +129,13 @@ export const WORKLOAD_KINDS: WorkloadKind[] = [
 
 export function findKind(apiVersion: string, kind: string): WorkloadKind | undefined {
   return WORKLOAD_KINDS.find((row) => row.apiVersion === apiVersion && row.kind === kind);
+}
+
+/** Reads `deployment/api`, `deploy/api` or `deployments.apps/api`. */
+export function parseWorkloadName(text: string): { kind: WorkloadKind; name: string } | undefined {
+  const [, word = "", name = ""] = /^(\w+)(?:\.[^/]*)?\/(.*)$/.exec(text) ?? [];
+  const kind = WORKLOAD_KINDS.find((row) =>
+    [row.kind.toLowerCase(), row.plural, row.shortName].includes(word.toLowerCase()),
+  );
+  return kind && isObjectName(name) ? { kind, name } : undefined;
 }

@@ -22,7 +22,12 @@ const podSchema = z.object({
   metadata: metadataSchema,
   spec: z.object({ nodeName: z.string().optional() }),
   status: z
-    .object({ phase: z.string().optional(), containerStatuses: starts, initContainerStatuses: starts })
+    .object({
+      phase: z.string().optional(),
+      conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
+      containerStatuses: starts,
+      initContainerStatuses: starts,
+    })
     .prefault({}),
 });
 
@@ -39,7 +44,7 @@ const revisionSchema = z.object({
  * The workload's pods, without those that have ended or are being deleted. Comparing templates tells
  * the current ones even while the workload is paused, or its controller has not caught up.
  */
-export async function readPods(api: ApiClient, workload: Workload): Promise<PodEvidence[]> {
+export async function readPods(api: ApiClient, workload: Workload, toEvict = false): Promise<PodEvidence[]> {
   const { kind, namespace, metadata, template } = workload;
   const options = { query: { labelSelector: workload.selector, limit: 500 } };
   const pods = await api.list({ resource: PODS, namespace }, podSchema, options);
@@ -60,5 +65,12 @@ export async function readPods(api: ApiClient, workload: Workload): Promise<PodE
       scheduled: Boolean(pod.spec.nodeName),
       createdAt: pod.metadata.creationTimestamp,
       starts: [...pod.status.initContainerStatuses, ...pod.status.containerStatuses],
+      ...(toEvict && {
+        evictable: {
+          name: pod.metadata.name,
+          uid: pod.metadata.uid,
+          ready: pod.status.conditions.some(({ type, status }) => type === "Ready" && status === "True"),
+        },
+      }),
     }));
 }

@@ -1,5 +1,8 @@
+import { z } from "zod";
+import { unless } from "../kube/api-error.ts";
 import type { ApiClient, PatchOperation } from "../kube/client.ts";
 import type { StringMap } from "../kube/metadata.ts";
+import { PODS } from "../kube/resources.ts";
 import { isStateLabel } from "../labels/ownership.ts";
 import type { WorkloadKind } from "./kinds.ts";
 import { targetOf, type Workload, type WorkloadRef, workloadSchema } from "./workload.ts";
@@ -18,6 +21,8 @@ export interface WorkloadStore {
   pages(kind: WorkloadKind, namespace: string | undefined, label?: string): AsyncGenerator<Workload[], void>;
   /** Rejects with a lost race if the workload is no longer as it was read. */
   write(workload: Workload, change: Change): Promise<void>;
+  /** Asks the Eviction API, which honours disruption budgets, to remove this very pod. */
+  evict(workload: Workload, pod: { name: string; uid: string }): Promise<void>;
   /** Whether admission would alter the pod template on this write. Nothing is stored. */
   wouldAlterTemplate(workload: Workload, change: Change): Promise<boolean>;
 }
@@ -38,7 +43,7 @@ function patchFor({ metadata, template }: Workload, change: Change): PatchOperat
     },
     { op: "add", path: "/metadata/labels", value: { ...others, ...change.labels } },
   ];
-  if (change.annotations) {
+  if (Object.keys(change.annotations ?? {}).length > 0) {
     const value = { ...template.metadata.annotations, ...change.annotations };
     patch.push({ op: "add", path: "/spec/template/metadata/annotations", value });
   }
@@ -60,6 +65,17 @@ export function createWorkloadStore(api: ApiClient): WorkloadStore {
     },
     async write(workload, change) {
       await patch(workload, change);
+    },
+    async evict({ namespace }, { name, uid }) {
+      const eviction = {
+        apiVersion: "policy/v1",
+        kind: "Eviction",
+        metadata: { name },
+        deleteOptions: { preconditions: { uid } },
+      };
+      const target = { resource: PODS, namespace, name, subresource: "eviction" };
+      // Another instance was first if the pod is gone, or is already its own replacement.
+      await unless([404, 409], api.create(target, eviction, z.unknown(), { once: true }));
     },
     async wouldAlterTemplate(workload, change) {
       return (await patch(workload, change, "All")).template.fingerprint !== workload.template.fingerprint;

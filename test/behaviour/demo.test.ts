@@ -39,7 +39,7 @@ function demo(args, onTestFinished) {
   return run;
 }
 
-test("the demo replaces the consumer's pods, spares the neighbour's, and leaves nothing behind", async ({
+test.concurrent("the demo replaces the consumer's pods, spares the neighbour's, and leaves nothing behind", async ({
   expect,
   onTestFinished,
 }) => {
@@ -54,7 +54,7 @@ test("the demo replaces the consumer's pods, spares the neighbour's, and leaves 
   expect(run.leftovers()).toEqual([]);
 });
 
-test("--keep prints a kubeconfig that works, and even SIGKILL leaves nothing behind", async ({
+test.concurrent("--keep prints a kubeconfig that works, and even SIGKILL leaves nothing behind", async ({
   expect,
   onTestFinished,
 }) => {
@@ -68,4 +68,19 @@ test("--keep prints a kubeconfig that works, and even SIGKILL leaves nothing beh
   await stopProcess(run.child, "SIGKILL");
   await expect.poll(run.leftovers, { timeout: 30_000 }).toEqual([]);
   expect(existsSync(kubeconfig)).toBe(false);
+});
+
+test.concurrent("bad-config breaks one service of ten, and the fix reaches all", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const run = demo(["bad-config"], onTestFinished);
+  const [code] = await once(run.child, "close");
+  const [, broken, fixed] = run.output.split(/^[34]\. /m);
+  expect(broken?.match(/has the bad value +down/g), run.output).toHaveLength(1);
+  expect(broken.match(/has the first value +up/g)).toHaveLength(9);
+  expect(broken.match(/pending .*\(Halted\)/g)).toHaveLength(9);
+  expect(fixed.match(/has the fixed value +up/g)).toHaveLength(10);
+  expect(fixed.match(/Rolled.*deployment\/(\w+)/)[1]).toBe(broken.match(/(\w+) +has the bad/)[1]);
+  expect(code).toBe(0);
 });

@@ -29,6 +29,8 @@ export class Cluster {
   reroll;
   /** By UID: the last version of a workload that the watch saw, and how often its pod template changed. */
   seen = new Map();
+  /** Each gets every version of every workload. */
+  listeners = new Set();
   #transport;
   #stop = new AbortController();
   #names = 0;
@@ -38,7 +40,9 @@ export class Cluster {
     this.#transport = await nodeTransport(await findConnection({ kubeconfig: this.plane.kubeconfig }, {}));
     this.kubelet = new StandInKubelet(this.plane.api);
     await this.kubelet.start();
-    const onChange = ({ metadata, spec }) => {
+    const onChange = (object, deleted) => {
+      const { metadata, spec } = object;
+      for (const listener of this.listeners) listener(object, deleted);
       const before = this.seen.get(metadata.uid);
       const template = JSON.stringify(spec.template);
       const changes = before ? before.changes + Number(before.template !== template) : 0;
@@ -46,7 +50,7 @@ export class Cluster {
     };
     const watch = (resource) =>
       new Promise((onLive) => {
-        const handlers = { onLive, onChange, onList: (all) => all.forEach(onChange) };
+        const handlers = { onLive, onChange, onList: (all) => all.map((each) => onChange(each)) };
         listAndWatch(
           this.plane.api,
           { target: { resource }, schema: z.any(), timeout: 600_000, ...handlers },
@@ -139,7 +143,8 @@ export class Cluster {
       const resourceAttributes = {
         namespace,
         group: apiGroups[0],
-        resource: resources[0],
+        resource: resources[0].split("/")[0],
+        subresource: resources[0].split("/")[1],
         verb: verbs[0],
         name: resourceNames?.[0],
       };

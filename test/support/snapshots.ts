@@ -1,5 +1,6 @@
 import { decide } from "../../shared/decision/decide.ts";
 import { formatBaseline } from "../../shared/labels/baseline.ts";
+import { readPacing } from "../../shared/pacing/settings.ts";
 
 export const NOW = Date.parse("2030-01-01T12:00:00Z");
 export const ago = (seconds) => NOW - seconds * 1000;
@@ -28,6 +29,18 @@ export const pod = (startedAt, overrides = {}) => ({
   ...overrides,
 });
 
+export const pacing = (overrides = {}) => ({
+  ...readPacing({ annotations: {}, labels: {} }).pacing,
+  progressDeadline: 600_000,
+  circuitBreaker: true,
+  strategy: "rollout",
+  maxInFlight: null,
+  maxInFlightPerNamespace: null,
+  desired: 1,
+  available: 1,
+  ...overrides,
+});
+
 export const snapshot = ({ workload, evidence, ...overrides } = {}) => ({
   now: NOW,
   settle: 1000,
@@ -49,7 +62,17 @@ export const snapshot = ({ workload, evidence, ...overrides } = {}) => ({
     blocker: null,
     ...workload,
   },
-  evidence: { pods: [], lastRollAt: null, relabels: null, admissionAltersTemplate: false, ...evidence },
+  evidence: {
+    pods: [],
+    lastRollAt: null,
+    relabels: null,
+    admissionAltersTemplate: false,
+    namespace: null,
+    queues: [],
+    upstreams: [],
+    fullPool: null,
+    ...evidence,
+  },
 });
 
 /** Decides as a function does: starting with no evidence, and handing over each piece when asked. */

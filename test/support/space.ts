@@ -118,6 +118,25 @@ export class Space {
     return waitFor(`${id} to be ${marker}`, async () => (await this.labels(id))[`reroll.dev/${marker}`]);
   }
 
+  /** Waits until a gate holds the roll back for this reason. */
+  waits(id, reason) {
+    return waitFor(`${id} to wait as ${reason}`, async () =>
+      (await this.labels(id))["reroll.dev/waiting"]?.startsWith(`${reason}.`),
+    );
+  }
+
+  annotateNamespace(annotations) {
+    return this.cluster.request("PATCH", `/api/v1/namespaces/${this.name}`, { metadata: { annotations } });
+  }
+
+  /** When the workload last rolled, by its template. */
+  async rolledAt(id) {
+    return Date.parse((await this.get(id)).spec.template.metadata.annotations["reroll.dev/rolled-at"]);
+  }
+
+  /** The passwords that its pods have. */
+  passwords = (id) => this.pods(id).map((pod) => pod.config.password);
+
   rolledOut(id) {
     return waitFor(`the rollout of ${id}`, async () => {
       const { metadata, spec, status } = await this.get(id);

@@ -60,6 +60,9 @@ env:
   - { name: REROLL_SETTLE, value: {{ .Values.settle | quote }} }
   - { name: REROLL_DRY_RUN, value: {{ .Values.dryRun | quote }} }
   - { name: REROLL_LOG_LEVEL, value: {{ .Values.logLevel }} }
+  - { name: REROLL_MAX_IN_FLIGHT, value: {{ .Values.maxInFlight | int | quote }} }
+  - { name: REROLL_MAX_IN_FLIGHT_PER_NAMESPACE, value: {{ .Values.maxInFlightPerNamespace | int | quote }} }
+  - { name: REROLL_NO_CIRCUIT_BREAKER, value: {{ not .Values.circuitBreaker | quote }} }
   {{- if .Values.journal }}
   - { name: REROLL_JOURNAL, value: "-" }
   {{- end }}
@@ -71,9 +74,23 @@ env:
   {{- end }}
 {{- end }}
 
+{{/* More of `env`, for the root context and a part. On Knative, only the notify function gets the URL. */}}
+{{- define "reroll.notifyEnv" -}}
+{{- $root := index . 0 }}{{- $part := index . 1 }}{{- $notify := $root.Values.notify }}
+{{- if and $notify.secret (has $part (list "run" "notify")) }}
+- name: REROLL_NOTIFY_URL
+  valueFrom: { secretKeyRef: { name: {{ $notify.secret | quote }}, key: url } }
+- { name: REROLL_NOTIFY_FORMAT, value: {{ $notify.format | quote }} }
+- { name: REROLL_NOTIFY_ON, value: {{ join "," $notify.events | quote }} }
+{{- else if and $notify.secret (include "reroll.decides" $part) }}
+- { name: REROLL_NOTIFY_URL, value: "http://{{ include "reroll.partName" (list $root "notify") }}.{{ $root.Release.Namespace }}.svc" }
+- { name: REROLL_NOTIFY_FORMAT, value: cloudevents }
+{{- end }}
+{{- end }}
+
 {{/* The Knative Services, as JSON. */}}
 {{- define "reroll.functions" -}}
-{{ concat (list "source-changed" "workload-changed" "sweep" "dead-letter") (ternary (list "audit") (list) .Values.knative.audit) | toJson }}
+{{ concat (list "source-changed" "workload-changed" "sweep" "dead-letter") (ternary (list "audit") (list) .Values.knative.audit) (ternary (list "notify") (list) (ne .Values.notify.secret "")) | toJson }}
 {{- end }}
 
 {{- define "reroll.brokerRef" -}}

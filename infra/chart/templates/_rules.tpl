@@ -11,10 +11,13 @@
 {{- end }}
 {{- if include "reroll.decides" $part }}
 - { apiGroups: [""], resources: [configmaps, secrets, namespaces], verbs: [get] }
-- { apiGroups: [apps], resources: {{ $workloads }}, verbs: [get{{ if ne $part "workload-changed" }}, list{{ end }}{{ if $write }}, patch{{ end }}] }
+- { apiGroups: [apps], resources: {{ $workloads }}, verbs: [get, list{{ if $write }}, patch{{ end }}] }
 - { apiGroups: [""], resources: [pods], verbs: [list] }
 - { apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list] }
 - { apiGroups: [""], resources: [events], verbs: [get, list{{ if $write }}, create, patch{{ end }}] }
+{{- if and $write (index . 0).Values.evict.enabled }}
+- { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -24,6 +24,7 @@ spec:
       containers:
         - {{- include "reroll.container" . | nindent 10 }}
           {{- if $standalone }}
+            {{- include "reroll.notifyEnv" $part | nindent 12 }}
             - name: REROLL_AUTH_TOKEN
               valueFrom:
                 secretKeyRef:

@@ -26,6 +26,7 @@ spec:
       timeoutSeconds: {{ ternary 600 120 (eq $function "sweep") }}
       containers:
         - {{- include "reroll.container" $ | nindent 10 }}
+            {{- include "reroll.notifyEnv" $part | nindent 12 }}
           # A Broker can send no static token. The Service is cluster-local, behind the NetworkPolicy.
           args: [serve, {{ $function }}, --no-auth]
           readinessProbe:

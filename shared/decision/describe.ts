@@ -1,8 +1,8 @@
-import type { Decision } from "../decision/decision.ts";
 import type { OptIn } from "../dependencies/policy.ts";
 import { ENABLED } from "../names.ts";
+import type { Decision } from "./decision.ts";
 
-/** Each reason in words. `…` stands for the decision's sources. */
+/** Each reason in words. `…` stands for the decision's sources, and `§` for what it waits on. */
 const REASONS: Record<Decision["reason"], string> = {
   Changed: "… changed",
   ChangedBeforeFirstSight: "… changed after a new pod started, and before reroll saw it",
@@ -12,6 +12,21 @@ const REASONS: Record<Decision["reason"], string> = {
   Forced: "asked for by reroll sync --force",
   Settling: "… changed, and is settling",
   Deferred: "… keeps changing",
+  Halted: "… changed, but its rollout is halted, since § did not get healthy",
+  Frozen: "… changed, but § is frozen",
+  AwaitingApproval: "… changed, and awaits reroll approve",
+  InvalidWindow: "… changed, but §",
+  OutsideWindow: "… changed, and waits for the window §",
+  CoolingDown: "… changed, and waits out the cooldown",
+  Flapping: "… changes too often, so the circuit breaker holds it back",
+  Cycle: "… changed, but reroll.dev/after goes round in a cycle: §",
+  After: "… changed, and waits for § to have it and be healthy",
+  Queued: "… changed, and waits its turn under the max-in-flight of §",
+  Capped: "… changed, and waits for a slot under §",
+  Evicting: "evicting the pod § after the change to …",
+  Failed: "it did not get healthy in time after the change to …, which halts the other consumers",
+  StillFailed: "it did not get healthy after the change to …, which halts the other consumers",
+  Overdue: "it did not get healthy in time after the change to …, and gives up its slot",
   Missing: "… is missing, so new pods could not start",
   FirstSight: "first sight of …",
   PossiblyStale: "first sight of …, which is newer than some pods",
@@ -40,9 +55,14 @@ export function isoSecond(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+/, "");
 }
 
-export function describeReason({ reason, sources }: Pick<Decision, "reason" | "sources">): string {
+export function describeReason(
+  decision: Pick<Decision, "reason" | "sources"> & { on?: string; pod?: { name: string } },
+): string {
+  const { reason, sources, on, pod } = decision;
   const words = Object.hasOwn(REASONS, reason) ? REASONS[reason] : reason;
-  return words.replace("…", () => sources.join(", ") || "its sources");
+  return words.replace(/[…§]/g, (mark) =>
+    mark === "…" ? sources.join(", ") || "its sources" : (on ?? pod?.name ?? ""),
+  );
 }
 
 export function describeDecision(decision: Decision): string {

@@ -1,0 +1,32 @@
+import { Command } from "commander";
+import { parseSelector } from "../shared/dependencies/annotations.ts";
+import { RerollError } from "../shared/errors.ts";
+import { ApiClient } from "../shared/kube/client.ts";
+import { resume } from "../shared/pacing/release.ts";
+import { sourceId } from "../shared/sources/source.ts";
+import { connect, joinNames, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
+import { answer, count, finish, print } from "./lookup/output.ts";
+
+async function run(words: string[], flags: LookupFlags): Promise<number> {
+  const [text = "", ...more] = joinNames(words);
+  const source = parseSelector(text);
+  if (!source || source.key || more.length > 0)
+    throw new RerollError("Name one source, such as secret/NAME or configmap/NAME.");
+  const { transport, namespace } = await connect(flags);
+  const id = sourceId(source);
+  const { failed, halted } = await resume(new ApiClient(transport), namespace, source);
+  if (failed.length + halted.length === 0)
+    throw new RerollError(`No rollout of ${id} is halted in namespace ${namespace}.`);
+  answer(flags.output, { namespace, source: id, failed, halted }, () => {
+    const despite = failed.length > 0 ? `, although ${failed.join(", ")} did not get healthy` : "";
+    print(`The rollout of ${id} goes on to ${count(halted.length, "workload")}${despite}.`);
+  });
+  return 0;
+}
+
+export function command(): Command {
+  const base = new Command("resume")
+    .description("let a source's halted rollout go on with the value that it has")
+    .argument("<source...>", "such as secret/db");
+  return withLookupFlags(base, { across: false }).action((words, flags) => finish(() => run(words, flags)));
+}

@@ -1,0 +1,106 @@
+import { type ChildProcess, execFile } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { promisify, styleText } from "node:util";
+import { z } from "zod";
+import { RerollError } from "../../../shared/errors.ts";
+import type { StringMap } from "../../../shared/kube/metadata.ts";
+import { NAMESPACES, SECRETS } from "../../../shared/kube/resources.ts";
+import { ENABLED } from "../../../shared/names.ts";
+import type { ControlPlane } from "../control-plane.ts";
+import type { StandInKubelet, StartedPod } from "../kubelet.ts";
+import { hasExited, spawnTied, stopProcess, waitFor } from "../processes.ts";
+
+export const NAMESPACE = "shop";
+export const JOURNAL = "journal.jsonl";
+
+const DEPLOYMENTS = { apiVersion: "apps/v1", plural: "deployments" };
+const MAIN = fileURLToPath(new URL("../../../cli/main.js", import.meta.url));
+
+export function heading(text: string): void {
+  console.log(`\n${process.stdout.isTTY && !process.env.NO_COLOR ? styleText("bold", text) : text}`);
+}
+
+export function randomValue(): string {
+  return randomBytes(12).toString("hex");
+}
+
+/** What a demo can do, in one namespace with the Secret `db`. */
+export class Stage {
+  readonly kubelet: StandInKubelet;
+  readonly #plane: ControlPlane;
+  #reroll: ChildProcess | undefined;
+
+  constructor(plane: ControlPlane, kubelet: StandInKubelet) {
+    this.#plane = plane;
+    this.kubelet = kubelet;
+  }
+
+  pods(): StartedPod[] {
+    return this.kubelet.running(NAMESPACE).sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  async createSecret(stringData: StringMap, annotations: StringMap = {}): Promise<void> {
+    const { api } = this.#plane;
+    await api.create({ resource: NAMESPACES }, { metadata: { name: NAMESPACE } }, z.unknown());
+    await api.create(
+      { resource: SECRETS, namespace: NAMESPACE },
+      { metadata: { name: "db", annotations }, stringData },
+      z.unknown(),
+    );
+  }
+
+  async setPassword(value: string): Promise<void> {
+    const patch = [{ op: "add" as const, path: "/data/password", value: btoa(value) }];
+    await this.#plane.api.patch({ resource: SECRETS, namespace: NAMESPACE, name: "db" }, patch, z.unknown());
+  }
+
+  /** A Deployment that has opted in, and reads `key` into the variable VALUE. */
+  async deploy(name: string, key: string, spec: object): Promise<void> {
+    const env = [{ name: "VALUE", valueFrom: { secretKeyRef: { name: "db", key } } }];
+    const template = {
+      metadata: { labels: { app: name } },
+      spec: { containers: [{ name, image: name, env }] },
+    };
+    const deployment = {
+      metadata: { name, annotations: { [ENABLED]: "true" } },
+      spec: { ...spec, selector: { matchLabels: { app: name } }, template },
+    };
+    await this.#plane.api.create({ resource: DEPLOYMENTS, namespace: NAMESPACE }, deployment, z.unknown());
+  }
+
+  /** Starts `reroll run`, and shows those lines of its log that match. Gives a function that waits for lines in it. */
+  startReroll(shown = /./): (text: string, count?: number) => Promise<unknown> {
+    const { kubeconfig, folder } = this.#plane;
+    const args = ["--journal", JOURNAL, "--kubeconfig", kubeconfig, "--port", "0", "--log-format", "text"];
+    const child = spawnTied(process.execPath, [MAIN, "run", ...args], {
+      cwd: folder,
+      env: { HOME: folder },
+      stdio: ["ignore", "inherit", "pipe"],
+    });
+    this.#reroll = child;
+    const lines: string[] = [];
+    const log = child.stderr && createInterface(child.stderr);
+    log?.on("line", (line) => {
+      lines.push(line);
+      if (shown.test(line)) console.log(`  reroll │ ${line}`);
+    });
+    return (text, count = 1) =>
+      waitFor(`reroll to log "${text}"`, () => {
+        if (hasExited(child)) throw new RerollError("reroll stopped.");
+        return lines.filter((line) => line.includes(text)).length >= count;
+      });
+  }
+
+  async showCommand(...args: string[]): Promise<void> {
+    const { kubeconfig, folder } = this.#plane;
+    const options = { cwd: folder, env: { HOME: folder, KUBECONFIG: kubeconfig } };
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, [MAIN, ...args], options);
+    console.log(`$ reroll ${args.join(" ")}\n${stdout}${stderr}`.trimEnd().replace(/^/gm, "  "));
+  }
+
+  async stop(): Promise<void> {
+    if (this.#reroll) await stopProcess(this.#reroll);
+  }
+}

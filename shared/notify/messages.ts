@@ -1,0 +1,75 @@
+import type { Milestone } from "../decision/milestones.ts";
+import type { DecisionRecord } from "../journal/record.ts";
+import { workloadId } from "../workloads/workload.ts";
+
+/** What a plain webhook gets. */
+export interface Message {
+  event: Milestone["kind"];
+  namespace: string;
+  workload: string;
+  reason: string;
+  sources: string[];
+  actor: string | undefined;
+  time: string;
+  text: string;
+}
+
+const HEADINGS: Record<Milestone["kind"], string> = {
+  rolled: "Restarted",
+  held: "Held",
+  halted: "Halted at",
+  reverted: "Reverted",
+  "awaiting-approval": "Awaiting approval",
+};
+const LONGEST_TEXT = 1500;
+
+export function messageFor(
+  { workload, trigger, snapshot, decision }: DecisionRecord,
+  { kind, sources, detail }: Milestone,
+): Message {
+  const { namespace } = workload;
+  const id = workloadId(workload);
+  const by = trigger.actor ? ` After a write by ${trigger.actor}.` : "";
+  const text = `${HEADINGS[kind]} ${id} in namespace ${namespace}: ${detail}.${by}`;
+  return {
+    event: kind,
+    namespace,
+    workload: id,
+    reason: decision.reason,
+    sources,
+    actor: trigger.actor,
+    time: new Date(snapshot.now).toISOString(),
+    text: text.replace(/[\p{Cc}\p{Cf}]/gu, " ").slice(0, LONGEST_TEXT),
+  };
+}
+
+function escapeMarkup(text: string): string {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** Each target's body, in the one part of it that takes neither mentions nor Markdown. */
+export const BODIES = {
+  slack: ({ text }: Message): object => ({ text: escapeMarkup(text), mrkdwn: false, unfurl_links: false }),
+  teams: ({ text }: Message): object => ({
+    type: "message",
+    attachments: [
+      {
+        contentType: "application/vnd.microsoft.card.adaptive",
+        content: {
+          type: "AdaptiveCard",
+          version: "1.2",
+          body: [{ type: "RichTextBlock", inlines: [{ type: "TextRun", text }] }],
+        },
+      },
+    ],
+  }),
+  "google-chat": ({ text }: Message): object => ({
+    cardsV2: [
+      {
+        cardId: "reroll",
+        card: { sections: [{ widgets: [{ textParagraph: { text: escapeMarkup(text) } }] }] },
+      },
+    ],
+  }),
+  webhook: (message: Message): object => message,
+};

@@ -1,0 +1,121 @@
+import { z } from "zod";
+import { tryJson } from "../json.ts";
+import { unless } from "../kube/api-error.ts";
+import type { ApiClient } from "../kube/client.ts";
+import { metadataOnly, metadataSchema, timestamp } from "../kube/metadata.ts";
+import { isNamespaceName, isObjectName, LEASES, type Target } from "../kube/resources.ts";
+import { parseFlight } from "../labels/pacing.ts";
+import { IN_FLIGHT } from "../names.ts";
+import { HOUR, SECOND } from "../time.ts";
+import { type Workload, workloadId } from "../workloads/workload.ts";
+
+const ROLL = "reroll.dev/roll";
+/** Longer than a write takes. It is also how long a crash can keep a slot from the next roll. */
+const DURATION = 30 * SECOND;
+/** However long a workload allows itself, it keeps the other tenants waiting no longer than this. */
+const LONGEST_HOLD = HOUR;
+
+const rollSchema = z.object({
+  apiVersion: z.string().regex(/^[a-z0-9.-]+\/\w+$/),
+  plural: z.string(),
+  namespace: z.string().refine(isNamespaceName),
+  name: z.string().refine(isObjectName),
+  uid: z.string(),
+  at: z.number(),
+  pools: z.array(z.string()),
+});
+
+const leaseSchema = z
+  .object({ metadata: metadataSchema, spec: z.object({ renewTime: timestamp.optional() }).prefault({}) })
+  .transform(({ metadata, spec }) => ({
+    name: metadata.name,
+    version: Number(metadata.resourceVersion),
+    /** Its roll was found to be in flight, and so was more than an attempt. */
+    confirmed: spec.renewTime !== undefined,
+    expiresAt: (spec.renewTime ?? metadata.creationTimestamp) + DURATION,
+    roll: rollSchema.safeParse(tryJson(metadata.annotations[ROLL] ?? "")).data,
+  }));
+
+export type Lease = z.infer<typeof leaseSchema>;
+
+const microTime = (time: number): string => new Date(time).toISOString().replace("Z", "000Z");
+
+/** One Lease for each attempt at a roll that counts against a cap, in reroll's own namespace. */
+export class LeaseStore {
+  readonly #api: ApiClient;
+  readonly #target: Target;
+
+  constructor(api: ApiClient, namespace: string) {
+    this.#api = api;
+    this.#target = { resource: LEASES, namespace };
+  }
+
+  create(workload: Workload, at: number, pools: string[]): Promise<Lease> {
+    const { kind, namespace, name, metadata } = workload;
+    const roll = {
+      apiVersion: kind.apiVersion,
+      plural: kind.plural,
+      namespace,
+      name,
+      uid: metadata.uid,
+      at,
+      pools,
+    };
+    const lease = {
+      metadata: {
+        generateName: "reroll-",
+        labels: { [ROLL]: "true" },
+        annotations: { [ROLL]: JSON.stringify(roll) },
+      },
+      spec: {
+        holderIdentity: `${namespace}/${workloadId(workload)}`,
+        acquireTime: microTime(this.#api.now()),
+        leaseDurationSeconds: DURATION / SECOND,
+      },
+    };
+    return this.#api.create(this.#target, lease, leaseSchema);
+  }
+
+  delete({ name }: Lease): Promise<void> {
+    return this.#api.delete({ ...this.#target, name });
+  }
+
+  /**
+   * The Leases that count. No process renews its own, since it may be dead while its roll goes on: whoever
+   * finds one expired looks at the workload, and renews or deletes it.
+   */
+  async live(): Promise<Lease[]> {
+    const leases = await this.#api.list(this.#target, leaseSchema, {
+      query: { labelSelector: ROLL, limit: 500 },
+    });
+    const now = this.#api.now();
+    return (
+      await Promise.all(leases.map((each) => (now < each.expiresAt ? [each] : this.#review(each))))
+    ).flat();
+  }
+
+  async #review(lease: Lease): Promise<Lease[]> {
+    if (!(await this.#inFlight(lease))) {
+      await this.delete(lease);
+      return [];
+    }
+    const renew = [{ op: "add" as const, path: "/spec/renewTime", value: microTime(this.#api.now()) }];
+    await unless([404], this.#api.patch({ ...this.#target, name: lease.name }, renew, z.unknown()));
+    return [{ ...lease, confirmed: true }];
+  }
+
+  async #inFlight({ roll }: Lease): Promise<boolean> {
+    if (!roll || this.#api.now() - roll.at > LONGEST_HOLD) return false;
+    const target = { resource: roll, namespace: roll.namespace, name: roll.name };
+    // An instance for other namespaces may not look, and so must take the Lease at its word.
+    const holder = await unless(
+      [403],
+      this.#api.get(target, metadataOnly, { metadataOnly: true }).then((found) => found ?? null),
+    );
+    if (holder === undefined) return true;
+    const flight = parseFlight(holder?.labels[IN_FLIGHT]);
+    return (
+      holder?.uid === roll.uid && flight !== undefined && flight.state !== "failed" && flight.at >= roll.at
+    );
+  }
+}

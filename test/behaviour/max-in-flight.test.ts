@@ -1,0 +1,257 @@
+import { describe, test } from "vitest";
+import { waitFor } from "../../infra/local/processes.ts";
+import { useCluster } from "../support/cluster.ts";
+import { watchFlights } from "../support/flights.ts";
+import { ON, secret, workload } from "../support/manifests.ts";
+import { cli } from "../support/reroll.ts";
+import { apiProxy } from "../support/servers.ts";
+
+const cluster = useCluster();
+
+// With no sweeps, only one workload's health can start the next.
+const NO_SWEEPS = ["--settle", "0s", "--pending-interval", "0s", "--sweep-interval", "0s"];
+const limited = (limit) =>
+  secret("db", { password: "one" }, { annotations: { "reroll.dev/max-in-flight": limit } });
+const hasty = { spec: { progressDeadlineSeconds: 3 } };
+const leases = async (space) =>
+  (await cluster.request("GET", `/apis/coordination.k8s.io/v1/namespaces/${space.name}/leases`)).items;
+
+async function fleet(limit, names, options, instances = 1, args = []) {
+  const space = await cluster.space();
+  const flights = watchFlights(space);
+  const rerolls = await Promise.all(
+    Array.from({ length: instances }, () => space.start("run", [...NO_SWEEPS, ...args])),
+  );
+  cluster.kubelet.crashes.set(space.name, (pod) => pod.config.password === "bad");
+  await space.deploy(limited(limit), ...names.map((name) => workload(name, options)));
+  return { space, flights, rerolls };
+}
+
+const allHave = (space, names, password) =>
+  waitFor(`every pod to have ${password}`, () =>
+    names.every((name) => space.passwords(name).join() === password),
+  );
+
+/** Three consumers, of which one has taken a bad value and halted the others. */
+async function halted(options = hasty, args = []) {
+  const names = ["a", "b", "c"];
+  const { space, flights } = await fleet("1", names, options, 1, args);
+  await space.set("secret/db", { password: "bad" });
+  const broken = await waitFor("the first roll", () => flights.order[0]);
+  const rest = names.filter((name) => name !== broken);
+  for (const name of rest) await space.waits(name, "Halted");
+  return { space, flights, names, broken, rest };
+}
+
+describe.concurrent("max-in-flight on a source", () => {
+  test("holds with three racing instances, and each consumer rolls once", async ({ expect }) => {
+    const names = [..."abcdefgh"];
+    const { space, flights } = await fleet("25%", names, {}, 3);
+    cluster.kubelet.pulling.add(space.name);
+    await space.set("secret/db", { password: "two" });
+    await waitFor("two rolls", () => flights.order.length >= 2);
+    for (const name of names.filter((each) => !flights.order.includes(each)))
+      await space.waits(name, "Queued");
+    cluster.kubelet.pulling.delete(space.name);
+    await allHave(space, names, "two");
+    for (const name of names) expect(await space.rolled(name)).toBe(1);
+    expect(flights.most).toBe(2);
+    await expect.poll(() => leases(space), { timeout: 20_000 }).toEqual([]);
+  });
+
+  test("a bad value halts at one, across kill -9, and the fix reaches that one first", async ({ expect }) => {
+    const journal = cluster.file("");
+    const { space, flights, names, broken, rest } = await halted(hasty, ["--journal", journal]);
+    expect((await space.event(broken, "Halted")).message).toMatch(
+      /did not get healthy.*reroll resume secret\/db/,
+    );
+    expect(await space.event(rest[0], "Halted")).toMatchObject({
+      type: "Warning",
+      message: expect.stringContaining(`deployment/${broken}`),
+    });
+    const { workloads } = await space.json(["status"]);
+    expect(workloads.map(({ state, reason }) => reason ?? state).sort()).toEqual([
+      "Halted",
+      "Halted",
+      "failed",
+    ]);
+
+    await space.reroll.stop("SIGKILL");
+    await space.start("run", [...NO_SWEEPS, "--journal", journal]);
+    for (const name of rest) expect([await space.checked(name), space.passwords(name)]).toEqual([0, ["one"]]);
+    await space.set("secret/db", { password: "fixed" });
+    await allHave(space, names, "fixed");
+    expect(flights.order.slice(0, 2)).toEqual([broken, broken]);
+    expect([flights.order.length, flights.most]).toEqual([4, 1]);
+
+    const replay = await cli(["replay", journal]);
+    expect(replay.stdout).toMatch(/wait .*waits its turn.*wait .*rollout is halted, since deployment/s);
+    expect(replay.code).toBe(0);
+  });
+
+  test("a second bad value stops at the same workload, even with slots to spare", async ({ expect }) => {
+    const { space, flights, broken, rest } = await halted();
+    await space.annotate("secret/db", { "reroll.dev/max-in-flight": "3" });
+    cluster.kubelet.crashes.set(space.name, () => true);
+    await space.set("secret/db", { password: "worse" });
+    await waitFor("the second halt", async () => (await space.events(broken, "Halted")).length === 2);
+    for (const name of rest) await space.waits(name, "Halted");
+    expect(flights.order).toEqual([broken, broken]);
+  });
+
+  test("reroll resume goes on with the same value", async ({ expect }) => {
+    const { space, broken, rest } = await halted();
+    cluster.kubelet.crashes.delete(space.name);
+    expect(await space.json(["resume", "secret/db"])).toMatchObject({
+      failed: [`deployment/${broken}`],
+      halted: rest.map((name) => `deployment/${name}`),
+    });
+    await allHave(space, rest, "bad");
+    expect(await space.cli(["resume", "secret/db"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("No rollout of secret/db is halted"),
+    });
+  });
+
+  test("undoing, scaling down or deleting the broken workload does not end the halt", async ({ expect }) => {
+    const { space, broken, rest } = await halted();
+    const stillHalted = async () => {
+      await space.reroll.send("sweep", {});
+      for (const name of rest) expect(await space.checked(name)).toBe(0);
+    };
+    await space.kubectl(["rollout", "undo", `deployment/${broken}`]);
+    await space.event(broken, "Reverted");
+    await stillHalted();
+    await space.patch(broken, { spec: { replicas: 0 } });
+    await space.rolledOut(broken);
+    await stillHalted();
+    await space.delete(broken);
+    await stillHalted();
+    await space.set("secret/db", { password: "fixed" });
+    await allHave(space, rest, "fixed");
+  });
+
+  test("a workload that was already unhealthy neither halts nor holds a slot", async ({ expect }) => {
+    const { space } = await fleet("1", ["b", "c"], {});
+    cluster.kubelet.crashes.set(space.name, (pod) => pod.labels.app === "a");
+    await space.create(workload("a", hasty));
+    await space.tracked("a");
+    await waitFor("its pod", () => space.pods("a").length > 0);
+    await space.set("secret/db", { password: "two" });
+    await allHave(space, ["b", "c"], "two");
+    await waitFor("its roll", () => space.passwords("a").includes("two"));
+    expect(await space.labels("a")).not.toHaveProperty(["reroll.dev/in-flight"]);
+  });
+
+  test("a StatefulSet halts by reroll.dev/progress-deadline, and a mistyped limit counts as 1", async ({
+    expect,
+  }) => {
+    const annotations = { ...ON, "reroll.dev/progress-deadline": "2s" };
+    const { space } = await fleet("two", ["a", "b"], { kind: "StatefulSet", annotations }, 1, [
+      "--pending-interval",
+      "1s",
+    ]);
+    await space.set("secret/db", { password: "bad" });
+    for (const id of ["statefulset/a", "statefulset/b"]) await space.event(id, "Halted");
+    expect([...space.passwords("a"), ...space.passwords("b")].sort()).toEqual(["bad", "one"]);
+    expect((await space.event("a", "InvalidAnnotation")).message).toContain('counts as "1"');
+  });
+});
+
+describe.concurrent("the installation's caps", () => {
+  /** Workloads with a Secret each, in a namespace for each count. */
+  async function tenants(counts, args, instances = 1) {
+    const spaces = await Promise.all(counts.map(() => cluster.space()));
+    const flights = watchFlights(...spaces);
+    const scope = ["--namespaces", spaces.map(({ name }) => name).join(), "--key-namespace", spaces[0].name];
+    const start = () => cluster.launch(["run", ...scope, ...NO_SWEEPS, ...args]).ready();
+    const rerolls = await Promise.all(Array.from({ length: instances }, start));
+    const names = counts.map((count) => [..."abcdef"].slice(0, count));
+    for (const [i, space] of spaces.entries()) {
+      space.reroll = rerolls[0];
+      await space.deploy(secret("db", { password: "one" }), ...names[i].map((name) => workload(name)));
+      cluster.kubelet.pulling.add(space.name);
+    }
+    const finish = async () => {
+      for (const space of spaces) cluster.kubelet.pulling.delete(space.name);
+      for (const [i, space] of spaces.entries()) await allHave(space, names[i], "two");
+    };
+    return { spaces, flights, rerolls, start, finish };
+  }
+
+  test("hold across sources and namespaces, with three instances and kill -9", async ({ expect }) => {
+    const caps = ["--max-in-flight", "3", "--max-in-flight-per-namespace", "2", "--pending-interval", "3s"];
+    const { spaces, flights, rerolls, start, finish } = await tenants([4, 4], caps, 3);
+    await Promise.all(spaces.map((space) => space.set("secret/db", { password: "two" })));
+    await waitFor("three rolls", () => flights.order.length >= 3);
+    for (const space of spaces)
+      for (const name of "abcd")
+        if (!flights.order.includes(`${space.name}/${name}`)) await space.waits(name, "Capped");
+    const { workloads } = await spaces[0].json(["status"]);
+    expect(workloads.map(({ reason }) => reason)).toContain("Capped");
+    await Promise.all(rerolls.map((reroll) => reroll.stop("SIGKILL")));
+
+    // As after a long outage: every Lease has expired, while its roll is still in flight.
+    for (const { metadata } of await leases(spaces[0])) {
+      const path = `/apis/coordination.k8s.io/v1/namespaces/${metadata.namespace}/leases/${metadata.name}`;
+      await cluster.request("PATCH", path, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
+    }
+    await (await start()).send("sweep", {});
+    expect(flights.order).toHaveLength(3);
+    await finish();
+    expect([flights.order.length, flights.most, flights.mostInOne]).toEqual([8, 3, 2]);
+  });
+
+  test("a tenant that comes late does not wait for a busy one's whole queue", async ({ expect }) => {
+    const { spaces, flights, finish } = await tenants([5, 1], ["--max-in-flight", "1"]);
+    await spaces[0].set("secret/db", { password: "two" });
+    await waitFor("the first roll", () => flights.order.length > 0);
+    await spaces[1].set("secret/db", { password: "two" });
+    await spaces[1].waits("a", "Capped");
+    await finish();
+    expect(flights.order.indexOf(`${spaces[1].name}/a`)).toBe(1);
+  });
+
+  test("a roll that never gets healthy gives up its slot, and halts nothing", async ({ expect }) => {
+    const { space } = await fleet("", ["a", "b"], hasty, 1, ["--max-in-flight", "1"]);
+    await space.set("secret/db", { password: "bad" });
+    for (const name of ["a", "b"]) expect((await space.event(name, "Overdue")).type).toBe("Warning");
+    expect(Math.abs((await space.rolledAt("a")) - (await space.rolledAt("b")))).toBeGreaterThan(2000);
+  });
+
+  test("the Lease of a crash between claim and write expires", async ({ expect, onTestFinished }) => {
+    const space = await cluster.space();
+    const proxy = await apiProxy(cluster, onTestFinished);
+    await space.start("run", [...NO_SWEEPS, "--max-in-flight", "1"], proxy.env);
+    await space.deploy(secret("db", { password: "one" }), workload("a"));
+    proxy.before = ({ method }) => method === "PATCH" && space.reroll.stop("SIGKILL").then(() => [500]);
+    await space.set("secret/db", { password: "two" });
+    await space.reroll.exited;
+    const [{ metadata, spec }] = await leases(space);
+    expect(spec.holderIdentity).toBe(`${space.name}/deployment/a`);
+
+    await space.annotate("a", { "reroll.dev/frozen": "true" });
+    await space.start("run", [...NO_SWEEPS, "--max-in-flight", "1"]);
+    await space.deploy(workload("b"));
+    await space.set("secret/db", { password: "three" });
+    await space.waits("b", "Capped");
+    const path = `/apis/coordination.k8s.io/v1/namespaces/${space.name}/leases/${metadata.name}`;
+    await cluster.request("PATCH", path, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
+    await space.reroll.send("sweep", { pending: true });
+    await allHave(space, ["b"], "three");
+  });
+
+  test("cost nothing when they are off", async ({ expect, onTestFinished }) => {
+    const space = await cluster.space();
+    const proxy = await apiProxy(cluster, onTestFinished);
+    await space.start("run", NO_SWEEPS, proxy.env);
+    await space.deploy();
+    await space.set("secret/db", { password: "two" });
+    expect(await space.rolled("app")).toBe(1);
+    expect(
+      proxy.requests.filter(
+        ({ path, query }) => path.includes("leases") || query.labelSelector === "reroll.dev/waiting",
+      ),
+    ).toEqual([]);
+  });
+});

@@ -1,0 +1,177 @@
+import { readFileSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { describe, test } from "vitest";
+import { waitFor } from "../../infra/local/processes.ts";
+import { formatFor } from "../../shared/notify/notifier.ts";
+import { useCluster } from "../support/cluster.ts";
+import { ON, secret, workload } from "../support/manifests.ts";
+import { jsonLines, Reroll, runToEnd } from "../support/reroll.ts";
+import { serve } from "../support/servers.ts";
+
+const cluster = useCluster();
+
+/** A chat's webhook. `answers` are given in turn, and then 200. */
+async function target(onTestFinished, answers = []) {
+  const received = [];
+  const { url } = await serve(async (request, response) => {
+    received.push({ at: Date.now(), body: JSON.parse(await text(request)) });
+    const answer = answers.shift() ?? [200];
+    if (answer !== "hang") response.writeHead(...answer).end();
+  }, onTestFinished);
+  return { received, env: { REROLL_NOTIFY_URL: `${url}/hooks/t0ken?key=t0ken` } };
+}
+
+const events = jsonLines(readFileSync("test/fixtures/journal-v1.jsonl", "utf8"));
+const roll = events.find(({ data }) => data.decision.action === "roll" && data.write.result === "written");
+
+async function notifyFunction(env, ...args) {
+  const reroll = await new Reroll(["serve", "notify", ...args], env).ready();
+  const headers = { "content-type": "application/cloudevents+json" };
+  return {
+    reroll,
+    post: (event) => fetch(reroll.url, { method: "POST", headers, body: JSON.stringify(event) }),
+  };
+}
+
+describe.concurrent("notifications", () => {
+  test("tell of each milestone once, from racing instances, and never of a value", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { received, env } = await target(onTestFinished);
+    const space = await cluster.space();
+    const { reroll } = await notifyFunction(env);
+    await space.start("run", ["--settle", "0s"], env);
+    await space.start("run", ["--settle", "0s", "--notify-format", "cloudevents"], {
+      REROLL_NOTIFY_URL: reroll.url,
+    });
+    const told = (event) =>
+      waitFor(`to be told "${event}"`, () => received.find(({ body }) => body.event === event));
+    cluster.kubelet.crashes.set(space.name, (pod) => pod.config.password === "hunter2");
+    await space.deploy(
+      secret("db", { password: "one" }, { annotations: { "reroll.dev/max-in-flight": "1" } }),
+      workload("app", {
+        annotations: { ...ON, "reroll.dev/approval": "manual" },
+        spec: { progressDeadlineSeconds: 2 },
+      }),
+    );
+    await space.set("secret/db", { password: "hunter2" });
+    await told("awaiting-approval");
+    await space.cli(["approve", "deploy/app"]);
+    await told("halted");
+    await space.kubectl(["rollout", "undo", "deployment/app"]);
+    await told("reverted");
+    await space.delete("secret/db");
+    await told("held");
+    expect(received.map(({ body }) => body.event)).toEqual([
+      "awaiting-approval",
+      "rolled",
+      "halted",
+      "reverted",
+      "held",
+    ]);
+    expect(received[1].body).toMatchObject({
+      namespace: space.name,
+      workload: "deployment/app",
+      sources: ["secret/db"],
+      text: `Restarted deployment/app in namespace ${space.name}: secret/db changed.`,
+    });
+    expect(JSON.stringify(received)).not.toMatch(/hunter2|aHVudGVy/);
+  });
+
+  test("a target that hangs or is dead delays no roll, and its URL stays out of the log", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { received, env } = await target(onTestFinished, [[500], "hang"]);
+    const space = await cluster.space();
+    await space.start("run", ["--settle", "0s"], env);
+    await space.deploy();
+    for (const rolls of [1, 2]) {
+      await space.set("secret/db", { password: `value-${rolls}` });
+      expect(await space.rolled("app", rolls)).toBe(rolls);
+      await waitFor("the retry, which is never answered", () => received.length === 2);
+    }
+    expect(space.reroll.output).toContain("Got 500 from the notification target");
+    expect(space.reroll.output).not.toContain("t0ken");
+  });
+
+  const actor = "<!channel> <users/all> *a* [b](http://c) & d";
+  const escaped = "&lt;!channel&gt; &lt;users/all&gt; *a* [b](http://c) &amp; d";
+  test.for([
+    ["slack", (body) => body.mrkdwn === false && body.text, escaped],
+    ["google-chat", (body) => body.cardsV2[0].card.sections[0].widgets[0].textParagraph.text, escaped],
+    [
+      "teams",
+      (body) => body.attachments[0].content.body[0].inlines.find(({ type }) => type === "TextRun").text,
+      actor,
+    ],
+  ])("names stay text in %s", async ([format, textOf, expected], { expect, onTestFinished }) => {
+    const { received, env } = await target(onTestFinished);
+    const { post } = await notifyFunction(env, "--notify-format", format);
+    await post({ ...roll, data: { ...roll.data, trigger: { ...roll.data.trigger, actor } } });
+    expect(textOf(received[0].body)).toContain(expected);
+  });
+
+  test("429 is waited out, or passed on when it asks for long", async ({ expect, onTestFinished }) => {
+    const { received, env } = await target(onTestFinished, [
+      [429, { "retry-after": "2" }],
+      [200],
+      [404],
+      [429, { "retry-after": "600" }],
+    ]);
+    const { reroll, post } = await notifyFunction(env);
+    const statuses = [];
+    for (let i = 0; i < 4; i++) statuses.push((await post(roll)).status);
+    expect([statuses, received.length]).toEqual([[204, 204, 503, 503], 4]);
+    expect(received[1].at - received[0].at).toBeGreaterThanOrEqual(2000);
+    await reroll.logged({ level: "error", status: 404 });
+  });
+
+  test("only what --notify-on names is sent, and a broken decision is refused", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { received, env } = await target(onTestFinished);
+    const { post } = await notifyFunction(
+      {},
+      "--notify-url-file",
+      cluster.file(`\ufeff${env.REROLL_NOTIFY_URL}\r\n`),
+      "--notify-on",
+      "held",
+    );
+    for (const event of events) expect((await post(event)).status).toBe(204);
+    expect([...new Set(received.map(({ body }) => body.event))]).toEqual(["held"]);
+    expect((await post({ ...roll, data: { version: 1 } })).status).toBe(400);
+  });
+
+  test("a missing or mistyped URL stops the start, without showing it", async ({ expect }) => {
+    expect(await runToEnd(["serve", "notify"])).toMatchObject({
+      code: 1,
+      output: expect.stringContaining("REROLL_NOTIFY_URL"),
+    });
+    const { code, output } = await runToEnd(["serve", "notify"], {
+      REROLL_NOTIFY_URL: "hooks.example/t0ken",
+    });
+    expect([code, output.includes("REROLL_NOTIFY_URL is invalid"), output.includes("t0ken")]).toEqual([
+      1,
+      true,
+      false,
+    ]);
+  });
+
+  test("the format follows from the host", ({ expect }) => {
+    const hosts = [
+      "hooks.slack.com",
+      "chat.googleapis.com",
+      "a.b.logic.azure.com",
+      "hooks.slack.com.example",
+    ];
+    expect(hosts.map((host) => formatFor(new URL(`https://${host}/`)))).toEqual([
+      "slack",
+      "google-chat",
+      "teams",
+      "webhook",
+    ]);
+  });
+});

@@ -1,0 +1,129 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { writes } from "../../shared/decision/guards.ts";
+import { fairOrder } from "../../shared/pacing/fair-order.ts";
+import { inFlightLimit, readPacing } from "../../shared/pacing/settings.ts";
+import { ago, baseline, decideLazily, dependency, NOW, pacing, snapshot } from "../support/snapshots.ts";
+
+const LABEL = "secret.reroll.dev/db";
+
+/** Runs `decide` on a source that changes at these seconds, looking every second. Gives the seconds of the rolls. */
+function simulate(changes, seconds, settings) {
+  let labels = { [LABEL]: baseline() };
+  let [digest, writtenAt] = ["1".repeat(32), ago(3600)];
+  const rolls = [];
+  for (let second = 0; second < seconds; second++) {
+    const now = NOW + second * 1000;
+    if (changes(second)) [digest, writtenAt] = [String(second).padStart(32, "0"), now];
+    const dependencies = [dependency("db", { digest, writtenAt, seenAt: now })];
+    const lastRoll = rolls.length > 0 ? { at: NOW + rolls.at(-1) * 1000, configHash: "" } : null;
+    const decision = decideLazily(
+      snapshot({ now, settle: 0, dependencies, pacing: pacing(settings), workload: { labels, lastRoll } }),
+    );
+    labels = decision.labels;
+    if (decision.action === "roll") rolls.push(second);
+  }
+  expect(labels[LABEL]).toContain(digest);
+  return rolls;
+}
+
+const gaps = (rolls) => rolls.slice(1).map((second, i) => second - rolls[i]);
+
+test("the breaker's delay doubles up to ten minutes, and a quiet spell resets it", () => {
+  const rolls = simulate((second) => second < 2000 || (second >= 4000 && second < 4005), 4010);
+  expect(gaps(rolls)).toEqual([1, 1, 1, 1, 10, 20, 40, 80, 160, 320, 600, 600, 600, 1566, 1, 1, 1, 1]);
+});
+
+test("a change every three minutes never trips it", () => {
+  expect(new Set(gaps(simulate((second) => second % 180 === 0, 3600)))).toEqual(new Set([180]));
+});
+
+test("further changes do not put a deadline off", () => {
+  const settings = { window: "03:00-04:00", deadline: 100_000 };
+  expect(simulate((second) => second < 150, 300, settings)).toEqual([100, 201]);
+});
+
+test("whatever the gates, a closed one moves no baseline, its labels are valid, and waiting on writes nothing", () => {
+  const maybe = (value) => fc.constantFrom(null, value);
+  const settings = fc.record({
+    frozen: fc.boolean(),
+    approval: fc.boolean(),
+    window: fc.constantFrom(null, "03:00-04:00", "00:00-24:00", "soon"),
+    cooldown: maybe(600_000),
+    deadline: fc.constantFrom(null, 0, 8760 * 3_600_000),
+    after: fc.constantFrom([], ["deployment/api"]),
+    maxInFlight: maybe(1),
+  });
+  const flights = fc.subarray(
+    ["first", "retry", "failed"].map((state) => ({ state, workload: "deployment/x", tag: "abcdef" })),
+  );
+  fc.assert(
+    fc.property(
+      settings,
+      flights,
+      fc.boolean(),
+      maybe("installation"),
+      (settings, flights, ready, fullPool) => {
+        const old = baseline({ digest: "0".repeat(32) });
+        const input = snapshot({
+          pacing: pacing(settings),
+          dependencies: [dependency("db", { maxInFlight: "2" })],
+          workload: { labels: { [LABEL]: old }, lastRoll: { at: ago(30), configHash: "" } },
+          evidence: {
+            fullPool,
+            queues: [{ source: "secret/db", consumers: 4, flights, culpritGone: false }],
+            upstreams: [{ workload: "deployment/api", ready, cycle: null }],
+          },
+        });
+        const decision = decideLazily(input);
+        for (const value of Object.values(decision.labels)) expect(value).toMatch(/^\w[-.\w]{0,61}\w$/);
+        const timed =
+          settings.deadline !== 0 && (settings.cooldown || ["soon", "03:00-04:00"].includes(settings.window));
+        const queued = fullPool || flights.some(({ state }) => state !== "first");
+        const closed =
+          settings.frozen || settings.approval || timed || queued || (settings.after.length > 0 && !ready);
+        expect(decision.action).toBe(closed ? "wait" : "roll");
+        if (!closed) return;
+        expect(decision.labels[LABEL]).toBe(old);
+        const later = { ...input, now: NOW + 5000, workload: { ...input.workload, labels: decision.labels } };
+        expect(writes(later, decideLazily(later))).toBe(false);
+      },
+    ),
+    { seed: 1, numRuns: 1500 },
+  );
+});
+
+test.for([
+  ["frozen", "yes", { frozen: true }],
+  ["approval", "manaul", { approval: true }],
+  ["cooldown", "10", { cooldown: null }],
+  ["deadline", "3d", { deadline: null }],
+  ["strategy", "delete", { strategy: null }],
+])("a mistyped %s is reported, and errs towards not rolling where it guards", ([key, text, expected]) => {
+  const { pacing, mistakes } = readPacing({ annotations: { [`reroll.dev/${key}`]: text }, labels: {} });
+  expect(pacing).toMatchObject(expected);
+  expect(mistakes).toEqual([expect.stringContaining(`reroll.dev/${key}: "${text}"`)]);
+});
+
+test("a share of the consumers is rounded down, but never to none", () => {
+  expect(["2", " 25% ", "1%", "0", "101%", "-1"].map((text) => inFlightLimit(text, 10))).toEqual([
+    2,
+    2,
+    1,
+    undefined,
+    undefined,
+    undefined,
+  ]);
+});
+
+test("namespaces take turns at a free slot, the less busy first", () => {
+  const waiting = ["a", "a", "a", "b", "b", "c"].map((namespace) => ({
+    namespace,
+    metadata: { labels: {} },
+  }));
+  const order = (inFlight, last) =>
+    fairOrder(waiting, inFlight, last)
+      .map(({ namespace }) => namespace)
+      .join("");
+  expect([order([], "a"), order([], "b"), order(["b", "b"], "a")]).toEqual(["bcabaa", "cababa", "caabab"]);
+});
