@@ -21,7 +21,7 @@ function labelsAfter(
   const causes = packCauses(sourcesOf(owed));
   return {
     ...indexLabels(state),
-    ...kept(state, HISTORY),
+    ...(after === "absorb" && kept(state, HISTORY)),
     ...flightLabel(state.flight && takeOff(state, owed)),
     [ROLLING]: formatRolling({ after, at: state.now, template: state.workload.template, causes }),
   };
@@ -44,11 +44,12 @@ function roll(state: Comparison, reason: RollReason, owed: DependencyState[]): D
   const { now, pacing, forced } = state;
   const sources = sourcesOf(owed);
   const evict = pacing?.strategy === "evict";
+  const history = pacing && historyAfterRoll(state, pacing);
   const pools = pacing && !forced && takesSlot(state) ? poolsOf(state, pacing, owed) : [];
   const labels = {
     ...labelsAfter(state, evict ? "evict" : "roll", owed),
     ...(pools.length > 0 && flightLabel(takeOff(state, owed))),
-    ...(pacing && { [HISTORY]: formatHistory(historyAfterRoll(state, pacing.circuitBreaker)) }),
+    ...(history && { [HISTORY]: formatHistory(history) }),
   };
   const annotations = {
     [CONFIG_HASH]: configHash(state),

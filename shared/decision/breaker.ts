@@ -1,6 +1,7 @@
 import type { History } from "../labels/pacing.ts";
 import { MINUTE, SECOND } from "../time.ts";
 import type { Comparison } from "./compare.ts";
+import type { Pacing } from "./snapshot.ts";
 
 const ROLLS = 5;
 const PERIOD = 10 * MINUTE;
@@ -14,13 +15,19 @@ export function breakerEnd(history: History | undefined): number {
   return (history.rolls[0] ?? 0) + Math.min(FIRST_DELAY * 2 ** history.strikes, LONGEST_DELAY);
 }
 
-/** The history with a roll made now. The delay doubles for as long as rolls are frequent, or have to wait for it. */
-export function historyAfterRoll({ now, history, pending }: Comparison, breaker: boolean): History {
-  if (!history || !breaker) return { strikes: 0, rolls: [now] };
-  const recent = history.rolls.filter((at) => now - at < PERIOD);
-  const flapping = recent.length >= ROLLS || (pending?.since ?? now) < breakerEnd(history);
+/**
+ * The history with a roll made now. The delay doubles for as long as rolls are frequent, or have to wait for
+ * it. A roll on its own needs no history, since the template has its time.
+ */
+export function historyAfterRoll(state: Comparison, pacing: Pacing): History | undefined {
+  const { now, history, pending, workload, rolling } = state;
+  const last = Math.max(workload.lastRoll?.at ?? 0, rolling?.after === "revert" ? rolling.at : 0);
+  const recent = pacing.circuitBreaker ? (history?.rolls ?? [last]).filter((at) => now - at < PERIOD) : [];
+  const flapping =
+    recent.length >= ROLLS || (pacing.circuitBreaker && (pending?.since ?? now) < breakerEnd(history));
+  if (recent.length === 0 && !flapping && !pacing.cooldown && pacing.strategy === "rollout") return undefined;
   return {
-    strikes: flapping ? Math.min(history.strikes + 1, MAX_STRIKES) : 0,
+    strikes: flapping ? Math.min((history?.strikes ?? 0) + 1, MAX_STRIKES) : 0,
     rolls: [now, ...recent].slice(0, ROLLS),
   };
 }

@@ -46,10 +46,10 @@ async function install(values) {
     return reroll.ready();
   };
   const can = async (account, verb, resource, namespace) => {
-    const [name, group = ""] = resource.split(".");
+    const [, name, group, subresource] = /^(\w+)\.?([^/]*)\/?(.*)$/.exec(resource);
     const spec = {
       user: `system:serviceaccount:${home.name}:${account}`,
-      resourceAttributes: { verb, resource: name, group, namespace },
+      resourceAttributes: { verb, resource: name, group, subresource, namespace },
     };
     return (
       await cluster.create({
@@ -106,6 +106,7 @@ describe("the chart", () => {
       const wide = scope === "cluster-wide";
       const { home, items, start, can, upgrade, refusals } = await install({
         replicas: 2,
+        evict: { enabled: wide },
         namespaces: wide ? [] : [space.name],
       });
       const [{ spec }] = await home.podObjects(2);
@@ -115,6 +116,7 @@ describe("the chart", () => {
       expect((await space.reroll.post("sweep", {}, { authorization: "" })).status).toBe(401);
 
       expect(await can("reroll", "get", "secrets", "default")).toBe(wide);
+      expect(await can("reroll", "create", "pods/eviction", space.name)).toBe(wide);
       for (const [verb, resource] of [
         ["patch", "secrets"],
         ["create", "secrets"],
@@ -174,8 +176,11 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
     async (scope) => {
       const space = await optedIn();
       const namespaces = scope === "cluster-wide" ? [] : [space.name];
+      const chat = await recordingSink(onTestFinished);
       const { home, items, start, can, refusals } = await install({
         mode: "knative",
+        maxInFlight: 2,
+        notify: { secret: "chat", events: ["rolled"] },
         namespaces,
         knative: { audit: true },
       });
@@ -185,6 +190,11 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
       const triggers = await items("triggers");
       const bound = (await items("sinkbindings")).map(({ spec }) => spec.subject.name);
       const envFor = ({ name }) => (bound.includes(name) ? { K_SINK: broker.url } : {});
+      await home.create(secret("chat", { url: chat.url }));
+      const resolved = (variable) =>
+        variable.value === `http://reroll-notify.${home.name}.svc`
+          ? { ...variable, value: services["reroll-notify"].url }
+          : variable;
       const deliver = (type, init) =>
         fetch(
           services[triggers.find(({ spec }) => spec.filter.attributes.type === type).spec.subscriber.ref.name]
@@ -203,12 +213,14 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
           },
         };
         await cluster.request("POST", `/api/v1/namespaces/${home.name}/pods?dryRun=All`, pod);
-        services[metadata.name] = await start({ serviceAccountName, containers }, envFor(metadata));
+        const local = containers.map((each) => ({ ...each, env: each.env.map(resolved) }));
+        services[metadata.name] = await start({ serviceAccountName, containers: local }, envFor(metadata));
       }
       await start((await home.podObjects(1))[0].spec, envFor({ name: "reroll-bridge" }));
       space.reroll = services["reroll-workload-changed"];
 
       await expectEveryPath(space);
+      await waitFor("a notification", () => chat.events.some(({ data }) => data.event === "rolled"));
       const [ping] = await items("pingsources.v1.sources.knative.dev");
       expect(
         (await deliver("dev.knative.sources.ping", binary("dev.knative.sources.ping", ping.spec.data)))
@@ -237,7 +249,8 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
       for (const [part, verb, resource] of [
         ["bridge", "patch", "deployments.apps"],
         ["source-changed", "list", "secrets"],
-        ["workload-changed", "list", "deployments.apps"],
+        ["workload-changed", "watch", "deployments.apps"],
+        ["notify", "get", "secrets"],
         ["audit", "get", "secrets"],
         ["dead-letter", "get", "secrets"],
       ]) {

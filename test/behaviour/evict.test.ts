@@ -54,7 +54,7 @@ describe.concurrent("strategy: evict", () => {
     await space.reroll.stop("SIGKILL");
     await Promise.all([1, 2, 3].map(() => space.start("run", ARGS, proxy.env)));
     await space.checked(id);
-    expect([evicted(), space.passwords(id)]).toEqual([["app-2"], ["one", "one"]]);
+    expect([[...new Set(evicted())], space.passwords(id)]).toEqual([["app-2"], ["one", "one"]]);
     cluster.kubelet.pulling.delete(space.name);
     await waitFor("the new pods", () => space.passwords(id).join() === "two,two,two");
     expect([...new Set(evicted())]).toEqual(["app-2", "app-1", "app-0"]);

@@ -16,6 +16,13 @@ const hasty = { spec: { progressDeadlineSeconds: 3 } };
 const leases = async (space) =>
   (await cluster.request("GET", `/apis/coordination.k8s.io/v1/namespaces/${space.name}/leases`)).items;
 
+async function expireLeases(space) {
+  for (const { metadata } of await leases(space)) {
+    const path = `/apis/coordination.k8s.io/v1/namespaces/${space.name}/leases/${metadata.name}`;
+    await cluster.request("PATCH", path, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
+  }
+}
+
 async function fleet(limit, names, options, instances = 1, args = []) {
   const space = await cluster.space();
   const flights = watchFlights(space);
@@ -192,10 +199,7 @@ describe.concurrent("the installation's caps", () => {
     await Promise.all(rerolls.map((reroll) => reroll.stop("SIGKILL")));
 
     // As after a long outage: every Lease has expired, while its roll is still in flight.
-    for (const { metadata } of await leases(spaces[0])) {
-      const path = `/apis/coordination.k8s.io/v1/namespaces/${metadata.namespace}/leases/${metadata.name}`;
-      await cluster.request("PATCH", path, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
-    }
+    await expireLeases(spaces[0]);
     await (await start()).send("sweep", {});
     expect(flights.order).toHaveLength(3);
     await finish();
@@ -227,7 +231,7 @@ describe.concurrent("the installation's caps", () => {
     proxy.before = ({ method }) => method === "PATCH" && space.reroll.stop("SIGKILL").then(() => [500]);
     await space.set("secret/db", { password: "two" });
     await space.reroll.exited;
-    const [{ metadata, spec }] = await leases(space);
+    const [{ spec }] = await leases(space);
     expect(spec.holderIdentity).toBe(`${space.name}/deployment/a`);
 
     await space.annotate("a", { "reroll.dev/frozen": "true" });
@@ -235,8 +239,7 @@ describe.concurrent("the installation's caps", () => {
     await space.deploy(workload("b"));
     await space.set("secret/db", { password: "three" });
     await space.waits("b", "Capped");
-    const path = `/apis/coordination.k8s.io/v1/namespaces/${space.name}/leases/${metadata.name}`;
-    await cluster.request("PATCH", path, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
+    await expireLeases(space);
     await space.reroll.send("sweep", { pending: true });
     await allHave(space, ["b"], "three");
   });
