@@ -1,5 +1,4 @@
 import { Command } from "commander";
-import { ApiClient } from "../shared/kube/client.ts";
 import { approve } from "../shared/pacing/release.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { connect, type LookupFlags, namedWorkloads, withLookupFlags } from "./lookup/cluster.ts";
@@ -7,14 +6,13 @@ import { answer, finish, print } from "./lookup/output.ts";
 
 async function run(names: string[], flags: LookupFlags): Promise<number> {
   const place = await connect(flags);
-  const api = new ApiClient(place.transport);
   const approved: { namespace: string; workload: string; sources: string[] }[] = [];
   try {
-    for (const ref of namedWorkloads(names, place))
+    for (const ref of await namedWorkloads(names, place))
       approved.push({
         namespace: ref.namespace,
         workload: workloadId(ref),
-        sources: await approve(api, ref),
+        sources: await approve(place.context, ref),
       });
   } finally {
     answer(flags.output, approved, () => {

@@ -8,7 +8,13 @@ import {
   type Use,
   type WorkloadExplanation,
 } from "../shared/lookup/explain.ts";
-import { joinNames, type LookupFlags, openLookup, parseWorkload, withLookupFlags } from "./lookup/cluster.ts";
+import {
+  joinNames,
+  type LookupFlags,
+  namedWorkloads,
+  openLookup,
+  withLookupFlags,
+} from "./lookup/cluster.ts";
 import { answer, finish, note, print, printTable } from "./lookup/output.ts";
 import { stateCell } from "./status.ts";
 
@@ -77,14 +83,10 @@ async function explain(words: string[], flags: LookupFlags): Promise<number> {
       "Name one workload or source, such as deployment/NAME, secret/NAME or configmap/NAME.",
     );
   }
-  const { lookup, namespace } = await openLookup(flags);
-  if (source) answer(flags.output, await explainSource(lookup, namespace, source), printSource);
-  else
-    answer(
-      flags.output,
-      await explainWorkload(lookup, await lookup.get(parseWorkload(text, namespace))),
-      printWorkload,
-    );
+  const { lookup, ...place } = await openLookup(flags);
+  if (source) answer(flags.output, await explainSource(lookup, place.namespace, source), printSource);
+  for (const ref of source ? [] : await namedWorkloads([text], place))
+    answer(flags.output, await explainWorkload(lookup, await lookup.get(ref)), printWorkload);
   return 0;
 }
 

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ClusterChoice } from "../infra/node/connection.ts";
+import { flagName, POLICY_SETTINGS } from "../infra/policy-settings.ts";
 import * as parse from "../infra/settings.ts";
 import { describeError } from "../shared/errors.ts";
 import { LEVELS, type Level } from "../shared/log.ts";
@@ -50,6 +51,17 @@ export function clusterFlags(): Option[] {
     option("--key-namespace <name>", "namespace of the Secret reroll-key", parse.namespace).default(
       parse.DEFAULT_KEY_NAMESPACE,
     ),
+    new Option("--cross-namespace", "follow a source in another namespace, if it allows that"),
+    ...POLICY_SETTINGS.map((setting) =>
+      option<unknown>(
+        `--${flagName(setting)} <${setting.placeholder}>`,
+        setting.description,
+        (text, earlier) => {
+          const value = setting.read(text);
+          return Array.isArray(earlier) && Array.isArray(value) ? [...earlier, ...value] : value;
+        },
+      ),
+    ).map((flag) => flag.helpGroup("Which workloads and sources count:")),
   ];
 }
 

@@ -13,6 +13,8 @@ const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
   sync: () => import("./sync.ts"),
   approve: () => import("./approve.ts"),
   resume: () => import("./resume.ts"),
+  migrate: () => import("./migrate.ts"),
+  uninstall: () => import("./uninstall.ts"),
   replay: () => import("./replay.ts"),
 };
 

@@ -4,6 +4,7 @@ import { Command, Option } from "commander";
 import { httpUrl } from "../infra/settings.ts";
 import { RerollError } from "../shared/errors.ts";
 import type { DecisionRecord } from "../shared/journal/record.ts";
+import { KindTable } from "../shared/workloads/kinds.ts";
 import { clusterFlags, option, withFlags } from "./flags.ts";
 import { type LookupFlags, namespaceFlag } from "./lookup/cluster.ts";
 import { count, finish, note } from "./lookup/output.ts";
@@ -38,7 +39,7 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   const target = flags.live
     ? await liveTarget(flags, (record) => evaluated.push(record))
     : flags.to && httpTarget(flags.to, flags.speed);
-  const reader = new InputReader(paths);
+  const reader = new InputReader(paths, new KindTable(flags.kinds));
   const printer = new Printer(flags.output, () => reader.clearProgress());
 
   const show = (record: DecisionRecord, filter: Filter): void => {

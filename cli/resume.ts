@@ -1,7 +1,6 @@
 import { Command } from "commander";
 import { parseSelector } from "../shared/dependencies/annotations.ts";
 import { RerollError } from "../shared/errors.ts";
-import { ApiClient } from "../shared/kube/client.ts";
 import { resume } from "../shared/pacing/release.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { connect, joinNames, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
@@ -12,9 +11,9 @@ async function run(words: string[], flags: LookupFlags): Promise<number> {
   const source = parseSelector(text);
   if (!source || source.key || more.length > 0)
     throw new RerollError("Name one source, such as secret/NAME or configmap/NAME.");
-  const { transport, namespace } = await connect(flags);
+  const { context, namespace } = await connect(flags);
   const id = sourceId(source);
-  const { failed, halted } = await resume(new ApiClient(transport), namespace, source);
+  const { failed, halted } = await resume(context, namespace, source);
   if (failed.length + halted.length === 0)
     throw new RerollError(`No rollout of ${id} is halted in namespace ${namespace}.`);
   answer(flags.output, { namespace, source: id, failed, halted }, () => {

@@ -132,7 +132,7 @@ async function start(
     if (stopping.aborted) return "Stopping.";
     return started ? feed.notReady?.() : "Starting.";
   };
-  const options = { log, metrics, token: demanded, notReady, scrape: metrics.scrape };
+  const options = { log, metrics, kinds: context.kinds, token: demanded, notReady, scrape: metrics.scrape };
   const listener = await listen(
     serverApp(createFunctions(functions, context, sink, notifier), options),
     flags.host,

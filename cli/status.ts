@@ -10,7 +10,7 @@ export function stateCell({ state, estimate }: { state: State; estimate: boolean
 
 async function status(names: string[], flags: LookupFlags & { check?: boolean }): Promise<number> {
   const { lookup, ...place } = await openLookup(flags);
-  const subjects = await lookup.list(place.scope, namedWorkloads(names, place));
+  const subjects = await lookup.list(place.scope, await namedWorkloads(names, place));
   const report = await statusReport(lookup, subjects, names.length > 0);
   answer(flags.output, report, ({ workloads, notes }) => {
     const rows = workloads.map((each) => [

@@ -6,7 +6,7 @@ import { SWEEP } from "../shared/events/types.ts";
 import type { DecisionRecord } from "../shared/journal/record.ts";
 import { createContext } from "../shared/reconcile/context.ts";
 import { Convergence } from "../shared/reconcile/convergence.ts";
-import { isLabelled } from "../shared/reconcile/observe.ts";
+import { isLabelled } from "../shared/reconcile/subject.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { type LookupFlags, namedWorkloads, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, finish, note, printTable, warningsOnly } from "./lookup/output.ts";
@@ -22,7 +22,7 @@ async function sync(
   if (force && names.length === 0)
     throw new RerollError("--force needs the workloads by name, such as deployment/api.");
   const { lookup, ...place } = await openLookup(flags);
-  const all = await lookup.list(place.scope, namedWorkloads(names, place));
+  const all = await lookup.list(place.scope, await namedWorkloads(names, place));
   const subjects = all.filter(
     ({ workload, optIn }) => names.length > 0 || optIn.enabled || isLabelled(workload),
   );
@@ -38,7 +38,7 @@ async function sync(
   const results = new Map<string, Result>();
   const journal = ({ workload, decision, write }: DecisionRecord): void => {
     const earlier = results.get(workload.uid);
-    if (write.result === "lost-race" || (earlier?.action === "roll" && write.result === "none")) return;
+    if (write.result === "lost-race" || (earlier?.action === "roll" && decision.action !== "roll")) return;
     const { action, reason } = decision;
     const id = workloadId(workload);
     results.set(workload.uid, {
@@ -57,7 +57,7 @@ async function sync(
   );
   const convergence = new Convergence(context, { type: SWEEP, data: { namespace: place.scope } });
   await convergence.check(
-    subjects.map(({ workload }) => workload),
+    subjects.map(({ workload }) => workload.via ?? workload),
     force,
   );
   const failures = await convergence.finish();

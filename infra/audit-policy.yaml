@@ -11,4 +11,9 @@ rules:
         resources: [configmaps, secrets, namespaces]
       - group: apps
         resources: [deployments, statefulsets, daemonsets]
+      - { group: batch, resources: [cronjobs] }
+      - { group: argoproj.io, resources: [rollouts] }
+      - { group: serving.knative.dev, resources: [services] }
+      - { group: apps.openshift.io, resources: [deploymentconfigs] }
+      - { group: apps.kruise.io, resources: [clonesets] }
   - level: None

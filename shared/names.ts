@@ -10,6 +10,7 @@ export const ENABLED = "reroll.dev/enabled";
 export const DEPENDS_ON = "reroll.dev/depends-on";
 export const EXCLUDE = "reroll.dev/exclude";
 export const IGNORE = "reroll.dev/ignore";
+export const ALLOW_NAMESPACES = "reroll.dev/allow-namespaces";
 
 /** Written by users, to say when and how a roll may happen. */
 export const MAX_IN_FLIGHT = "reroll.dev/max-in-flight";
@@ -38,3 +39,6 @@ export const WAITING = "reroll.dev/waiting";
 export const IN_FLIGHT = "reroll.dev/in-flight";
 export const HISTORY = "reroll.dev/history";
 export const APPROVED = "reroll.dev/approved";
+
+/** On the object that an Argo Rollout takes its template from: the Rollout's name. */
+export const ROLLOUT = "reroll.dev/rollout";

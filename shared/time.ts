@@ -1,10 +1,17 @@
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
+/** The longest duration that an annotation may have. */
+export const LONGEST_SETTING = 365 * 24 * HOUR;
 
 /** Kubernetes keeps whole seconds, so a finer time is cut down before the two are compared. */
 export function wholeSecond(time: number): number {
   return Math.floor(time / SECOND) * SECOND;
+}
+
+/** A time in UTC, to the second. */
+export function isoSecond(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, "");
 }
 
 /** Resolves after `ms`, or as soon as `signal` aborts. */

@@ -5,13 +5,13 @@ import * as parse from "../../infra/settings.ts";
 import { RerollError } from "../../shared/errors.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
 import { Lookup } from "../../shared/lookup/lookup.ts";
-import type { Options } from "../../shared/reconcile/context.ts";
-import { parseWorkloadName, WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
-import type { WorkloadRef } from "../../shared/workloads/workload.ts";
+import { type Context, createContext, type Options } from "../../shared/reconcile/context.ts";
+import type { KindTable } from "../../shared/workloads/kinds.ts";
+import { type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
 import { clusterFlags, option, withFlags } from "../flags.ts";
 import { warningsOnly } from "./output.ts";
 
-export interface LookupFlags extends ClusterChoice, Pick<Options, "all" | "settle" | "keyNamespace"> {
+export interface LookupFlags extends ClusterChoice, Omit<Options, "namespaces" | "dryRun"> {
   namespace?: string;
   allNamespaces?: boolean;
   output?: string;
@@ -19,6 +19,8 @@ export interface LookupFlags extends ClusterChoice, Pick<Options, "all" | "settl
 
 export interface Place {
   transport: Transport;
+  /** For a command that writes. */
+  context: Context;
   /** `-n`, or else the context's. */
   namespace: string;
   /** The same, but `undefined` with `-A`. */
@@ -42,8 +44,10 @@ export function withLookupFlags(
 export async function connect(flags: LookupFlags): Promise<Place> {
   const connection = await findConnection(flags, process.env);
   const namespace = flags.namespace ?? connection.namespace ?? "default";
+  const transport = await nodeTransport(connection);
   return {
-    transport: await nodeTransport(connection),
+    transport,
+    context: createContext(transport, { ...flags, namespaces: [], dryRun: false }, { log: warningsOnly() }),
     namespace,
     scope: flags.allNamespaces ? undefined : namespace,
   };
@@ -62,15 +66,20 @@ export function joinNames(words: string[]): string[] {
     : words;
 }
 
-export function parseWorkload(text: string, namespace: string): WorkloadRef {
-  const named = parseWorkloadName(text);
+export function parseWorkload(text: string, namespace: string, kinds: KindTable): WorkloadRef {
+  const named = kinds.parseName(text);
   if (named) return { ...named, namespace };
-  const forms = WORKLOAD_KINDS.map((row) => `${row.kind.toLowerCase()}/NAME`).join(", ");
+  const forms = [...new Set(kinds.rows.map((kind) => workloadId({ kind, name: "NAME" })))].join(", ");
   throw new RerollError(`${JSON.stringify(text)} names no workload. Write one of ${forms}.`);
 }
 
-export function namedWorkloads(words: string[], { scope }: Place): WorkloadRef[] {
+export async function namedWorkloads(
+  words: string[],
+  { scope, context: { kinds } }: Place,
+): Promise<WorkloadRef[]> {
   if (scope === undefined && words.length > 0)
     throw new RerollError("A name needs one namespace: use -n in place of -A.");
-  return joinNames(words).map((text) => parseWorkload(text, scope ?? ""));
+  const refs = joinNames(words).map((text) => parseWorkload(text, scope ?? "", kinds));
+  for (const { kind } of refs) await kinds.named(kind);
+  return refs;
 }

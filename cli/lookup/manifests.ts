@@ -12,7 +12,7 @@ import { isNamespaceName, isObjectName } from "../../shared/kube/resources.ts";
 import type { Edits } from "../../shared/lookup/apply.ts";
 import type { Manifests } from "../../shared/lookup/plan.ts";
 import { SOURCE_KINDS, sourceId } from "../../shared/sources/source.ts";
-import { findKind } from "../../shared/workloads/kinds.ts";
+import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 
 const MAX_CHARACTERS = 64 * 1024 * 1024;
@@ -100,7 +100,7 @@ export async function readManifests(
         items?.map((item) => ({ apiVersion, kind: kind.slice(0, -4), ...Object(item) })),
         file,
       );
-    const row = findKind(apiVersion, kind);
+    const row = BUILT_IN_KINDS.find(apiVersion, kind);
     if (!row && !(apiVersion === "v1" && (kind === "ConfigMap" || kind === "Secret"))) return;
 
     const { metadata } = parseOrRefuse(metadataSchema, object, `${kind} in ${file}`);

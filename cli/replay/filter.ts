@@ -3,8 +3,8 @@ import { RerollError } from "../../shared/errors.ts";
 import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { parseDuration } from "../../shared/time.ts";
+import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
-import { parseWorkload } from "../lookup/cluster.ts";
 import type { Input } from "./input.ts";
 
 export interface Filter {
@@ -17,7 +17,11 @@ export interface Filter {
 }
 
 export function workloadFilter(text: string): string {
-  return text.includes("/") ? workloadId(parseWorkload(text, "")) : text;
+  const named = BUILT_IN_KINDS.parseName(text);
+  if (named || !text.includes("/")) return named ? workloadId(named) : text;
+  // A journal can have custom kinds, which are known by their own name only.
+  if (/^[\w.-]+\/[a-z0-9.-]+$/.test(text)) return text.toLowerCase();
+  throw new RerollError("Write KIND/NAME, such as deploy/api.");
 }
 
 export function sourceFilter(text: string): string {

@@ -7,6 +7,7 @@ import type { RerollEvent } from "../../shared/events/types.ts";
 import { Problem } from "../../shared/http/problem.ts";
 import { readRecord } from "../../shared/journal/read.ts";
 import { DECISION, type DecisionRecord } from "../../shared/journal/record.ts";
+import type { KindTable } from "../../shared/workloads/kinds.ts";
 import { note } from "../lookup/output.ts";
 import { type Found, JsonScanner } from "./json-scanner.ts";
 import { readLines } from "./lines.ts";
@@ -27,20 +28,20 @@ function asDelivery(value: Record<string, unknown>): unknown {
   return logEvents ? { messageType: "DATA_MESSAGE", logEvents } : value;
 }
 
-async function interpret(value: unknown): Promise<(Input | Problem | typeof IRRELEVANT)[]> {
+async function interpret(value: unknown, kinds: KindTable): Promise<(Input | Problem | typeof IRRELEVANT)[]> {
   const object: Record<string, unknown> = Object(value);
   let delivery = asDelivery(object);
   if ("specversion" in object) {
     const received = fromJson(value, "CloudEvent");
     if (received.attributes.type === DECISION) return [{ record: readRecord(jsonData(received)) }];
     if (!EVENTARC_TYPES.includes(received.attributes.type)) {
-      const event = translate(received);
+      const event = translate(received, kinds);
       return [event ? { event } : IRRELEVANT];
     }
     delivery = jsonData(received);
   } else if (!isAuditDelivery(delivery))
     return [new Problem(400, "not a decision, a CloudEvent or an audit record")];
-  const { events, ignored, invalid } = await readAuditBatch(delivery);
+  const { events, ignored, invalid } = await readAuditBatch(delivery, kinds);
   return [
     ...events.map((event) => ({ event })),
     ...invalid,
@@ -52,12 +53,14 @@ async function interpret(value: unknown): Promise<(Input | Problem | typeof IRRE
 export class InputReader {
   skipped = 0;
   irrelevant = 0;
+  readonly #kinds: KindTable;
   readonly #paths: string[];
   readonly #bar: SingleBar | undefined;
   /** Skipped lines that follow one another are reported together. */
   #run: { path: string; from: number; to: number; why: string } | undefined;
 
-  constructor(paths: string[]) {
+  constructor(paths: string[], kinds: KindTable) {
+    this.#kinds = kinds;
     this.#paths = paths;
     if (!process.stderr.isTTY) return;
     const total = paths.reduce(
@@ -94,7 +97,9 @@ export class InputReader {
         this.#skip(path, each.line, each.skipped);
         continue;
       }
-      for (const result of await interpret(each.value).catch((error: unknown) => [Problem.from(error)])) {
+      for (const result of await interpret(each.value, this.#kinds).catch((error: unknown) => [
+        Problem.from(error),
+      ])) {
         if (result instanceof Problem) this.#skip(path, each.line, result.message.replace(/\.$/, ""));
         else if (result === IRRELEVANT) this.irrelevant++;
         else yield result;

@@ -20,7 +20,7 @@ export function audit(observers: Observers, sink: Sink): FunctionApp {
     if (invalid[0]) log.warn("Skipped audit records", { count: invalid.length, first: invalid[0].message });
   };
   const forward = async (delivery: unknown): Promise<unknown[]> => {
-    const { events, ignored, invalid } = await readAuditBatch(delivery);
+    const { events, ignored, invalid } = await readAuditBatch(delivery, observers.kinds);
     metrics.auditRecords("used", events.length);
     metrics.auditRecords("ignored", ignored);
     skip(invalid);

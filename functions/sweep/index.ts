@@ -1,9 +1,8 @@
 import { SWEEP } from "../../shared/events/types.ts";
 import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
 import { PENDING, ROLLING } from "../../shared/names.ts";
-import { type Context, inScope } from "../../shared/reconcile/context.ts";
+import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
-import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
 
 /** Finds what lost events would have said: in one namespace or all, in every workload or the unfinished ones. */
 export function sweep(context: Context): FunctionApp {
@@ -11,13 +10,14 @@ export function sweep(context: Context): FunctionApp {
     const { namespace, pending } = event.data;
     if (namespace && !inScope(context, namespace)) return [];
     const { namespaces } = context.options;
-    const scopes = namespace || namespaces.length === 0 ? [namespace] : namespaces;
+    const scopes = namespace ? [namespace] : everywhere(context);
     // Replaces a lost key, and brings this instance onto a new one.
     if (!pending) await context.keys.read();
+    const kinds = await context.kinds.served();
     const convergence = new Convergence(context, event);
     for (const scope of scopes) {
       for (const label of pending ? [PENDING, ROLLING] : [undefined]) {
-        await convergence.checkAll(WORKLOAD_KINDS, scope, label);
+        await convergence.checkAll(kinds, scope, label);
       }
     }
     const failures = await convergence.finish();

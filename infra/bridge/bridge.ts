@@ -3,14 +3,17 @@ import { describeError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
 import type { RerollEvent } from "../../shared/events/types.ts";
 import type { Logger } from "../../shared/log.ts";
-import type { Context } from "../../shared/reconcile/context.ts";
+import { type Context, everywhere } from "../../shared/reconcile/context.ts";
+import { WORKLOAD_KINDS, type WorkloadKind } from "../../shared/workloads/kinds.ts";
+import { ConsumerIndex } from "./consumer-index.ts";
+import type { WatchOptions } from "./context.ts";
+import { KindFinder } from "./kind-finder.ts";
 import { EventQueue } from "./queue.ts";
-import { Scope, type ScopeOptions } from "./scope.ts";
+import { Reminders } from "./reminders.ts";
+import { Scope } from "./scope.ts";
 import { onIntervals, type SweepIntervals } from "./sweep-timer.ts";
 
-export interface BridgeOptions extends ScopeOptions, SweepIntervals {
-  /** Empty is the whole cluster. */
-  namespaces: string[];
+export interface BridgeOptions extends WatchOptions, SweepIntervals {
   /** How many events may await an answer at once. */
   concurrency: number;
   /** Skip the sweep of unfinished workloads while live watches show none, so that functions can scale to zero. */
@@ -24,22 +27,37 @@ export class Bridge {
   readonly #options: BridgeOptions;
   readonly #queue: EventQueue;
   readonly #scopes: Scope[];
+  readonly #kinds: WorkloadKind[];
+  readonly #finder: KindFinder;
   readonly #stop = new AbortController();
 
-  constructor({ api, log, metrics }: Context, sink: Sink, options: BridgeOptions) {
+  constructor(context: Context, sink: Sink, options: BridgeOptions) {
+    const { api, log, metrics, kinds } = context;
+    const { signal } = this.#stop;
     this.#log = log;
     this.#options = options;
     this.#queue = new EventQueue(sink, { log, metrics }, options.concurrency);
     this.#queue.onAdd = options.onEvent;
-    setMaxListeners(0, this.#stop.signal);
-    const context = { api, log, metrics, queue: this.#queue, options, signal: this.#stop.signal };
-    const namespaces = options.namespaces.length > 0 ? options.namespaces : [undefined];
-    this.#scopes = namespaces.map((namespace) => new Scope(context, namespace));
+    setMaxListeners(0, signal);
+    const shared = {
+      api,
+      log,
+      metrics,
+      signal,
+      options: { ...context.options, ...options },
+      queue: this.#queue,
+      index: new ConsumerIndex(),
+      reminders: new Reminders(() => api.now(), signal),
+    };
+    this.#scopes = everywhere(context).map((namespace) => new Scope(shared, namespace));
+    this.#kinds = WORKLOAD_KINDS.filter((kind) => !kinds.ignores(kind));
+    this.#finder = new KindFinder(shared, kinds, this.#scopes);
   }
 
   /** Rejects when nothing at all can be watched. A namespace that fails beside working ones is retried. */
   async start(): Promise<void> {
-    await Promise.all(this.#scopes.map((scope) => scope.start()));
+    const optional = this.#finder.start();
+    await Promise.all(this.#scopes.map((scope) => scope.start(this.#kinds, optional)));
     const failed = this.#scopes.filter((scope) => !scope.live);
     if (failed.length === this.#scopes.length) {
       this.#stop.abort();
@@ -49,7 +67,10 @@ export class Bridge {
       this.#log.warn("Cannot watch a namespace, and will retry", { namespace, error: describeError(error) });
     }
     this.#sweep(false);
-    onIntervals(this.#options, this.#stop.signal, (pending) => this.#sweep(pending));
+    onIntervals(this.#options, this.#stop.signal, (pending) => {
+      if (!pending) void this.#finder.look();
+      this.#sweep(pending);
+    });
   }
 
   /** Why the bridge is not ready. A forbidden namespace does not count while another works. */

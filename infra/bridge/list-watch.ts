@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { hasStatus } from "../../shared/kube/api-error.ts";
+import { type ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import type { ApiClient, CallOptions } from "../../shared/kube/client.ts";
 import type { Target } from "../../shared/kube/resources.ts";
 import { SECOND, sleep } from "../../shared/time.ts";
@@ -12,11 +12,13 @@ export interface Watch<T> extends CallOptions {
   timeout: number;
   /** Gets all objects, at the start and after a gap. Without it, only the collection's version is read. */
   onList?: (objects: T[]) => void;
-  onChange(object: T, deleted: boolean): void;
+  onChange(object: T, type: "ADDED" | "MODIFIED" | "DELETED"): void;
   /** The watch is open. After `listed`, changes since the last one went unreported. */
   onLive?: (listed: boolean) => void;
   onError?: (error: unknown) => void;
 }
+
+export type Handlers<T> = Pick<Watch<T>, "schema" | "query" | "metadataOnly" | "onList" | "onChange">;
 
 const LONGEST_BACKOFF = 15 * SECOND;
 const SILENCE_MARGIN = 3 * SECOND;
@@ -68,7 +70,7 @@ export async function listAndWatch<T>(api: ApiClient, watch: Watch<T>, signal: A
         // An error is a 410, or a version from the future after a restore. It has no version to resume from.
         version = event.type === "ERROR" ? undefined : event.object.version;
         if (event.type === "ERROR") break;
-        if (event.type !== "BOOKMARK") watch.onChange(event.object.parse(), event.type === "DELETED");
+        if (event.type !== "BOOKMARK") watch.onChange(event.object.parse(), event.type);
       }
     } catch (error) {
       if (signal.aborted) return;
@@ -78,4 +80,27 @@ export async function listAndWatch<T>(api: ApiClient, watch: Watch<T>, signal: A
     if (Date.now() - openedAt > SECOND / 2) failures = 0;
     else await sleep(backoff(failures++, LONGEST_BACKOFF), signal);
   }
+}
+
+/** A watch that reroll can do without. It resolves when that is live, or has failed, and it ends at a refusal. */
+export function watchIfAllowed<T>(
+  api: ApiClient,
+  watch: Watch<T>,
+  signal: AbortSignal,
+  onRefusal: (error: ApiError) => void,
+): Promise<void> {
+  const refused = new AbortController();
+  return new Promise((resolve) => {
+    const onLive = (listed: boolean): void => {
+      watch.onLive?.(listed);
+      resolve();
+    };
+    const onError = (error: unknown): void => {
+      resolve();
+      if (!hasStatus(error, 403, 404)) return;
+      refused.abort();
+      onRefusal(error);
+    };
+    void listAndWatch(api, { ...watch, onLive, onError }, AbortSignal.any([signal, refused.signal]));
+  });
 }

@@ -41,6 +41,8 @@ export class EventQueue {
     const subject = subjectOf(event);
     const entry = this.#entries.get(subject) ?? { event, failures: 0, dueAt: undefined, sending: false };
     this.#entries.set(subject, entry);
+    // The later hint is the better, but an event with none stands for a wider search.
+    if (entry.event.consumers) entry.event = event;
     // News shortens a long backoff, but a busy object must not hammer a failing sink.
     this.#schedule(entry, entry.failures > 0 ? Math.max(delay, SECOND) : delay);
   }

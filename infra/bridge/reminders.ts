@@ -1,6 +1,8 @@
 import { tagOf } from "../../shared/labels/pacing.ts";
 import { HOUR, SECOND } from "../../shared/time.ts";
-import type { WorkloadSummary } from "./consumer-index.ts";
+import { ARGO_ROLLOUT } from "../../shared/workloads/kinds.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
+import type { WorkloadSummary } from "./summary.ts";
 
 const LONGEST_POLL = 30 * SECOND;
 
@@ -11,29 +13,45 @@ const LONGEST_POLL = 30 * SECOND;
 export class Reminders {
   readonly #now: () => number;
   readonly #timers = new Map<string, NodeJS.Timeout>();
-  /** By namespace, the workloads that wait for another, each with that one's tag. */
-  readonly #followers = new Map<string, Map<string, { other: string | null; remind(): void }>>();
+  /** By `namespace/tag`, how to have those looked at that depend on that workload, by their ids. */
+  readonly #followers = new Map<string, Map<string, () => void>>();
+  /** By `namespace/id`, the keys under which a workload is among those. */
+  readonly #follows = new Map<string, string[]>();
 
   constructor(now: () => number, signal: AbortSignal) {
     this.#now = now;
     signal.addEventListener("abort", () => this.#timers.forEach(clearTimeout));
   }
 
-  /** Takes each version of the workload `id`. `remind` has it looked at. */
-  see(id: string, workload: WorkloadSummary, deleted: boolean, remind: () => void): void {
-    const { namespace, waiting } = workload;
-    const followers = this.#followers.get(namespace) ?? new Map();
-    for (const follower of followers.values()) if (follower.other === tagOf(id)) follower.remind();
+  /** Takes each version of a workload. `remind` has it looked at. */
+  see(workload: WorkloadSummary, deleted: boolean, remind: () => void): void {
+    const { namespace, waiting, rollout } = workload;
+    const key = `${namespace}/${workloadId(workload)}`;
+    if (this.#followers.size > 0)
+      for (const follower of this.#followers.get(`${namespace}/${tagOf(workloadId(workload))}`)?.values() ??
+        [])
+        follower();
 
-    if (!deleted && (waiting?.reason === "After" || waiting?.reason === "Cycle")) {
-      // The other may have got healthy before this label arrived.
-      if (followers.get(id)?.other !== waiting.other) remind();
-      followers.set(id, { other: waiting.other, remind });
-    } else followers.delete(id);
-    if (followers.size > 0) this.#followers.set(namespace, followers);
-    else this.#followers.delete(namespace);
+    const others = [
+      (waiting?.reason === "After" || waiting?.reason === "Cycle") && waiting.other,
+      rollout && tagOf(workloadId({ kind: ARGO_ROLLOUT, name: rollout })),
+    ];
+    this.#follow(key, deleted ? [] : others.flatMap((tag) => (tag ? `${namespace}/${tag}` : [])), remind);
+    this.#schedule(key, deleted ? undefined : workload, remind);
+  }
 
-    this.#schedule(`${namespace}/${id}`, deleted ? undefined : workload, remind);
+  #follow(key: string, others: string[], remind: () => void): void {
+    const before = this.#follows.get(key) ?? [];
+    for (const other of before) {
+      const followers = this.#followers.get(other);
+      if (followers?.delete(key) && followers.size === 0) this.#followers.delete(other);
+    }
+    for (const other of others)
+      this.#followers.set(other, (this.#followers.get(other) ?? new Map()).set(key, remind));
+    if (others.length > 0) this.#follows.set(key, others);
+    else this.#follows.delete(key);
+    // The other may have moved before this label arrived.
+    if (others.some((other) => !before.includes(other))) remind();
   }
 
   #schedule(key: string, workload: WorkloadSummary | undefined, remind: () => void): void {

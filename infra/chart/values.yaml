@@ -21,6 +21,25 @@ journal: false
 # Post each decision to this URL. Let it through in networkPolicy.egress.
 decisionSink: ""
 
+# Whose annotations to read beside reroll's own.
+compat: [reloader, wave]
+# Reloader's annotations under other names, such as { autoAnnotation: example.com/auto }.
+renamedAnnotations: {}
+# Follow a source in another namespace, if it allows that.
+crossNamespace: false
+namespaceSelector: ""
+namespacesToIgnore: []
+resourceLabelSelector: ""
+# No permission is granted for what these two name, such as [secrets] and [cronjobs, rollouts].
+resourcesToIgnore: []
+ignoredWorkloadTypes: []
+# Further workload kinds, such as { group: example.com, version: v1, kind: Worker, templatePath: spec.template }.
+# Add `plural` if it is irregular.
+kinds: []
+runJob:
+  # Grant the permission to create Jobs, which reroll.dev/strategy: run-job needs.
+  enabled: false
+
 # How many rolls may be in flight at once, in all and in each namespace. 0 is no cap.
 maxInFlight: 0
 maxInFlightPerNamespace: 0

@@ -4,6 +4,7 @@ import { createLogger, jsonFormat, LEVELS, type Logger } from "../../shared/log.
 import { NO_METRICS } from "../../shared/metrics.ts";
 import { NOTIFY_FORMATS, Notifier, type NotifySettings } from "../../shared/notify/notifier.ts";
 import type { Options } from "../../shared/reconcile/context.ts";
+import { flagName, POLICY_SETTINGS } from "../policy-settings.ts";
 import * as parse from "../settings.ts";
 import { httpOutlet, spooledJournal } from "../spool.ts";
 
@@ -25,7 +26,13 @@ export function cloudSettings(env: object): CloudSettings {
   const get = <T>(name: string, read: (text: string) => T): T | undefined =>
     parse.variable(env, `REROLL_${name}`, read);
   const level = get("LOG_LEVEL", (text) => parse.oneOf(text, LEVELS)) ?? "info";
+  const policy = POLICY_SETTINGS.map((setting) => [
+    setting.option,
+    get(flagName(setting).toUpperCase().replaceAll("-", "_"), setting.read),
+  ]);
   return {
+    ...Object.fromEntries(policy),
+    crossNamespace: get("CROSS_NAMESPACE", parse.boolean),
     functions:
       get("FUNCTIONS", (text) => parse.list(text).map((name) => parse.oneOf(name, FUNCTION_NAMES))) ??
       FUNCTION_NAMES,

@@ -50,11 +50,11 @@ export class StandInKubelet {
   async start(): Promise<void> {
     const nodes = { resource: { apiVersion: "v1", plural: "nodes" } };
     await this.#api.create(nodes, { metadata: { name: NODE } }, z.unknown());
-    const onChange = (pod: Pod, deleted: boolean): void => this.#see(pod, deleted);
+    const onChange = (pod: Pod, type: string): void => this.#see(pod, type === "DELETED");
     const onList = (pods: Pod[]): void => {
       const present = new Set(pods.map((pod) => pod.metadata.uid));
       for (const uid of this.#pods.keys()) if (!present.has(uid)) this.#pods.delete(uid);
-      for (const pod of pods) onChange(pod, false);
+      for (const pod of pods) this.#see(pod, false);
     };
     const watch = { target: { resource: PODS }, schema: podSchema, timeout: 5 * MINUTE, onList, onChange };
     void listAndWatch(this.#api, watch, this.#stop.signal);

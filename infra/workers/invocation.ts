@@ -7,7 +7,7 @@ import { NO_CLUSTER, type Transport } from "../../shared/kube/transport.ts";
 import type { Notifier } from "../../shared/notify/notifier.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
-import { findKind } from "../../shared/workloads/kinds.ts";
+import type { WorkloadRef } from "../../shared/workloads/workload.ts";
 import { type CloudSettings, cloudJournal, cloudSettings } from "../cloud/settings.ts";
 import { integer, serverToken, token, variable } from "../settings.ts";
 import { Share, type Task } from "./share.ts";
@@ -65,7 +65,7 @@ export class Invocation {
     const context = createContext(transport, settings, { log, journal });
     this.#context = {
       ...context,
-      workloadsFor: (event) => this.#share.limit(context.workloadsFor(event), context.api, event, cursor),
+      workloadsFor: (event) => this.#share.limit(context, event, cursor),
     };
     const remote = url && httpSink({ url, source: "/reroll/worker", token: settings.authToken, post }, log);
     this.#sink = remote && (settings.dryRun ? dryRunSink(log) : this.#share.limitSink(remote));
@@ -94,14 +94,16 @@ export class Invocation {
   async work(task: Task): Promise<boolean> {
     if (task.job === "forward") return (await this.#sink?.(task.event)) !== "retry";
     const convergence = new Convergence(this.#context, task.event);
+    const { kinds } = this.#context;
     if (task.job === "list") {
-      const kind = findKind(task.apiVersion, task.kind);
+      const kind = await kinds.named(task);
       await convergence.checkAll(kind ? [kind] : [], task.namespace, task.label);
     } else {
-      const refs = task.workloads.flatMap(({ apiVersion, kind: name, ...place }) => {
-        const kind = findKind(apiVersion, name);
-        return kind ? [{ kind, ...place }] : [];
-      });
+      const refs: WorkloadRef[] = [];
+      for (const each of task.workloads) {
+        const kind = await kinds.named(each);
+        if (kind) refs.push({ kind, namespace: each.namespace, name: each.name });
+      }
       await convergence.check(refs);
     }
     const failures = await convergence.finish();

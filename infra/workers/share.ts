@@ -1,6 +1,7 @@
 import type { Sink } from "../../shared/events/sink.ts";
 import type { RerollEvent } from "../../shared/events/types.ts";
-import type { ApiClient } from "../../shared/kube/client.ts";
+import type { Context } from "../../shared/reconcile/context.ts";
+import { pagesOf } from "../../shared/workloads/list.ts";
 import type { WorkloadStore } from "../../shared/workloads/store.ts";
 import { type WorkloadRef, workloadId, workloadSchema } from "../../shared/workloads/workload.ts";
 
@@ -34,18 +35,20 @@ export class Share {
 
   constructor(subrequests: number) {
     this.size = Math.min(Math.floor(subrequests / (CALLS_PER_WORKLOAD + 5)), MAX_WORKLOADS);
-    this.#spareCalls = this.size * 3;
+    this.#spareCalls = this.size * 4;
   }
 
   /** A store that shows only this invocation's share of the workloads. Its lists begin at `from`. */
-  limit(store: WorkloadStore, api: ApiClient, event: RerollEvent, from?: string): WorkloadStore {
+  limit({ workloadsFor, api, log }: Context, event: RerollEvent, from?: string): WorkloadStore {
+    const store = workloadsFor(event);
     const share = this;
     return {
       ...store,
       get: async (ref) => (this.#admit([ref], event).length > 0 ? store.get(ref) : undefined),
       async *pages(kind, namespace, label) {
-        const query = { labelSelector: label, continue: from };
-        const pages = api.pages({ resource: kind, namespace }, workloadSchema(kind), { query });
+        const pages = pagesOf(api, log, { kind, namespace, label }, workloadSchema(kind), {
+          query: { continue: from },
+        });
         for (let cursor = from; ; ) {
           if (share.#spareCalls-- <= 0) {
             share.tasks.push({

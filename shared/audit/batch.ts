@@ -3,6 +3,7 @@ import { withOrigin } from "../events/translate.ts";
 import type { RerollEvent } from "../events/types.ts";
 import { gunzip, parseBase64, parseJson } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
+import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
 import { fromGkeRecord, fromKubernetesRecord } from "./records.ts";
 import { eventForRequest } from "./write.ts";
 
@@ -74,13 +75,13 @@ function unwrap(value: unknown): Unread[] | undefined {
   return ["protoPayload", "insertId", "stage"].some((field) => has(value, field)) ? [() => value] : undefined;
 }
 
-function eventForRecord(record: unknown): RerollEvent | undefined {
+function eventForRecord(record: unknown, kinds: KindTable): RerollEvent | undefined {
   if (record === undefined) return undefined;
   const gke = has(record, "protoPayload");
   // Another kind of Cloud Logging entry.
   if (!gke && has(record, "insertId")) return undefined;
   const request = gke ? fromGkeRecord(record) : fromKubernetesRecord(record);
-  const event = request && eventForRequest(request);
+  const event = request && eventForRequest(request, kinds);
   return event && withOrigin(event, request.id ?? "", "audit", request.time);
 }
 
@@ -88,7 +89,7 @@ function eventForRecord(record: unknown): RerollEvent | undefined {
  * Turns a delivery from any audit feed into events: the API server's `EventList`, GKE entries bare or
  * in a Pub/Sub message, AKS `records`, or EKS CloudWatch Logs. A bad record spoils only itself.
  */
-export async function readAuditBatch(delivery: unknown): Promise<AuditBatch> {
+export async function readAuditBatch(delivery: unknown, kinds = BUILT_IN_KINDS): Promise<AuditBatch> {
   const packed = awsLogs.safeParse(delivery).data?.awslogs.data;
   const value =
     packed === undefined
@@ -110,7 +111,7 @@ export async function readAuditBatch(delivery: unknown): Promise<AuditBatch> {
     );
   if (records.length > MAX_RECORDS) throw tooLong;
 
-  const results = records.map((read) => Problem.caught(() => eventForRecord(read())));
+  const results = records.map((read) => Problem.caught(() => eventForRecord(read(), kinds)));
   const invalid = results.filter((result) => result instanceof Problem);
   const events = results.flatMap((result) => (result && !(result instanceof Problem) ? [result] : []));
   return {

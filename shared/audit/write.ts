@@ -1,8 +1,8 @@
 import { eventForWrite, makeEvent } from "../events/translate.ts";
 import { type RerollEvent, SWEEP } from "../events/types.ts";
-import { NAMESPACES } from "../kube/resources.ts";
+import { groupOf, NAMESPACES } from "../kube/resources.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES } from "../sources/source.ts";
-import { WORKLOAD_KINDS } from "../workloads/kinds.ts";
+import type { KindTable } from "../workloads/kinds.ts";
 
 /** A request that succeeded and was no dry run. It is all that is kept of an audit record. */
 export interface AuditedRequest {
@@ -22,21 +22,20 @@ const WRITES = ["create", "update", "patch", "delete", "deletecollection"];
 
 const KINDS = [
   ...SOURCE_KINDS.map((kind) => ({ kind, ...SOURCE_RESOURCES[kind] })),
-  ...WORKLOAD_KINDS,
   { kind: "Namespace", ...NAMESPACES },
 ];
 
-export function eventForRequest(request: AuditedRequest): RerollEvent | undefined {
+export function eventForRequest(request: AuditedRequest, kinds: KindTable): RerollEvent | undefined {
   const { verb, group, resource, namespace, name, actor } = request;
-  const row = KINDS.find(
-    ({ apiVersion, plural }) => plural === resource && apiVersion.replace(/\/?v\w+$/, "") === group,
-  );
+  const rows = [...KINDS, ...kinds.rows.filter((each) => !each.onlyReferenced)];
+  const row = rows.find((each) => each.plural === resource && groupOf(each) === group);
   if (!row || request.subresource || !WRITES.includes(verb)) return undefined;
   // A new namespace is empty.
   if (row.kind === "Namespace" && (verb === "create" || !name)) return undefined;
   // `generateName` and `deletecollection` leave no name in the record.
   if (!name || verb === "deletecollection") return makeEvent(SWEEP, { namespace: namespace ?? "" }, actor);
   return eventForWrite(
+    kinds,
     { apiVersion: row.apiVersion, kind: row.kind, namespace, name },
     verb === "delete",
     actor,

@@ -1,17 +1,25 @@
 import { formatRolling, packCauses, type Rolling } from "../labels/markers.ts";
 import { formatHistory } from "../labels/pacing.ts";
 import { CAUSE, CONFIG_HASH, HISTORY, ROLLED_AT, ROLLING } from "../names.ts";
+import type { Strategy } from "../pacing/settings.ts";
 import { canAbsorb, carriedWhileWaiting } from "./absorb.ts";
 import { historyAfterRoll } from "./breaker.ts";
 import { type Comparison, causesOf, configHash, contentOf, indexLabels, kept, sourcesOf } from "./compare.ts";
 import { type Decision, type Inspection, inspect, isInspection, type RollReason } from "./decision.ts";
 import { hold, wait, waitAt } from "./defer.ts";
 import { flightLabel, takeOff, takesSlot } from "./flight.ts";
+import { restartTime } from "./follow-through.ts";
 import { closedGate, poolsOf } from "./gates.ts";
 import { settledAt } from "./settle.ts";
 import type { DependencyState } from "./snapshot.ts";
 
 const SHORTEST_POLL = 100;
+const MARKERS: Record<Strategy, Rolling["after"]> = {
+  rollout: "roll",
+  evict: "evict",
+  restart: "restart",
+  "run-job": "job",
+};
 
 function labelsAfter(
   state: Comparison,
@@ -43,11 +51,11 @@ function absorb(state: Comparison, owed: DependencyState[]): Decision | Inspecti
 function roll(state: Comparison, reason: RollReason, owed: DependencyState[]): Decision {
   const { now, pacing, forced } = state;
   const sources = sourcesOf(owed);
-  const evict = pacing?.strategy === "evict";
+  const strategy = pacing?.strategy ?? "rollout";
   const history = pacing && historyAfterRoll(state, pacing);
   const pools = pacing && !forced && takesSlot(state) ? poolsOf(state, pacing, owed) : [];
   const labels = {
-    ...labelsAfter(state, evict ? "evict" : "roll", owed),
+    ...labelsAfter(state, MARKERS[strategy], owed),
     ...(pools.length > 0 && flightLabel(takeOff(state, owed))),
     ...(history && { [HISTORY]: formatHistory(history) }),
   };
@@ -61,7 +69,8 @@ function roll(state: Comparison, reason: RollReason, owed: DependencyState[]): D
     reason,
     sources,
     labels,
-    annotations: evict ? {} : annotations,
+    annotations: strategy === "rollout" ? annotations : {},
+    ...(strategy === "restart" && { restartAt: restartTime(now) }),
     ...(pools.length > 0 && { pools }),
   };
 }

@@ -47,7 +47,9 @@ export function compare(snapshot: Snapshot): Comparison {
   return {
     ...snapshot,
     tracked,
-    changed: tracked.filter((d) => (baselineOf(snapshot, d)?.digest ?? d.digest) !== d.digest),
+    changed: tracked.filter(
+      (d) => !d.delivered && (baselineOf(snapshot, d)?.digest ?? d.digest) !== d.digest,
+    ),
     unseen: tracked.filter((d) => !baselineOf(snapshot, d)),
     pending: parsePending(ownLabel(snapshot, PENDING)),
     rolling: parseRolling(ownLabel(snapshot, ROLLING)),
@@ -103,9 +105,8 @@ export function indexLabels(
     const doubt = doubted.includes(dependency) ? dependency.writtenAt : null;
     return formatBaseline({ ...baselineFor(dependency), doubtBefore: doubt ?? undefined }, present);
   };
-  return Object.fromEntries(
-    state.dependencies.map((dependency) => [dependency.label, labelValue(dependency)]),
-  );
+  const index = state.dependencies.map((dependency) => [dependency.label, labelValue(dependency)]);
+  return { ...Object.fromEntries(index), ...state.signposts };
 }
 
 /** Those of the labels that reroll itself wrote, as they are. */

@@ -24,6 +24,7 @@ export function decide(snapshot: Snapshot): Decision | Inspection {
   const { workload, optIn } = snapshot;
   if (workload.deleting) return skip(snapshot, "Deleting");
   if (Object.values(workload.labels).some(isNewerFormat)) return skip(snapshot, "NewerFormat");
+  if (optIn.rule === "scope") return skip(snapshot, "OutOfScope");
   if (optIn.enabled === null) return skip(snapshot, "NamespaceUnreadable");
   const answer = optIn.enabled ? track(compare(snapshot)) : release(snapshot);
   return isInspection(answer) ? answer : guard(snapshot, answer);
@@ -34,7 +35,10 @@ function release(snapshot: Snapshot): Decision {
   if (Object.keys(snapshot.workload.labels).length > 0) {
     return { action: "record", reason: "OptedOut", sources: [], labels: {} };
   }
-  return skip(snapshot, snapshot.optIn.rule === "owned" ? "Owned" : "NotEnabled");
+  return skip(
+    snapshot,
+    snapshot.optIn.rule === "owned" || snapshot.optIn.rule === "knative" ? "Owned" : "NotEnabled",
+  );
 }
 
 /** Goes through the grounds for a roll, strongest first. */
@@ -48,7 +52,7 @@ function track(state: Comparison): Decision | Inspection {
   }
 
   // A pending roll survives a change of basis, after which its dependency cannot be compared.
-  const waiting = causesOf(state, pending);
+  const waiting = causesOf(state, pending).filter((dependency) => !dependency.delivered);
   const owed = state.tracked.filter(
     (d) => changed.includes(d) || (waiting.includes(d) && unseen.includes(d)),
   );
@@ -99,11 +103,12 @@ function rest(state: Comparison, follow: FollowThrough | undefined, sight: First
   const failed = flight?.state === "failed";
   if (sameLabels(labels, state.workload.labels)) {
     const sources = sourcesOf(followed);
-    if (follow?.evict) return { action: "evict", reason: "Evicting", pod: follow.evict, sources, labels };
+    if (follow?.step) return { ...follow.step, sources, labels };
     if (failed) return skip(state, "StillFailed", sourcesOf(causesOf(state, flight)));
     const unfinished = verdict === "Rolling" || verdict === "Stale" || verdict === "StillReverted";
     return skip(state, unfinished ? verdict : "Unchanged", sources);
   }
+  if (follow?.step?.action === "record") return { ...follow.step, sources: sourcesOf(followed), labels };
   if (verdict === "Reverted") return record("Reverted", followed);
   if (failed && state.flight?.state !== "failed") return record("Failed", causesOf(state, flight));
   if (

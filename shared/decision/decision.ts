@@ -5,6 +5,7 @@ import type { Pool } from "./snapshot.ts";
 export type SkipReason =
   | "Unchanged"
   | "NotEnabled"
+  | "OutOfScope"
   | "Owned"
   | "Deleting"
   | "NamespaceUnreadable"
@@ -44,13 +45,17 @@ export type Decision = Base &
   (
     | { action: "skip"; reason: SkipReason }
     | { action: "record"; reason: RecordReason }
+    /** First start the Job with this suffix. */
+    | { action: "record"; reason: "JobStarted"; job: string }
     | { action: "hold"; reason: "Missing" }
     /** Look again at `until`. Without it, the next event or sweep will. */
     | { action: "wait"; reason: "Settling" | "Deferred"; until: number | null }
     /** A gate is closed. `on` says what it waits for, `until` when time will open it, `recheckAt` when the sources will have settled. */
     | { action: "wait"; reason: GateReason; until: number | null; on?: string; recheckAt?: number }
-    /** Take a slot in each of `pools` first. A roll by eviction sets no annotations. */
-    | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[] }
+    /** Take a slot in each of `pools` first. Only the strategy `rollout` sets annotations. */
+    | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[]; restartAt?: number }
+    /** Set `spec.restartAt` on the Rollout that runs this template. */
+    | { action: "evict"; reason: "Restarting"; restartAt: number }
     | { action: "evict"; reason: "Evicting"; pod: { name: string; uid: string } }
   );
 

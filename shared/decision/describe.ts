@@ -1,5 +1,6 @@
 import type { OptIn } from "../dependencies/policy.ts";
-import { ENABLED } from "../names.ts";
+import { ENABLED, STRATEGY } from "../names.ts";
+import { isoSecond } from "../time.ts";
 import type { Decision } from "./decision.ts";
 
 /** Each reason in words. `…` stands for the decision's sources, and `§` for what it waits on. */
@@ -18,6 +19,12 @@ const REASONS: Record<Decision["reason"], string> = {
   InvalidWindow: "… changed, but §",
   OutsideWindow: "… changed, and waits for the window §",
   CoolingDown: "… changed, and waits out the cooldown",
+  Delayed: "… changed, and waits out the pause period",
+  Suspended: "… changed, but the CronJob is suspended",
+  JobRunning: "… changed, but a Job is running, and the CronJob forbids a second",
+  Restarting: "setting the Rollout's restartAt after the change to …",
+  JobStarted: "a Job was started for the change to …",
+  OutOfScope: "its namespace is left out",
   Flapping: "… changes too often, so the circuit breaker holds it back",
   Cycle: "… changed, but reroll.dev/after goes round in a cycle: §",
   After: "… changed, and waits for § to have it and be healthy",
@@ -50,11 +57,6 @@ const REASONS: Record<Decision["reason"], string> = {
   StillReverted: "the roll for … was undone",
 };
 
-/** A time in UTC, to the second. */
-export function isoSecond(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+/, "");
-}
-
 export function describeReason(
   decision: Pick<Decision, "reason" | "sources"> & { on?: string; pod?: { name: string } },
 ): string {
@@ -76,6 +78,11 @@ export function describeOptIn({ enabled, rule }: OptIn): string {
     workload: `${ENABLED}: "${enabled}" on the workload`,
     template: `${ENABLED}: "${enabled}" on the pod template`,
     namespace: `the label ${ENABLED}=${enabled} on its namespace`,
+    reloader: enabled ? "Reloader's annotations" : "Reloader's auto annotation is not true",
+    wave: "Wave's annotation",
+    knative: "Knative owns it; opt its Service in",
+    cronjob: `its next run reads fresh values; ${STRATEGY}: run-job starts a Job on each change`,
+    scope: "--namespace-selector or --namespaces-to-ignore leaves its namespace out",
     all: "reroll runs with --all",
     owned: `it has a controller owner; ${ENABLED}: "true" on the workload adopts it`,
     default: `nothing opts it in; add the annotation ${ENABLED}: "true"`,

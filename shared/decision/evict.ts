@@ -32,5 +32,7 @@ export function evictions(state: Comparison, rolling: Rolling): FollowThrough | 
     unready[0] ?? (pacing.available >= pacing.desired ? pods.find((each) => each.older) : undefined);
   if (!pod) return going;
   if (evidence.namespace === undefined) return inspect("namespace");
-  return evidence.namespace?.frozen ? going : { ...going, evict: { name: pod.name, uid: pod.uid } };
+  return evidence.namespace?.frozen
+    ? going
+    : { ...going, step: { action: "evict", reason: "Evicting", pod: { name: pod.name, uid: pod.uid } } };
 }

@@ -44,7 +44,10 @@ export function flightNow(state: Comparison, verdict?: FollowThrough["verdict"])
   const { flight, pacing, rolling, workload } = state;
   if (!flight || !pacing) return undefined;
   const undone = verdict === "Reverted" || (rolling?.after === "revert" && verdict !== "Completed");
-  const through = rolling?.after === "evict" ? verdict === "Completed" : !workload.rolloutUnderWay;
+  const through =
+    rolling?.after === "evict" || rolling?.after === "restart"
+      ? verdict === "Completed" && pacing.available >= pacing.desired
+      : !workload.rolloutUnderWay;
   if (through && !undone && (pacing.desired > 0 || flight.state !== "failed")) return undefined;
   if (flight.state !== "failed" && !undone && !isOverdue(state)) return flight;
   return causesOf(state, flight).some((each) => each.maxInFlight)

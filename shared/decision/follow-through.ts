@@ -1,5 +1,6 @@
 import type { Rolling } from "../labels/markers.ts";
-import { wholeSecond } from "../time.ts";
+import { ROLLOUT } from "../names.ts";
+import { SECOND, wholeSecond } from "../time.ts";
 import type { Comparison } from "./compare.ts";
 import { type Inspection, inspect } from "./decision.ts";
 import { evictions } from "./evict.ts";
@@ -9,17 +10,50 @@ export interface FollowThrough {
   verdict: "Rolling" | "Stale" | "Completed" | "Reverted" | "StillReverted" | "AbsorbUndone";
   /** The marker to leave on the workload. */
   rolling: Rolling | undefined;
-  /** The pod whose turn it is. */
-  evict?: { name: string; uid: string };
+  /** What there is to do for it to go on. */
+  step?:
+    | { action: "evict"; reason: "Evicting"; pod: { name: string; uid: string } }
+    | { action: "evict"; reason: "Restarting"; restartAt: number }
+    | { action: "record"; reason: "JobStarted"; job: string };
 }
 
 function startedBy(pod: PodEvidence, time: number): boolean {
   return pod.starts.some((start) => start <= time);
 }
 
+/** Argo restarts the pods that are older than this, and keeps whole seconds. */
+export function restartTime(at: number): number {
+  return wholeSecond(at) + SECOND;
+}
+
+/** Where the baselines are on another object than the Rollout, `restartAt` takes a write of its own. */
+function restart({ workload, signposts }: Comparison, rolling: Rolling): FollowThrough {
+  const restartAt = restartTime(rolling.at);
+  if ((workload.restartAt ?? 0) >= restartAt)
+    return workload.olderPods
+      ? { verdict: "Rolling", rolling }
+      : { verdict: "Completed", rolling: undefined };
+  if (signposts?.[ROLLOUT])
+    return { verdict: "Rolling", rolling, step: { action: "evict", reason: "Restarting", restartAt } };
+  return { verdict: "Reverted", rolling: { ...rolling, after: "revert" } };
+}
+
+/** The Job is named after the roll, so that racing instances and retries make the same one. */
+function job({ workload, pacing }: Comparison, rolling: Rolling): FollowThrough {
+  if (pacing?.strategy !== "run-job") return { verdict: "Completed", rolling: undefined };
+  if (workload.blocker === "Suspended") return { verdict: "Rolling", rolling };
+  return {
+    verdict: "Completed",
+    rolling: undefined,
+    step: { action: "record", reason: "JobStarted", job: rolling.at.toString(36) },
+  };
+}
+
 /** How the rollout that a roll or an absorb relies on is doing. */
 export function followThrough(state: Comparison, rolling: Rolling): FollowThrough | Inspection {
   if (rolling.after === "evict") return evictions(state, rolling);
+  if (rolling.after === "restart") return restart(state, rolling);
+  if (rolling.after === "job") return job(state, rolling);
   const { workload, evidence } = state;
   const intact =
     rolling.after === "absorb"
@@ -43,6 +77,12 @@ export function followThrough(state: Comparison, rolling: Rolling): FollowThroug
     }
   }
 
+  // These controllers count a pod as updated although it has not restarted.
+  if (workload.blocker === "InPlace" || workload.blocker === "NoTrigger") {
+    if (evidence.pods === undefined) return inspect("pods");
+    if (evidence.pods?.some((pod) => startedBy(pod, rolling.at)) ?? true)
+      return { verdict: "Stale", rolling };
+  }
   if (!workload.olderPods) return { verdict: "Completed", rolling: undefined };
   return { verdict: workload.blocker ? "Stale" : "Rolling", rolling };
 }

@@ -59,19 +59,23 @@ const frozen: Gate = ({ evidence }, pacing) => {
   return evidence.namespace?.frozen ? { reason: "Frozen", on: "its namespace" } : undefined;
 };
 
+const cronJob: Gate = ({ workload: { blocker } }) =>
+  blocker === "Suspended" || blocker === "JobRunning" ? { reason: blocker } : undefined;
+
 const approval: Gate = ({ workload }, pacing, owed) =>
   pacing.approval && workload.labels[APPROVED] !== contentOf(owed)
     ? { reason: "AwaitingApproval" }
     : undefined;
 
-/** The window and the cooldown, both of which give way to the deadline. */
+/** The window, the cooldown and the delay, all of which give way to the deadline. */
 const schedule: Gate = (state, pacing, owed) => {
-  const { now, history, workload, evidence } = state;
+  const { now, pending, history, workload, evidence } = state;
   const deadline = owedSince(state, owed) + (pacing.deadline ?? Number.POSITIVE_INFINITY);
   if (now >= deadline) return undefined;
 
   const lastRoll = Math.max(history?.rolls[0] ?? 0, workload.lastRoll?.at ?? 0);
-  const cooled = Math.max(now, pacing.cooldown ? lastRoll + pacing.cooldown : 0);
+  const delayed = pacing.delay ? (pending?.since ?? now) + pacing.delay : 0;
+  const cooled = Math.max(now, delayed, pacing.cooldown ? lastRoll + pacing.cooldown : 0);
   const text = pacing.window ?? evidence.namespace?.window;
   const windows = text ? parseWindows(text) : undefined;
   if (typeof windows === "string")
@@ -79,7 +83,8 @@ const schedule: Gate = (state, pacing, owed) => {
   const due = windows ? nextOpening(windows, cooled) : cooled;
   if (due <= now) return undefined;
   const until = Math.min(due, deadline);
-  return due > cooled ? { reason: "OutsideWindow", on: text ?? "", until } : { reason: "CoolingDown", until };
+  if (due > cooled) return { reason: "OutsideWindow", on: text ?? "", until };
+  return { reason: due === delayed ? "Delayed" : "CoolingDown", until };
 };
 
 const breaker: Gate = ({ history, now }, { circuitBreaker }) => {
@@ -118,7 +123,7 @@ const slot: Gate = (state, pacing, owed) => {
 };
 
 /** An approval comes before the window, so that it can be given by day. */
-const GATES = [halted, frozen, approval, schedule, breaker, after, slot];
+const GATES = [halted, frozen, approval, cronJob, schedule, breaker, after, slot];
 
 /** The first gate that is closed to a roll for `owed`. */
 export const closedGate: Gate = (state, pacing, owed) => {

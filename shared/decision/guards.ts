@@ -44,7 +44,7 @@ export function guard(snapshot: Snapshot, decision: Decision): Decision | Inspec
   const relabel = relabels(snapshot, decision);
 
   if (relabel && evidence.relabels === undefined) return inspect("relabels");
-  if (decision.action === "roll") return decision;
+  if (decision.action === "roll" || decision.reason === "JobStarted") return decision;
   if (relabel && backingOff(evidence.relabels ?? null, snapshot.now)) {
     return decision.action === "wait"
       ? { ...decision, labels: workload.labels }

@@ -2,7 +2,7 @@ import type { OptIn } from "../dependencies/policy.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import type { Flight } from "../labels/pacing.ts";
 import type { PacingSettings, Schedule, Strategy } from "../pacing/settings.ts";
-import type { Blocker } from "../workloads/kinds.ts";
+import type { Blocker } from "../workloads/progress.ts";
 
 /** All that `decide` knows. Plain JSON with no source value in it. Times are in milliseconds. */
 export interface Snapshot {
@@ -21,6 +21,8 @@ export interface Snapshot {
   missingUntracked: string[];
   /** Without it, nothing but settling keeps a roll waiting. */
   pacing?: Pacing | undefined;
+  /** Further labels to carry, by which an event finds the workload. */
+  signposts?: StringMap | undefined;
   evidence: Partial<Evidence & PacingEvidence>;
 }
 
@@ -51,6 +53,8 @@ export interface WorkloadState {
   /** That, or pods are not yet available. */
   rolloutUnderWay: boolean;
   blocker: Blocker | null;
+  /** An Argo Rollout's `spec.restartAt`. */
+  restartAt?: number | undefined;
 }
 
 export interface DependencyState {
@@ -72,6 +76,8 @@ export interface DependencyState {
   earlierSeenAt: number | null;
   /** The source's `reroll.dev/max-in-flight`, such as `2` or `25%`. */
   maxInFlight?: string | undefined;
+  /** Every pod started with this content, whatever the baseline says. */
+  delivered?: boolean | undefined;
 }
 
 /** Facts that cost further reads, so they are fetched only when `decide` asks. `null` is "none to be had". */

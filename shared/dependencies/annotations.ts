@@ -3,6 +3,7 @@ import type { StringMap } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import {
   AFTER,
+  ALLOW_NAMESPACES,
   APPROVAL,
   CAUSE,
   CIRCUIT_BREAKER,
@@ -53,6 +54,7 @@ const KINDS = new Map<string, SourceKind>([
   ["configmap", "ConfigMap"],
   ["configmaps", "ConfigMap"],
   ["cm", "ConfigMap"],
+  ["secretproviderclass", "SecretProviderClass"],
 ]);
 
 /** Whether an annotation is ours or looks meant for us, as `reroll.io/enabled` does. */
@@ -97,6 +99,8 @@ function unknownKey(key: string): string {
   }
   if (key === MAX_IN_FLIGHT)
     return `${MAX_IN_FLIGHT} belongs on the ConfigMap or Secret whose consumers it paces.`;
+  if (key === ALLOW_NAMESPACES)
+    return `${ALLOW_NAMESPACES} belongs on the ConfigMap or Secret that is shared.`;
   const nearest = closest(key.toLowerCase(), SETTINGS);
   const near = distance(nearest, key.toLowerCase()) <= 4 ? nearest : undefined;
   return `${key} is not an annotation that reroll knows. Write ${near ?? `one of ${SETTINGS.join(", ")}`}.`;

@@ -12,6 +12,10 @@ export interface Reference extends SourceRef {
   consumed: boolean;
   /** For people, such as `env PASSWORD of container api`. */
   place: string;
+  /** It counts only while the source carries Reloader's `match`. */
+  ifMarked?: boolean;
+  /** It exists because the source does, and matches a pattern. */
+  matched?: boolean;
 }
 
 /** An entry of `reroll.dev/depends-on` or `reroll.dev/exclude`. */
@@ -34,6 +38,7 @@ export function mergeReferences(references: Reference[], exclusions: SourceSelec
     const dependency = bySource.get(id) ?? {
       kind: reference.kind,
       name: reference.name,
+      ...(reference.from && { from: reference.from }),
       references: [],
       excludedKeys: excluded.filter((key) => key !== null),
     };
@@ -77,7 +82,7 @@ export function consumedEntries(
 export function selectionOf({ kind, references, excludedKeys }: Dependency): string[] {
   const consumed = references
     .filter((reference) => reference.consumed)
-    .map((reference) => ({ ...reference, binary: reference.binary || kind === "Secret" }));
+    .map((reference) => ({ ...reference, binary: reference.binary || kind !== "ConfigMap" }));
   const terms = consumed
     .filter((ref) => !consumed.some((other) => covers(other, ref) && !covers(ref, other)))
     .map((ref) => `${ref.binary ? "any" : "text"}:${ref.key ?? "*"}`);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { SourceKind } from "../sources/source.ts";
+import { PROVIDER_CLASS, type SourceKind } from "../sources/source.ts";
 import type { Reference } from "./dependency.ts";
 
 const named = z.object({ name: z.string().default(""), optional: z.boolean().default(false) });
@@ -27,6 +27,9 @@ const volumeSchema = z.object({
   name: z.string(),
   configMap: files.optional(),
   secret: secretFiles.optional(),
+  csi: z
+    .object({ volumeAttributes: z.object({ secretProviderClass: z.string().optional() }).optional() })
+    .optional(),
   projected: z
     .object({
       sources: z.array(z.object({ configMap: files.optional(), secret: files.optional() })).nullish(),
@@ -34,8 +37,9 @@ const volumeSchema = z.object({
     .optional(),
 });
 
-/** The parts of a pod spec that can name a source. Sidecars are among `initContainers`. */
+/** The parts of a pod spec that reroll reads. Sidecars are among `initContainers`. */
 export const podSpecSchema = z.object({
+  schedulerName: z.string().optional(),
   containers: z.array(containerSchema).default([]),
   initContainers: z.array(containerSchema).default([]),
   volumes: z.array(volumeSchema).default([]),
@@ -45,16 +49,18 @@ export type PodSpec = z.infer<typeof podSpecSchema>;
 type Unplaced = Omit<Reference, "place">;
 type Container = z.infer<typeof containerSchema>;
 
-/** Every reference that a pod spec makes to a ConfigMap or Secret. */
+/** Every reference that a pod spec makes to a source. */
 export function referencesOf(spec: PodSpec): Reference[] {
   const containers = [...spec.initContainers, ...spec.containers];
   const inVolumes = spec.volumes.flatMap((volume) => {
     const paths = mountedPaths(volume.name, containers);
+    const name = volume.csi?.volumeAttributes?.secretProviderClass ?? "";
     return [volume, ...(volume.projected?.sources ?? [])]
       .flatMap((part) => [
         ...asFiles("ConfigMap", part.configMap, paths),
         ...asFiles("Secret", part.secret, paths),
       ])
+      .concat(asFiles(PROVIDER_CLASS, { name, optional: true, items: [] }, null))
       .map((reference) => ({ ...reference, place: `volume ${volume.name}` }));
   });
   return [...containers.flatMap(inEnvironment), ...inVolumes].filter((reference) => reference.name !== "");

@@ -1,69 +1,175 @@
 import { z } from "zod";
-import { controllerOf, stringMap } from "../kube/metadata.ts";
+import { type CompatOptions, PEERS, type Peer, reads } from "../compat/options.ts";
+import { reloaderWishes } from "../compat/reloader.ts";
+import { waveWishes } from "../compat/wave.ts";
+import { type Annotated, noWishes, optsIn, type Pattern, type Wishes } from "../compat/wishes.ts";
+import { type StringMap, stringMap } from "../kube/metadata.ts";
 import { DEPENDS_ON } from "../names.ts";
 import { type PacingSettings, readPacing } from "../pacing/settings.ts";
-import type { Workload } from "../workloads/workload.ts";
+import type { SourceKind, SourceRef } from "../sources/source.ts";
+import { BUILT_IN_KINDS } from "../workloads/kinds.ts";
+import { valueAt } from "../workloads/workload.ts";
 import { readSettings } from "./annotations.ts";
-import { type Dependency, mergeReferences, type SourceSelector } from "./dependency.ts";
-import { podSpecSchema, referencesOf } from "./pod-spec.ts";
+import { type Dependency, mergeReferences, type Reference, type SourceSelector } from "./dependency.ts";
+import { type PodSpec, podSpecSchema, referencesOf } from "./pod-spec.ts";
 
 /** The rule that opted a workload in or out. `enabled` is `null` when that could not be found out. */
 export type OptIn =
-  | { enabled: true; rule: "workload" | "template" | "namespace" | "all" }
-  | { enabled: false; rule: "workload" | "template" | "namespace" | "owned" | "default" }
+  | { enabled: true; rule: "workload" | "template" | "namespace" | "all" | Peer }
+  | {
+      enabled: false;
+      rule:
+        | "workload"
+        | "template"
+        | "namespace"
+        | "owned"
+        | "default"
+        | "reloader"
+        | "knative"
+        | "cronjob"
+        | "scope";
+    }
   | { enabled: null; rule: "namespace" };
 
-/** What a workload asks of reroll. */
+export interface PolicyOptions extends CompatOptions {
+  /** Kinds of source that reroll does not look at. */
+  resourcesToIgnore?: SourceKind[] | undefined;
+}
+
+interface Written {
+  labels: StringMap;
+  annotations: StringMap;
+}
+
+/** The parts of a workload that its policy comes from. */
+export interface Declaration {
+  kind: string;
+  namespace: string;
+  metadata: Written;
+  template: { metadata: Written; spec: PodSpec };
+}
+
+/** What a workload asks of reroll, whichever tool's annotations it asks in. The decision knows only this. */
 export interface Policy {
   /** Absent when the workload leaves it to its namespace and the installation. */
   optIn: OptIn | undefined;
   dependencies: Dependency[];
   exclusions: SourceSelector[];
+  patterns: Pattern[];
+  /** The kinds of source for which it declines an opt-in by its namespace or by `--all`. */
+  declined: SourceKind[];
   pacing: PacingSettings;
+  /** Other tools' annotations that were taken into account. */
+  heeded: string[];
   mistakes: string[];
 }
 
-const written = z.object({ labels: stringMap, annotations: stringMap }).prefault({});
+/** What only the cluster can tell. */
+export interface Surroundings {
+  /** Its namespace or `--all` opts it in. */
+  inherited?: boolean;
+  /** The sources that its patterns match. */
+  matches?: (SourceRef & { place: string })[];
+}
 
-const manifestSchema = z
-  .object({
-    metadata: written,
-    spec: z.object({ template: z.object({ metadata: written, spec: podSpecSchema }) }),
-  })
-  .transform(({ metadata, spec }) => ({ metadata, template: spec.template }));
+const written = z.object({ labels: stringMap, annotations: stringMap }).prefault({});
+const headSchema = z.object({
+  apiVersion: z.string().default(""),
+  kind: z.string().default(""),
+  metadata: written,
+});
+const templateSchema = z.object({ metadata: written, spec: podSpecSchema });
 
 /**
- * What a Deployment, StatefulSet or DaemonSet consumes, from its manifest. Throws if it has no pod template.
+ * What a workload consumes, from its manifest. Throws if it has no pod template. Only reroll's own annotations
+ * are read, since what the others mean depends on the cluster.
  *
  * @example dependenciesOf(deployment).map(indexLabel) // ["secret.reroll.dev/db"]
  */
 export function dependenciesOf(manifest: unknown): Dependency[] {
-  return policyOf(manifestSchema.parse(manifest)).dependencies;
+  const { apiVersion, kind, metadata } = headSchema.parse(manifest);
+  const path = BUILT_IN_KINDS.find(apiVersion, kind)?.templatePath ?? ["spec", "template"];
+  const template = templateSchema.parse(valueAt(manifest, path));
+  return policyOf({ kind, namespace: "", metadata, template }, { compat: [] }).dependencies;
 }
 
-export function policyOf(workload: z.infer<typeof manifestSchema>): Policy {
+const TRANSLATIONS: Record<Peer, (workload: Annotated, options: CompatOptions) => Wishes> = {
+  reloader: reloaderWishes,
+  wave: waveWishes,
+};
+
+/** The wishes of all peers together, and the first that opts the workload in. */
+function peerWishes(
+  { kind, namespace, metadata, template }: Declaration,
+  options: CompatOptions,
+): [Wishes, Peer | undefined] {
+  const annotated = { kind, namespace, own: metadata.annotations, template: template.metadata.annotations };
+  const each = PEERS.map((peer) =>
+    reads(options, peer) ? TRANSLATIONS[peer](annotated, options) : noWishes(),
+  );
+  const [first = noWishes(), second = noWishes()] = each;
+  const wishes = {
+    ...first,
+    referenced: [...first.referenced, ...second.referenced],
+    named: [...first.named, ...second.named],
+    heeded: [...first.heeded, ...second.heeded],
+    mistakes: [...first.mistakes, ...second.mistakes],
+  };
+  return [wishes, PEERS[each.findIndex(optsIn)]];
+}
+
+/** Nothing says that a pod needs a declared source to start, so it is optional. */
+function declared(source: SourceRef & { place: string; key?: string | null }): Reference {
+  return { key: null, ...source, binary: true, required: false, consumed: true };
+}
+
+export function policyOf(
+  workload: Declaration,
+  options: PolicyOptions,
+  { inherited = false, matches = [] }: Surroundings = {},
+): Policy {
   const own = readSettings(workload.metadata);
   const template = readSettings(workload.template.metadata);
-  // Nothing says that a pod needs a declared source to start, so it is optional.
-  const declared = [...own.dependsOn, ...template.dependsOn].map((selector) => ({
-    ...selector,
-    binary: true,
-    required: false,
-    consumed: true,
-    place: DEPENDS_ON,
-  }));
-  const exclusions = [...own.exclude, ...template.exclude];
-  const references = [...referencesOf(workload.template.spec), ...declared];
+  const [wishes, peer] = peerWishes(workload, options);
+  const native = explicitOptIn(own.enabled, template.enabled);
+
+  // A workload that nothing opts in shows all that it would consume.
+  const narrowed = !native && (peer !== undefined || inherited);
+  const narrow = (reference: Reference): Reference => {
+    const { kind } = reference;
+    if (!narrowed || wishes.referenced.includes(kind) || (inherited && !wishes.declined.includes(kind)))
+      return reference;
+    return wishes.marked.includes(kind)
+      ? { ...reference, ifMarked: true }
+      : { ...reference, consumed: false };
+  };
+  const references = [
+    ...referencesOf(workload.template.spec).map(narrow),
+    ...[...own.dependsOn, ...template.dependsOn].map((selector) =>
+      declared({ ...selector, place: DEPENDS_ON }),
+    ),
+    ...wishes.named.map(declared),
+    ...matches.map((source) => ({ ...declared(source), matched: true })),
+  ];
+  const looksAt = ({ kind }: { kind: SourceKind }): boolean => !options.resourcesToIgnore?.includes(kind);
+  const exclusions = [...own.exclude, ...template.exclude, ...wishes.exclusions];
   const { pacing, mistakes } = readPacing({
     labels: workload.metadata.labels,
     annotations: { ...workload.template.metadata.annotations, ...workload.metadata.annotations },
   });
   return {
-    optIn: explicitOptIn(own.enabled, template.enabled),
-    dependencies: mergeReferences(references, exclusions),
+    optIn: native ?? (peer && { enabled: true, rule: peer }),
+    dependencies: mergeReferences(references.filter(looksAt), exclusions),
     exclusions,
-    pacing,
-    mistakes: [...new Set([...own.mistakes, ...template.mistakes, ...mistakes])],
+    patterns: wishes.patterns.filter(looksAt),
+    declined: wishes.declined,
+    pacing: {
+      ...pacing,
+      ...(wishes.delay && { delay: wishes.delay }),
+      strategy: pacing.strategy ?? wishes.strategy ?? null,
+    },
+    heeded: wishes.heeded,
+    mistakes: [...new Set([...own.mistakes, ...template.mistakes, ...mistakes, ...wishes.mistakes])],
   };
 }
 
@@ -72,17 +178,4 @@ function explicitOptIn(workload: boolean | undefined, template: boolean | undefi
   if (template === false) return { enabled: false, rule: "template" };
   if (workload) return { enabled: true, rule: "workload" };
   return template ? { enabled: true, rule: "template" } : undefined;
-}
-
-/** The opt-in of a workload that states none. `namespace` is its namespace's label, or `null` if unreadable. */
-export function inheritedOptIn(
-  workload: Workload,
-  namespace: boolean | undefined | null,
-  all: boolean,
-): OptIn {
-  if (namespace === false) return { enabled: false, rule: "namespace" };
-  if (namespace === undefined && !all) return { enabled: false, rule: "default" };
-  if (controllerOf(workload.metadata)) return { enabled: false, rule: "owned" };
-  if (namespace) return { enabled: true, rule: "namespace" };
-  return all ? { enabled: true, rule: "all" } : { enabled: null, rule: "namespace" };
 }

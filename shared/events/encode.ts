@@ -1,5 +1,6 @@
 import { CloudEvent, HTTP } from "cloudevents";
 import { encodeHeaderValue } from "./header-value.ts";
+import { HINT_ATTRIBUTE } from "./hint.ts";
 import { type RerollEvent, subjectOf } from "./types.ts";
 
 export interface HttpMessage {
@@ -33,14 +34,18 @@ export function toCloudEvent(event: RerollEvent, source: string): StructuredEven
   };
 }
 
-/** The same in binary mode. */
+/** The same in binary mode, with the hint, which is not worth recording. */
 export function encodeEvent(
   event: RerollEvent,
   source: string,
   extensions: Record<string, string> = {},
 ): HttpMessage {
   const { headers, body } = HTTP.binary(
-    new CloudEvent<unknown>({ ...toCloudEvent(event, source), ...extensions }),
+    new CloudEvent<unknown>({
+      ...toCloudEvent(event, source),
+      ...extensions,
+      ...(event.consumers && { [HINT_ATTRIBUTE]: event.consumers }),
+    }),
   );
   const entries = Object.entries(headers).map(([name, value]) => [
     name,

@@ -2,8 +2,9 @@ import { z } from "zod";
 import { parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
-import { findKind } from "../workloads/kinds.ts";
+import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
 import { jsonData, type ReceivedEvent } from "./decode.ts";
+import { HINT_ATTRIBUTE } from "./hint.ts";
 import {
   EVENT_DATA,
   type EventType,
@@ -31,6 +32,7 @@ export function makeEvent(type: EventType, data: unknown, actor?: unknown): Rero
 
 /** The event that a write to an object calls for, if the object is of a kind that matters. */
 export function eventForWrite(
+  kinds: KindTable,
   object: { apiVersion: string; kind: string; namespace?: string | undefined; name?: string | undefined },
   deleted: boolean,
   actor?: string,
@@ -40,7 +42,8 @@ export function eventForWrite(
     return makeEvent(SOURCE_CHANGED, object, actor);
   if (deleted) return undefined;
   if (apiVersion === "v1" && kind === "Namespace") return makeEvent(SWEEP, { namespace: name ?? "" }, actor);
-  return findKind(apiVersion, kind) && makeEvent(WORKLOAD_CHANGED, object, actor);
+  const row = kinds.find(apiVersion, kind);
+  return row && !row.onlyReferenced ? makeEvent(WORKLOAD_CHANGED, object, actor) : undefined;
 }
 
 /** Notes where an event came from, in no more room than that needs. */
@@ -51,15 +54,26 @@ export function withOrigin(event: RerollEvent, id: string, source: string, time:
 }
 
 /** Our event for one of ours or of Knative's sources, and `undefined` for any other. */
-export function translate(received: ReceivedEvent): RerollEvent | undefined {
+export function translate(
+  received: ReceivedEvent,
+  kinds: KindTable = BUILT_IN_KINDS,
+): RerollEvent | undefined {
   const { id, source, time } = received.attributes;
-  const event = meaningOf(received);
+  const event = meaningOf(received, kinds);
   return event && withOrigin(event, id, source, time);
 }
 
-function meaningOf(received: ReceivedEvent): RerollEvent | undefined {
+function meaningOf(received: ReceivedEvent, kinds: KindTable): RerollEvent | undefined {
   const { type, authid } = received.attributes;
-  if (Object.hasOwn(EVENT_DATA, type)) return makeEvent(type as EventType, jsonData(received), authid);
+  if (Object.hasOwn(EVENT_DATA, type)) {
+    const event = makeEvent(type as EventType, jsonData(received), authid);
+    if (event.type === WORKLOAD_CHANGED && !kinds.find(event.data.apiVersion, event.data.kind)) {
+      const known = kinds.rows.map((row) => `${row.apiVersion} ${row.kind}`).join(", ");
+      throw new Problem(400, `Invalid event data: apiVersion and kind must be one of ${known}.`);
+    }
+    const consumers = received.attributes[HINT_ATTRIBUTE];
+    return typeof consumers === "string" ? { ...event, consumers } : event;
+  }
   if (type === PING_SOURCE) {
     // A ping may carry any text. Only a JSON object narrows the sweep.
     const data = Problem.caught(() => jsonData(received));
@@ -71,5 +85,5 @@ function meaningOf(received: ReceivedEvent): RerollEvent | undefined {
   const verb = API_SERVER_SOURCE.exec(type)?.[1];
   if (!verb) return undefined;
   const { metadata, ...object } = parseOrRefuse(objectSchema, jsonData(received), "event data");
-  return eventForWrite({ ...object, ...metadata }, verb === "delete");
+  return eventForWrite(kinds, { ...object, ...metadata }, verb === "delete");
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isNamespaceName, isObjectName } from "../kube/resources.ts";
-import { SOURCE_KINDS } from "../sources/source.ts";
-import { findKind, WORKLOAD_KINDS } from "../workloads/kinds.ts";
+import { PROVIDER_CLASS, SOURCE_KINDS, SOURCE_RESOURCES } from "../sources/source.ts";
+import { workloadId } from "../workloads/workload.ts";
 
 export const SOURCE_CHANGED = "dev.reroll.source.changed";
 export const WORKLOAD_CHANGED = "dev.reroll.workload.changed";
@@ -9,17 +9,21 @@ export const SWEEP = "dev.reroll.sweep";
 
 const namespace = z.string().refine(isNamespaceName, "not a valid namespace name");
 const name = z.string().refine(isObjectName, "not a valid object name");
-const knownKinds = WORKLOAD_KINDS.map((row) => `${row.apiVersion} ${row.kind}`).join(", ");
 
 /** The data of each event type. Other fields are dropped. */
 export const EVENT_DATA = {
-  [SOURCE_CHANGED]: z.object({ apiVersion: z.literal("v1"), kind: z.enum(SOURCE_KINDS), namespace, name }),
-  [WORKLOAD_CHANGED]: z
-    .object({ apiVersion: z.string(), kind: z.string(), namespace, name })
-    .refine(
-      (data) => findKind(data.apiVersion, data.kind),
-      `apiVersion and kind must be one of ${knownKinds}`,
-    ),
+  [SOURCE_CHANGED]: z
+    .object({ apiVersion: z.string(), kind: z.enum([...SOURCE_KINDS, PROVIDER_CLASS]), namespace, name })
+    .refine(({ apiVersion, kind }) => apiVersion === SOURCE_RESOURCES[kind].apiVersion, {
+      path: ["apiVersion"],
+      message: "not that of its kind",
+    }),
+  [WORKLOAD_CHANGED]: z.object({
+    apiVersion: z.string().max(320),
+    kind: z.string().regex(/^\w{1,63}$/),
+    namespace,
+    name,
+  }),
   [SWEEP]: z
     .object({
       namespace: namespace.optional(),
@@ -39,6 +43,8 @@ export type RerollEvent = {
     data: z.infer<(typeof EVENT_DATA)[T]>;
     /** Who made the change, according to the sender. It is reported, and decides nothing. */
     actor?: string | undefined;
+    /** The bridge's hint at a source's consumers. It saves reads, and decides nothing. */
+    consumers?: string | undefined;
     /** The CloudEvent or audit record that it came as, for the journal. */
     origin?: { id: string; source: string; time?: string | undefined } | undefined;
   };
@@ -49,7 +55,7 @@ export type EventOf<T extends EventType> = Extract<RerollEvent, { type: T }>;
 /** What an event is about, such as `shop/secret/db`. Events with the same subject are interchangeable. */
 export function subjectOf({ type, data }: RerollEvent): string {
   if (type === SWEEP) return `${data.namespace ?? "*"}/${data.pending ? "pending" : "*"}`;
-  return `${data.namespace}/${data.kind.toLowerCase()}/${data.name}`;
+  return `${data.namespace}/${workloadId(data)}`;
 }
 
 /** The last event about each subject. */

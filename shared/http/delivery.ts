@@ -5,12 +5,15 @@ import { translate } from "../events/translate.ts";
 import { type RerollEvent, subjectOf } from "../events/types.ts";
 import type { Logger } from "../log.ts";
 import type { Metrics } from "../metrics.ts";
+import type { KindTable } from "../workloads/kinds.ts";
 import { readBody } from "./body.ts";
 import { Problem } from "./problem.ts";
 
 export interface Observers {
   log: Logger;
   metrics: Metrics;
+  /** The kinds that events may be about. The built-in ones, unless set. */
+  kinds?: KindTable;
 }
 
 /** Does what an event asks, and resolves to its failures. */
@@ -53,7 +56,7 @@ export class Delivery {
       const item =
         received instanceof Problem
           ? received
-          : Problem.caught(() => ({ received, event: translate(received) }));
+          : Problem.caught(() => ({ received, event: translate(received, observers.kinds) }));
       if (item instanceof Problem) delivery.#refuse(item);
       else delivery.#unclaimed.push(item);
     }
@@ -70,7 +73,7 @@ export class Delivery {
       }
       const { event, received } = item;
       if (run)
-        this.#work.set(event ? subjectOf(event) : item, {
+        this.#work.set(event ? `${subjectOf(event)} ${event.consumers}` : item, {
           type: event?.type ?? received.attributes.type,
           run,
         });

@@ -8,6 +8,7 @@ import { parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { stringMap } from "../kube/metadata.ts";
 import { STRATEGIES } from "../pacing/settings.ts";
+import { BLOCKERS } from "../workloads/progress.ts";
 import { type DecisionRecord, JOURNAL_VERSION, WRITE_RESULTS } from "./record.ts";
 
 /** Up to the last moment that `Date` can hold. */
@@ -20,6 +21,7 @@ const scheduleSchema = z.object({ frozen: z.boolean(), window: z.string().nullab
 const pacingSchema = scheduleSchema.extend({
   cooldown: amount,
   deadline: amount,
+  delay: z.number().optional(),
   progressDeadline: z.number(),
   approval: z.boolean(),
   after: strings,
@@ -55,7 +57,8 @@ const snapshotSchema: z.ZodType<Snapshot> = z.object({
     lastRoll: z.object({ at: z.number(), configHash: z.string() }).nullable(),
     olderPods: z.boolean(),
     rolloutUnderWay: z.boolean(),
-    blocker: z.enum(["Paused", "OnDelete", "Partitioned"]).nullable(),
+    blocker: z.enum(BLOCKERS).nullable(),
+    restartAt: time.optional(),
   }),
   dependencies: z.array(
     z.object({
@@ -70,10 +73,12 @@ const snapshotSchema: z.ZodType<Snapshot> = z.object({
       seenAt: time,
       earlierSeenAt: time.nullable(),
       maxInFlight: z.string().optional(),
+      delivered: z.boolean().optional(),
     }),
   ),
   missingUntracked: strings,
   pacing: pacingSchema.optional(),
+  signposts: stringMap.optional(),
   evidence: z.object({
     pods: z
       .array(

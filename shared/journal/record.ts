@@ -33,6 +33,7 @@ export function recordOf(
     version: JOURNAL_VERSION,
     workload: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid: metadata.uid },
     ...parts,
+    trigger: { ...parts.trigger, consumers: undefined },
   };
 }
 

@@ -43,7 +43,7 @@ const statusSchema = z
   .catch({ message: "" });
 
 export function describeCall(verb: Verb, { resource, namespace, name, subresource }: Target): string {
-  const what = [resource.plural, name, subresource].filter(Boolean).join("/");
+  const what = [resource.plural, name, subresource].filter(Boolean).join("/") || "the kinds";
   if (namespace) return `${verb} ${what} in namespace ${namespace}`;
   return name ? `${verb} ${what}` : `${verb} ${what} across the cluster`;
 }
@@ -67,7 +67,7 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
     });
   }
   // An admission webhook may quote the Secret that it refuses.
-  const quotable = !(target.resource === SECRETS && verb === "create");
+  const quotable = !(target.resource.plural === SECRETS.plural && (verb === "create" || verb === "patch"));
   const detail = quotable && message ? `: ${message.replace(/\s+/g, " ").slice(0, 400)}` : "";
   // A failed `test` is a 422 too, but lists no causes, as validation does, and names no webhook.
   const failedTest = status === 422 && !details?.causes?.length && !message.includes("admission webhook");

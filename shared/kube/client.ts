@@ -28,6 +28,11 @@ export interface PatchOperation {
   value?: unknown;
 }
 
+/** A JSON Pointer, for a patch. */
+export function pointer(...path: (string | number)[]): string {
+  return path.map((part) => `/${String(part).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
 const METHODS: Record<Verb, string> = {
   get: "GET",
   list: "GET",
@@ -169,7 +174,7 @@ export class ApiClient {
     for (let attempt = 0; ; attempt++) {
       const sentAt = Date.now();
       const count = (status: number): void =>
-        this.#metrics.apiCall(verb, target.resource.plural, status, Date.now() - sentAt);
+        this.#metrics.apiCall(verb, target.resource.plural || "discovery", status, Date.now() - sentAt);
       const response = await this.#transport.send(request).catch((error: unknown) => {
         count(0);
         throw unreachable(this.#transport.server, error);

@@ -34,9 +34,17 @@ export const metadataSchema = z.object({
   annotations: stringMap,
   ownerReferences: z
     .array(
-      z.object({ kind: z.string(), name: z.string(), uid: z.string(), controller: z.boolean().optional() }),
+      z.object({
+        apiVersion: z.string().default(""),
+        kind: z.string(),
+        name: z.string(),
+        uid: z.string(),
+        controller: z.boolean().optional(),
+        blockOwnerDeletion: z.boolean().optional(),
+      }),
     )
     .default([]),
+  finalizers: z.array(z.string()).default([]),
   managedFields: z.array(managedFieldsEntry).default([]),
 });
 

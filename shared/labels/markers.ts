@@ -10,7 +10,7 @@ export interface Pending {
   causes: string;
 }
 
-const ROLLING_AFTER = ["roll", "absorb", "revert", "evict"] as const;
+const ROLLING_AFTER = ["roll", "absorb", "revert", "evict", "restart", "job"] as const;
 
 /** The value of `reroll.dev/rolling`: older pods remain. */
 export interface Rolling {

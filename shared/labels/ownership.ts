@@ -1,8 +1,18 @@
 import { type Metadata, owns, type StringMap } from "../kube/metadata.ts";
-import { APPROVED, FIELD_MANAGER, HELD, HISTORY, IN_FLIGHT, PENDING, ROLLING, WAITING } from "../names.ts";
+import {
+  APPROVED,
+  FIELD_MANAGER,
+  HELD,
+  HISTORY,
+  IN_FLIGHT,
+  PENDING,
+  ROLLING,
+  ROLLOUT,
+  WAITING,
+} from "../names.ts";
 import { isIndexLabel } from "./baseline.ts";
 
-const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED];
+const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED, ROLLOUT];
 
 /** Whether a label is one of those that reroll keeps its state in. */
 export function isStateLabel(key: string): boolean {

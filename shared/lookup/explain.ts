@@ -1,14 +1,18 @@
+import { unheeded } from "../compat/unheeded.ts";
 import { compare } from "../decision/compare.ts";
-import { describeDecision, describeOptIn, isoSecond } from "../decision/describe.ts";
+import { describeDecision, describeOptIn } from "../decision/describe.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { parseBoolean, SETTINGS } from "../dependencies/annotations.ts";
 import { type Dependency, isConsumed, referencesToShow } from "../dependencies/dependency.ts";
-import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE, IGNORE, MAX_IN_FLIGHT } from "../names.ts";
+import { sourcePolicy } from "../dependencies/source-policy.ts";
+import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../names.ts";
 import { inFlightLimit } from "../pacing/settings.ts";
 import { predecessors } from "../reconcile/neighbours.ts";
+import type { Subject } from "../reconcile/subject.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
+import { isoSecond } from "../time.ts";
 import { workloadId } from "../workloads/workload.ts";
-import { asOptedIn, type Lookup, type Subject } from "./lookup.ts";
+import { asOptedIn, type Lookup } from "./lookup.ts";
 import { type Status, statusOf } from "./status.ts";
 
 export interface Use {
@@ -62,9 +66,7 @@ function stateOf(snapshot: Snapshot, source: string): string {
 async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject): Promise<string[]> {
   const places = [workload.metadata, workload.template.metadata];
   const keys = [...new Set(places.flatMap(({ annotations }) => Object.keys(annotations)))];
-  const lines = keys
-    .filter((key) => /reloader\.stakater\.com\/|^wave\.pusher\.com\//.test(key))
-    .map((key) => `${key} is another tool's, and reroll does not read it.`);
+  const lines = unheeded(workload, policy, lookup.context.options);
   if (!optIn.enabled) {
     lines.push(
       ...SETTINGS.filter((key) => key !== ENABLED && keys.includes(key)).map(
@@ -74,12 +76,12 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
     if (places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
       lines.push(`${ENABLED}: "true" loses to the "false" beside it.`);
   }
-  lines.push(...(await predecessors(lookup.round, workload)).mistakes);
+  lines.push(...(await predecessors(lookup.context, lookup.round, workload)).mistakes);
   for (const { key, ...source } of policy.exclusions) {
     const references =
       policy.dependencies.find((each) => sourceId(each) === sourceId(source))?.references ?? [];
     const matches = references.some((each) => key === null || each.key === null || each.key === key);
-    if (!matches)
+    if (!matches && keys.includes(EXCLUDE))
       lines.push(
         `${EXCLUDE}: ${sourceId(source)}${key ? `:${key}` : ""} matches nothing that the workload consumes.`,
       );
@@ -130,15 +132,19 @@ export async function explainSource(
 ): Promise<SourceExplanation> {
   const subjects = await lookup.list(namespace);
   const { source } = await lookup.round.source(namespace, ref);
-  const ignored = parseBoolean(source?.settings[IGNORE]) === true;
-  const limit = source?.settings[MAX_IN_FLIGHT];
+  const { options } = lookup.context;
+  const { ignored, maxInFlight: limit } = sourcePolicy(
+    { ...ref, references: [], excludedKeys: [] },
+    source,
+    options,
+  );
   const consumers = subjects.flatMap(({ workload, policy, optIn }) => {
     const dependency = policy.dependencies.find((each) => sourceId(each) === sourceId(ref));
     if (!dependency) return [];
     const obstacle =
       (!optIn.enabled && describeOptIn(optIn)) ||
-      (!isConsumed(dependency) && "it excludes this source") ||
-      (ignored && "the source is ignored");
+      (!isConsumed(dependency) && "it excludes this source, or its annotations do not cover it") ||
+      sourcePolicy(dependency, source, options).ignored;
     return [
       {
         workload: workloadId(workload),

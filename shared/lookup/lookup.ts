@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import pMap from "p-map";
 import type { Decision } from "../decision/decision.ts";
-import { type OptIn, type Policy, policyOf } from "../dependencies/policy.ts";
 import { type DigestKey, KeyStore } from "../digest/key.ts";
 import { RerollError } from "../errors.ts";
 import { SWEEP } from "../events/types.ts";
@@ -12,17 +11,11 @@ import type { Logger } from "../log.ts";
 import { KEY_SECRET, PENDING } from "../names.ts";
 import { assess } from "../reconcile/assess.ts";
 import { createContext, type EventContext, type Options } from "../reconcile/context.ts";
-import { type Observation, observe, optInOf } from "../reconcile/observe.ts";
+import { type Observation, observe } from "../reconcile/observe.ts";
 import { Round } from "../reconcile/round.ts";
-import { WORKLOAD_KINDS } from "../workloads/kinds.ts";
+import { readSubject, type Subject } from "../reconcile/subject.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
-
-/** A workload with what it asks for. Finding it out reads no source. */
-export interface Subject {
-  workload: Workload;
-  policy: Policy;
-  optIn: OptIn;
-}
+import { resolveReference } from "../workloads/workload-ref.ts";
 
 export type Assessment = Observation & { decision: Decision };
 
@@ -66,7 +59,8 @@ export class Lookup {
   }
 
   async get(ref: WorkloadRef): Promise<Subject> {
-    const workload = await this.context.workloads.get(ref);
+    const kind = (await this.context.kinds.named(ref.kind)) ?? ref.kind;
+    const workload = await this.context.workloads.get({ ...ref, kind });
     if (!workload) throw new RerollError(`There is no ${workloadId(ref)} in namespace ${ref.namespace}.`);
     return this.#subject(workload);
   }
@@ -75,24 +69,28 @@ export class Lookup {
   async list(namespace: string | undefined, named: WorkloadRef[] = []): Promise<Subject[]> {
     if (named.length > 0) return Promise.all(named.map((ref) => this.get(ref)));
     const workloads: Workload[] = [];
-    for (const kind of WORKLOAD_KINDS) {
+    for (const kind of await this.context.kinds.served()) {
       for await (const page of this.context.workloads.pages(kind, namespace)) workloads.push(...page);
     }
     workloads.sort((a, b) => a.namespace.localeCompare(b.namespace));
-    return pMap(workloads, (workload) => this.#subject(workload), { concurrency: CONCURRENCY });
+    const subjects = await pMap(workloads, (workload) => this.#subject(workload), {
+      concurrency: CONCURRENCY,
+    });
+    // A Rollout and the object that it refers to are one workload. The Rollout comes later, and knows more.
+    return [...new Map(subjects.map((subject) => [subject.workload.metadata.uid, subject])).values()];
   }
 
   /** What a function would decide now. */
-  async assess({ workload, optIn }: Subject): Promise<Assessment> {
-    const observation = await observe(this.context, this.round, workload, { optIn });
+  async assess(subject: Subject): Promise<Assessment> {
+    const { workload } = subject;
+    const observation = await observe(this.context, this.round, workload, { subject });
     const { snapshot } = observation;
     snapshot.settle = parsePending(snapshot.workload.labels[PENDING])?.settle ?? snapshot.settle;
     return { ...observation, decision: await assess(this.context, this.round, workload, snapshot) };
   }
 
   async #subject(workload: Workload): Promise<Subject> {
-    const policy = policyOf(workload);
-    return { workload, policy, optIn: await optInOf(this.context, this.round, workload, policy) };
+    return readSubject(this.context, this.round, await resolveReference(this.context.neighbours, workload));
   }
 }
 

@@ -10,12 +10,13 @@ import { HISTORY, IN_FLIGHT } from "../names.ts";
 import { assess } from "../reconcile/assess.ts";
 import { observe } from "../reconcile/observe.ts";
 import { Round } from "../reconcile/round.ts";
+import type { Subject } from "../reconcile/subject.ts";
 import { readSource, type Source, sourceEntries, sourceSettings } from "../sources/read.ts";
 import { SOURCE_RESOURCES, sourceId } from "../sources/source.ts";
 import { workloadId } from "../workloads/workload.ts";
 import { applied, type SourceManifest } from "./apply.ts";
 import { describeKeys, type KeyChanges, keyChanges } from "./key-changes.ts";
-import { asOptedIn, CONCURRENCY, type Lookup, type Subject } from "./lookup.ts";
+import { asOptedIn, CONCURRENCY, type Lookup } from "./lookup.ts";
 
 export interface Manifests {
   sources: SourceManifest[];
@@ -74,7 +75,8 @@ async function planSource(
   const source = {
     version: "planned",
     entries: sourceEntries(kind, result),
-    settings: sourceSettings({ ...live?.metadata.labels, ...result.annotations }),
+    labels: live?.metadata.labels ?? {},
+    annotations: sourceSettings(result.annotations),
     createdAt: 0,
     writers: [],
   };
@@ -102,9 +104,9 @@ async function planWorkload(
   const missingIn = async (round: Round, dependencies: Dependency[]): Promise<string[]> =>
     (
       await Promise.all(
-        dependencies.map(async (each) =>
-          missingParts(each, (await round.source(namespace, each)).source?.entries),
-        ),
+        dependencies
+          .filter(({ references }) => references.some(({ required }) => required))
+          .map(async (each) => missingParts(each, (await round.source(namespace, each)).source?.entries)),
       )
     ).flat();
 
@@ -113,7 +115,7 @@ async function planWorkload(
   if (lost.length > 0)
     return plan("break", `${lost.join(", ")} would be missing, so new pods could not start`);
 
-  const circumstances = { optIn: asOptedIn(subject).optIn };
+  const circumstances = { subject: asOptedIn(subject) };
   const before = (await observe(lookup.context, lookup.round, workload, circumstances)).snapshot.dependencies;
   const { snapshot } = await observe(lookup.context, planned, workload, circumstances);
   const changes = snapshot.dependencies.flatMap(({ source, keys, ignored }, index) => {
@@ -173,7 +175,8 @@ export async function plan(lookup: Lookup, manifests: Manifests): Promise<Plan> 
     lookup.context,
     undefined,
     async (api, namespace, ref) =>
-      future.get(`${namespace}/${sourceId(ref)}`) ?? readSource(api, namespace, ref),
+      future.get(`${ref.from ?? namespace}/${sourceId({ ...ref, from: undefined })}`) ??
+      readSource(api, namespace, ref),
   );
 
   const workloads: WorkloadPlan[] = [];

@@ -1,15 +1,17 @@
 import pMap from "p-map";
 import { baselineOf, causesOf, compare, sourcesOf } from "../decision/compare.ts";
 import type { Decision } from "../decision/decision.ts";
-import { describeDecision, describeReason, isoSecond } from "../decision/describe.ts";
+import { describeDecision, describeReason } from "../decision/describe.ts";
 import { settledAt } from "../decision/settle.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { isConsumed } from "../dependencies/dependency.ts";
 import { describeError } from "../errors.ts";
 import { hasStatus } from "../kube/api-error.ts";
+import type { Subject } from "../reconcile/subject.ts";
+import { isoSecond } from "../time.ts";
 import { readPods } from "../workloads/pods.ts";
 import { workloadId } from "../workloads/workload.ts";
-import { type Assessment, asOptedIn, CONCURRENCY, type Lookup, type Subject } from "./lookup.ts";
+import { type Assessment, asOptedIn, CONCURRENCY, type Lookup } from "./lookup.ts";
 
 export type State =
   "fresh" | "pending" | "rolling" | "held" | "failed" | "reverted" | "stale" | "possibly stale" | "unknown";

@@ -16,7 +16,7 @@ const DURATION = 30 * SECOND;
 const LONGEST_HOLD = HOUR;
 
 const rollSchema = z.object({
-  apiVersion: z.string().regex(/^[a-z0-9.-]+\/\w+$/),
+  apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?\w+$/),
   plural: z.string(),
   namespace: z.string().refine(isNamespaceName),
   name: z.string().refine(isObjectName),

@@ -1,20 +1,22 @@
 import { z } from "zod";
 import { RerollError } from "../errors.ts";
 import { ApiError } from "../kube/api-error.ts";
-import type { ApiClient, PatchOperation } from "../kube/client.ts";
-import { metadataOnly, type StringMap } from "../kube/metadata.ts";
+import { type ApiClient, type PatchOperation, pointer } from "../kube/client.ts";
+import type { StringMap } from "../kube/metadata.ts";
 import { indexLabel } from "../labels/baseline.ts";
 import { isCause, parsePending } from "../labels/markers.ts";
 import { parseFlight, parseWaiting } from "../labels/pacing.ts";
 import { APPROVED, COMMAND_FIELD_MANAGER, IN_FLIGHT, PENDING, WAITING } from "../names.ts";
+import type { Context } from "../reconcile/context.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
-import { listConsumers } from "../workloads/consumers.ts";
+import { listConsumers } from "../workloads/list.ts";
 import { targetOf, type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import { resolveReference } from "../workloads/workload-ref.ts";
 
 // How a person opens a gate. Both only move labels, so they need no access to a Secret, and the roll
 // itself is left to the installation, with its caps.
 
-const pointer = (label: string): string => `/metadata/labels/${label.replace("/", "~1")}`;
+const pathOf = (label: string): string => pointer("metadata", "labels", label);
 
 /** Makes a change provided that `label` is as it was read. Resolves to whether it was. */
 async function patchIf(
@@ -24,7 +26,7 @@ async function patchIf(
   label: string,
   change: PatchOperation,
 ): Promise<boolean> {
-  const patch: PatchOperation[] = [{ op: "test", path: pointer(label), value: labels[label] }, change];
+  const patch: PatchOperation[] = [{ op: "test", path: pathOf(label), value: labels[label] }, change];
   try {
     await api.patch(targetOf(ref), patch, z.unknown(), { query: { fieldManager: COMMAND_FIELD_MANAGER } });
     return true;
@@ -35,14 +37,15 @@ async function patchIf(
 }
 
 /** Approves the content that is waiting now. Resolves to the sources that it is from. */
-export async function approve(api: ApiClient, ref: WorkloadRef): Promise<string[]> {
-  const id = workloadId(ref);
-  const metadata = await api.get(targetOf(ref), metadataOnly, { metadataOnly: true });
-  if (!metadata) throw new RerollError(`There is no ${id} in namespace ${ref.namespace}.`);
-  const { labels } = metadata;
+export async function approve({ api, neighbours }: Context, named: WorkloadRef): Promise<string[]> {
+  const id = workloadId(named);
+  const found = await neighbours.get(named);
+  if (!found) throw new RerollError(`There is no ${id} in namespace ${named.namespace}.`);
+  const ref = await resolveReference(neighbours, found);
+  const { labels } = ref.metadata;
   const waiting = parseWaiting(labels[WAITING]);
   if (!waiting) throw new RerollError(`No roll of ${id} awaits approval. See reroll status ${id}.`);
-  const approval: PatchOperation = { op: "add", path: pointer(APPROVED), value: waiting.content };
+  const approval: PatchOperation = { op: "add", path: pathOf(APPROVED), value: waiting.content };
   if (!(await patchIf(api, ref, labels, WAITING, approval)))
     throw new RerollError(`What is pending for ${id} has just changed. Look again, and approve that.`);
   const causes = parsePending(labels[PENDING])?.causes ?? "";
@@ -54,16 +57,17 @@ export async function approve(api: ApiClient, ref: WorkloadRef): Promise<string[
 
 /** Ends the halt of a source's rollout. Resolves to the workloads that had failed, and those that were halted. */
 export async function resume(
-  api: ApiClient,
+  { api, log, kinds }: Context,
   namespace: string,
   source: SourceRef,
 ): Promise<Record<"failed" | "halted", string[]>> {
+  const served = await kinds.served();
   const remove = async (label: string, applies: (labels: StringMap) => boolean): Promise<string[]> => {
     const removed: string[] = [];
-    for (const consumer of await listConsumers(api, namespace, indexLabel(source))) {
+    for (const consumer of await listConsumers(api, log, served, namespace, indexLabel(source))) {
       if (!applies(consumer.labels)) continue;
       // A label that has moved meanwhile no longer tells of this halt.
-      await patchIf(api, consumer, consumer.labels, label, { op: "remove", path: pointer(label) });
+      await patchIf(api, consumer, consumer.labels, label, { op: "remove", path: pathOf(label) });
       removed.push(workloadId(consumer));
     }
     return removed;

@@ -11,10 +11,10 @@ import {
   STRATEGY,
   WINDOW,
 } from "../names.ts";
-import { HOUR, parseDuration } from "../time.ts";
+import { LONGEST_SETTING, parseDuration } from "../time.ts";
 import { parseWindows } from "./window.ts";
 
-export const STRATEGIES = ["rollout", "evict"] as const;
+export const STRATEGIES = ["rollout", "evict", "restart", "run-job"] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 
 /** What a workload or a namespace says about when. */
@@ -28,6 +28,8 @@ export interface Schedule {
 export interface PacingSettings extends Schedule {
   cooldown: number | null;
   deadline: number | null;
+  /** From the first change to the roll. */
+  delay?: number | undefined;
   progressDeadline: number | null;
   approval: boolean;
   /** Such as `deployment/api`. */
@@ -51,7 +53,7 @@ export function windowMistake(text: string): string | undefined {
 
 function withinYear(text: string): number | undefined {
   const duration = parseDuration(text);
-  return duration !== undefined && duration <= 365 * 24 * HOUR ? duration : undefined;
+  return duration !== undefined && duration <= LONGEST_SETTING ? duration : undefined;
 }
 
 /** A freeze that is mistyped still freezes. */

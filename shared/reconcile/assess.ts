@@ -41,8 +41,13 @@ async function gather(
       return null;
     });
   switch (inspection.evidence) {
-    case "pods":
-      return { pods: await orNone(readPods(api, workload, snapshot.pacing?.strategy === "evict")) };
+    case "pods": {
+      const toEvict = snapshot.pacing?.strategy === "evict";
+      const pods = (await orNone(readPods(api, workload)))?.map(({ name, uid, ready, ...times }) =>
+        toEvict ? { ...times, evictable: { name, uid, ready } } : times,
+      );
+      return { pods: pods ?? null };
+    }
     case "lastRollAt":
       return { lastRollAt: await orNone(readLastRoll(api, workload)) };
     case "relabels": {

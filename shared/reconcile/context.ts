@@ -1,16 +1,23 @@
+import type { SourceOptions } from "../dependencies/source-policy.ts";
 import { KeyStore } from "../digest/key.ts";
 import type { RerollEvent } from "../events/types.ts";
 import type { Journal } from "../journal/record.ts";
 import { ApiClient } from "../kube/client.ts";
+import type { Requirement } from "../kube/selector.ts";
 import type { Transport } from "../kube/transport.ts";
 import type { Logger } from "../log.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
+import { Catalog, type KindOptions } from "../workloads/catalog.ts";
 import { dryRunStore } from "../workloads/dry-run-store.ts";
 import { createWorkloadStore, type WorkloadStore } from "../workloads/store.ts";
 
-export interface Options {
+export interface Options extends SourceOptions, KindOptions {
   /** The namespaces to act in. Empty is the whole cluster. */
   namespaces: string[];
+  namespacesToIgnore?: string[] | undefined;
+  namespaceSelector?: Requirement[] | undefined;
+  /** Follow a source in another namespace, if it allows that. */
+  crossNamespace?: boolean | undefined;
   /** Opt in every workload that does not opt out. */
   all: boolean;
   /** For commands, which cannot know how reroll was installed: take our labels on a workload as a sign of `all`. */
@@ -29,6 +36,7 @@ export interface Options {
 /** The clients and options that every function is made from. */
 export interface Context {
   api: ApiClient;
+  kinds: Catalog;
   /** All the workloads, to look at those beside the one at hand. */
   neighbours: Pick<WorkloadStore, "get">;
   /** The workloads, as the handling of an event sees them. A host that limits calls shows only a share. */
@@ -60,11 +68,12 @@ export function createContext(
     stopping = new AbortController().signal,
   } = host;
   const api = new ApiClient(transport, metrics);
-  const real = createWorkloadStore(api);
+  const real = createWorkloadStore(api, log);
   const store = options.dryRun ? dryRunStore(real) : real;
   const keys = new KeyStore(api, options.keyNamespace, options.dryRun);
   return {
     api,
+    kinds: new Catalog(api, options),
     neighbours: store,
     workloadsFor: () => store,
     keys,
@@ -77,5 +86,11 @@ export function createContext(
 }
 
 export function inScope({ options }: Context, namespace: string): boolean {
-  return options.namespaces.length === 0 || options.namespaces.includes(namespace);
+  const listed = options.namespaces.length === 0 || options.namespaces.includes(namespace);
+  return listed && !options.namespacesToIgnore?.includes(namespace);
+}
+
+/** Where to list in order to see every workload: in each namespace, or with `undefined` in all at once. */
+export function everywhere({ options }: Context): (string | undefined)[] {
+  return options.namespaces.length > 0 ? options.namespaces : [undefined];
 }

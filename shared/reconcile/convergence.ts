@@ -8,6 +8,7 @@ import type { SourceRef } from "../sources/source.ts";
 import { SECOND, sleep } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context, EventContext } from "./context.ts";
 import { evaluate } from "./evaluate.ts";
 import { fieldsOf, warnAbout } from "./report.ts";
@@ -42,7 +43,7 @@ function visitOf(workload: Workload): Visit {
  *
  * @example
  * const convergence = new Convergence(context, event);
- * await convergence.checkAll(WORKLOAD_KINDS, "shop", "secret.reroll.dev/db");
+ * await convergence.checkAll(await context.kinds.served(), "shop", "secret.reroll.dev/db");
  * const failures = await convergence.finish();
  */
 export class Convergence {
@@ -145,7 +146,8 @@ export class Convergence {
   }
 
   /** Evaluates workloads that were just read. Resolves to those that need another round. */
-  async #round(visits: Visit[], inTurn?: Round): Promise<Job[]> {
+  async #round(found: Visit[], inTurn?: Round): Promise<Job[]> {
+    const visits = await this.#resolve(found);
     const round = inTurn ?? new Round(this.#context, this.#sightings);
     const again: Job[] = [];
     const written: (Job & { reliedOn: SourceRef[] })[] = [];
@@ -189,6 +191,21 @@ export class Convergence {
       if (moved.includes(true)) again.push({ ...job, moves: job.moves + 1 });
     });
     return again;
+  }
+
+  /** A Rollout and the object that it refers to are one visit. Both must be read before any source. */
+  async #resolve(visits: Visit[]): Promise<Visit[]> {
+    const resolved = new Map<Visit, Workload>();
+    await this.#each(visits, async (visit) => {
+      resolved.set(visit, await resolveReference(this.#context.neighbours, visit.workload));
+    });
+    const byUid = new Map<string, Visit>();
+    for (const visit of visits) {
+      const workload = resolved.get(visit);
+      if (workload && !byUid.get(workload.metadata.uid)?.workload.via)
+        byUid.set(workload.metadata.uid, { ...visit, workload });
+    }
+    return [...byUid.values()];
   }
 
   /** Whether a failure calls for another round. One that is worth a retry of the event is thrown on. */

@@ -28,6 +28,12 @@ export interface Evaluation {
   movedQueue: boolean;
 }
 
+/** The steps that need a permission of their own, and that the cluster may turn down for a while. */
+const REFUSALS: Partial<Record<Decision["reason"], { reason: string; statuses: number[]; value: string }>> = {
+  Evicting: { reason: "EvictionRefused", statuses: [403, 429, 500], value: "evict.enabled" },
+  JobStarted: { reason: "JobRefused", statuses: [403], value: "runJob.enabled" },
+};
+
 /** Reads, decides, writes at most once and reports, for one workload. */
 export async function evaluate(
   context: EventContext,
@@ -36,24 +42,30 @@ export async function evaluate(
   circumstances: Circumstances,
 ): Promise<Evaluation> {
   const { snapshot, sources, mistakes } = await observe(context, round, workload, circumstances);
-  if (snapshot.pacing?.after.length) mistakes.push(...(await predecessors(round, workload)).mistakes);
+  if (snapshot.pacing?.after.length)
+    mistakes.push(...(await predecessors(context, round, workload)).mistakes);
   for (const mistake of mistakes) await warnAbout(context, workload, "InvalidAnnotation", mistake);
   const { decision, lease } = await decideAndClaim(context, round, workload, snapshot);
   const record = (write: DecisionRecord["write"]): void =>
     context.journal(recordOf(workload, { trigger: context.event, snapshot, decision, write }));
 
+  const { workloads } = context;
   const write = writes(snapshot, decision);
   try {
-    if (decision.action === "evict") await context.workloads.evict(workload, decision.pod);
-    else if (write) await context.workloads.write(workload, decision);
+    if (decision.reason === "Evicting") await workloads.evict(workload, decision.pod);
+    if (decision.reason === "Restarting") await workloads.restart(workload, decision.restartAt);
+    if (decision.reason === "JobStarted") await workloads.startJob(workload, decision.job);
+    if (write) await workloads.write(workload, decision);
   } catch (error) {
     const lostRace = error instanceof ApiError && error.lostRace;
     record(lostRace ? { result: "lost-race" } : { result: "failed", error: writeFailure(error) });
     // After any other failure the write may have landed, so its Lease is left to expire.
     if (lease && error instanceof ApiError && error.status >= 400 && error.status < 500)
       await round.slots.withdraw(lease);
-    if (decision.action !== "evict" || !hasStatus(error, 403, 429, 500)) throw error;
-    await warnAbout(context, workload, "EvictionRefused", evictionAdvice(error));
+    const refusal = REFUSALS[decision.reason];
+    if (!refusal || !hasStatus(error, ...refusal.statuses)) throw error;
+    const advice = error.lacksPermission ? `In the chart, set ${refusal.value}.` : "It is tried again.";
+    await warnAbout(context, workload, refusal.reason, `${error.message} ${advice}`);
     return { decision, reliedOn: [], revisitAt: undefined, movedQueue: false };
   }
   const acted = write || decision.action === "evict";
@@ -84,14 +96,9 @@ async function decideAndClaim(
 
 function revisitAt({ pacing, now }: Snapshot, decision: Decision): number | undefined {
   if (decision.action === "roll" && pacing?.strategy === "evict") return wholeSecond(now) + SECOND;
+  if (decision.action === "roll" && pacing?.strategy !== "rollout") return now;
   if (decision.reason === "Settling") return decision.until ?? undefined;
   return "recheckAt" in decision ? decision.recheckAt : undefined;
-}
-
-function evictionAdvice(error: ApiError): string {
-  return error.lacksPermission
-    ? `${error.message} In the chart, set evict.enabled.`
-    : `${error.message} It is tried again.`;
 }
 
 /** Admission's own words can quote the pod template, and so a literal `env` value. They stay out of the journal. */

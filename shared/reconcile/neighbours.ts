@@ -5,11 +5,11 @@ import { policyOf } from "../dependencies/policy.ts";
 import { isCause } from "../labels/markers.ts";
 import { parseFlight, parseWaiting, tagOf } from "../labels/pacing.ts";
 import { AFTER, IN_FLIGHT, WAITING } from "../names.ts";
-import { parseWorkloadName } from "../workloads/kinds.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { observe } from "./observe.ts";
 import type { Round } from "./round.ts";
+import { declarationOf } from "./subject.ts";
 
 // What the gates need to know of other workloads.
 
@@ -38,13 +38,14 @@ export function readQueues(
 
 /** The workloads that `reroll.dev/after` names, and a mistake for each entry that names none. */
 export async function predecessors(
+  { options, kinds }: Context,
   round: Round,
   workload: Workload,
 ): Promise<{ found: Workload[]; mistakes: string[] }> {
   const found: Workload[] = [];
   const mistakes: string[] = [];
-  for (const entry of policyOf(workload).pacing.after) {
-    const named = parseWorkloadName(entry);
+  for (const entry of policyOf(declarationOf(workload), options).pacing.after) {
+    const named = kinds.parseName(entry);
     const other = named && (await round.neighbour({ ...named, namespace: workload.namespace }));
     const why = named ? "There is no such workload in this namespace" : "Write it like deployment/NAME";
     if (other) found.push(other);
@@ -82,7 +83,7 @@ export async function readUpstreams(
     if (id === workloadId(workload)) return [id];
     if (seen.has(id) || (await readiness(other)) !== "owes") return null;
     seen.add(id);
-    for (const next of (await predecessors(round, other)).found) {
+    for (const next of (await predecessors(context, round, other)).found) {
       const path = await pathBack(next, seen);
       if (path) return [id, ...path];
     }
@@ -90,7 +91,7 @@ export async function readUpstreams(
   };
 
   const upstreams: Upstream[] = [];
-  for (const other of (await predecessors(round, workload)).found) {
+  for (const other of (await predecessors(context, round, workload)).found) {
     const state = await readiness(other);
     const path = state === "owes" ? await pathBack(other, new Set()) : null;
     if (state)

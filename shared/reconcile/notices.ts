@@ -8,14 +8,19 @@ import { parseRolling } from "../labels/markers.ts";
 import { likelyWriter } from "../labels/ownership.ts";
 import { ROLLING } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
-import type { Blocker } from "../workloads/kinds.ts";
+import type { Blocker } from "../workloads/progress.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Notice } from "./workload-events.ts";
 
-const BLOCKED: Record<Blocker, string> = {
+const BLOCKED: Partial<Record<Blocker, string>> = {
   Paused: "the rollout is paused. Resume it",
   OnDelete: "the update strategy is OnDelete. Delete the older pods",
   Partitioned: "the update is partitioned. Lower the partition",
+  InPlace:
+    "an in-place update copies an annotation to them, and restarts nothing. Set reroll.dev/strategy: evict, or delete them",
+  NoTrigger:
+    "it has no ConfigChange trigger, so an annotation restarts nothing. Add one, or run oc rollout latest",
+  Pinned: "traffic is pinned to a revision by name. Move it to the new one",
 };
 
 export function standingWarning(reason: string, message: string): Notice {
@@ -65,21 +70,24 @@ function noticeFor(
   event: RerollEvent,
 ): Notice | undefined {
   const blocker = snapshot.pacing?.strategy === "evict" ? null : snapshot.workload.blocker;
+  const blocked = blocker && BLOCKED[blocker];
   const sources = decision.sources.join(", ") || "a source";
   const by = author(event, decision);
   const thisWrite = workload.metadata.resourceVersion;
   const thisRoll = parseRolling(decision.labels[ROLLING])?.at ?? snapshot.evidence.lastRollAt ?? thisWrite;
-  const stale: Notice | null = blocker && {
-    type: "Warning",
-    reason: "Stale",
-    occasion: thisRoll,
-    message: `${sources} changed, but pods stay stale because ${BLOCKED[blocker]} to finish.${by}`,
-  };
+  const stale: Notice | null = !blocked
+    ? null
+    : {
+        type: "Warning",
+        reason: "Stale",
+        occasion: thisRoll,
+        message: `${sources} changed, but pods stay stale because ${blocked} to finish.${by}`,
+      };
 
   if (decision.action === "roll") {
     const why =
       decision.reason === "Forced" ? "on request, by reroll sync --force" : `because ${sources} changed`;
-    const message = `Restarting the pods ${why}.${by}`;
+    const message = `${snapshot.pacing?.strategy === "run-job" ? "Starting a Job" : "Restarting the pods"} ${why}.${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
     return { ...(stale ?? rolled), rolledAt: new Date(snapshot.now).toISOString() };
   }
@@ -97,6 +105,13 @@ function noticeFor(
       const message = `The restart for ${sources} was undone, probably by ${suspect(workload)}. It is not repeated, so older pods stay stale.`;
       return { type: "Warning", reason: "Reverted", occasion: thisRoll, message };
     }
+    case "FirstSight":
+      return blocker === "InPlace" || blocker === "NoTrigger"
+        ? standingWarning(
+            "RestartsNothing",
+            `After a change, pods will stay stale because ${blocked} to finish.`,
+          )
+        : undefined;
     case "PossiblyStale": {
       const message = `Pods started before the last write to ${sources} and may be stale. There was no baseline to tell by, so they are left alone.`;
       return { type: "Normal", reason: "PossiblyStale", occasion: JSON.stringify(decision.labels), message };

@@ -1,5 +1,4 @@
 import type { DependencyState, Pacing, Snapshot, WorkloadState } from "../decision/snapshot.ts";
-import { parseBoolean } from "../dependencies/annotations.ts";
 import {
   consumedEntries,
   type Dependency,
@@ -7,52 +6,37 @@ import {
   missingParts,
   selectionOf,
 } from "../dependencies/dependency.ts";
-import { inheritedOptIn, type OptIn, type Policy, policyOf } from "../dependencies/policy.ts";
+import type { Policy } from "../dependencies/policy.ts";
+import { type SourcePolicy, sourcePolicy } from "../dependencies/source-policy.ts";
 import { basisOf, digestOf } from "../digest/digest.ts";
 import type { DigestKey } from "../digest/key.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import { indexLabel } from "../labels/baseline.ts";
+import { indexLabel, parseBaseline, patternLabel } from "../labels/baseline.ts";
 import { foreignLabels, stateLabels } from "../labels/ownership.ts";
 import { parseWaiting } from "../labels/pacing.ts";
-import { CONFIG_HASH, IGNORE, MAX_IN_FLIGHT, ROLLED_AT, WAITING } from "../names.ts";
-import { inFlightLimit } from "../pacing/settings.ts";
+import { CONFIG_HASH, ROLLED_AT, ROLLOUT, WAITING } from "../names.ts";
 import { lastWrite } from "../sources/read.ts";
-import { type SourceRef, sourceId } from "../sources/source.ts";
+import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
 import { MINUTE } from "../time.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import type { Round, SourceReading } from "./round.ts";
+import { type Reading, readDependency } from "./readings.ts";
+import type { Round } from "./round.ts";
+import { readSubject, type Subject } from "./subject.ts";
 
 /** As for a Deployment. */
 const DEFAULT_PROGRESS_DEADLINE = 10 * MINUTE;
 
 export interface Observation {
   snapshot: Snapshot;
-  /** The sources that the snapshot has digests of. */
+  /** The stored sources that the snapshot has digests of. */
   sources: SourceRef[];
   mistakes: string[];
 }
 
 export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forced">> {
-  /** Observe the workload as if this were its opt-in. */
-  optIn?: OptIn;
-}
-
-/** The rule that opts a workload in or out. */
-export async function optInOf(
-  { options }: Context,
-  round: Round,
-  workload: Workload,
-  policy: Policy,
-): Promise<OptIn> {
-  const all = options.all || (options.inferAll === true && isLabelled(workload));
-  return policy.optIn ?? inheritedOptIn(workload, await round.namespaceOptIn(workload.namespace), all);
-}
-
-/** Whether some reroll tracks the workload. */
-export function isLabelled({ metadata }: Workload): boolean {
-  const foreign = foreignLabels(metadata);
-  return Object.keys(stateLabels(metadata.labels)).some((key) => !(key in foreign));
+  /** What the workload asks for, if that is known already or is to be assumed. */
+  subject?: Subject;
 }
 
 /** Reads a workload's sources and reduces them to a snapshot. No source value gets past this function. */
@@ -60,24 +44,27 @@ export async function observe(
   context: Context,
   round: Round,
   workload: Workload,
-  { deferred = false, forced = false, optIn: assumed }: Circumstances = {},
+  { deferred = false, forced = false, subject }: Circumstances = {},
 ): Promise<Observation> {
   const { api, options } = context;
-  const policy = policyOf(workload);
-  const optIn = assumed ?? (await optInOf(context, round, workload, policy));
+  const { policy, optIn } = subject ?? (await readSubject(context, round, workload));
   const relevant = policy.dependencies.filter((d) => isConsumed(d) || d.references.some((r) => r.required));
   const readings = await Promise.all(
-    (optIn.enabled ? relevant : []).map(async (dependency) => ({
-      dependency,
-      ...(await round.source(workload.namespace, dependency)),
-    })),
+    (optIn.enabled ? relevant : []).map((dependency) => readDependency(context, round, workload, dependency)),
   );
-  const consumed = readings.filter(({ dependency }) => isConsumed(dependency));
-  const sources = consumed.map(({ dependency }) => dependency);
-  const key = consumed.length > 0 ? await keyFor(context, round, workload, sources) : undefined;
-  const mistyped = consumed.flatMap(({ dependency, source }) =>
-    sourceMistakes(sourceId(dependency), source?.settings ?? {}),
-  );
+  const consumed = readings
+    .filter(({ dependency }) => isConsumed(dependency))
+    .map((reading) => ({ ...reading, ...sourcePolicy(reading.dependency, reading.source, options) }));
+  const key =
+    consumed.length > 0
+      ? await keyFor(
+          context,
+          round,
+          workload,
+          consumed.map(({ dependency }) => dependency),
+        )
+      : undefined;
+  const signposts = signpostsOf(workload, policy);
   return {
     snapshot: {
       now: api.now(),
@@ -86,32 +73,25 @@ export async function observe(
       forced,
       keyCreatedAt: key?.createdAt ?? 0,
       optIn,
-      workload: workloadState(workload),
-      dependencies: key
-        ? consumed.map((reading) => dependencyState(key, workload, reading.dependency, reading))
-        : [],
+      workload: workloadState(workload, policy),
+      dependencies: key ? consumed.map((reading) => dependencyState(key, workload, reading)) : [],
       missingUntracked: readings
         .filter(({ dependency }) => !isConsumed(dependency))
         .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
       pacing: optIn.enabled ? pacingOf(context, workload, policy) : undefined,
+      ...(Object.keys(signposts).length > 0 && { signposts }),
       evidence: {},
     },
-    sources,
-    mistakes: [...policy.mistakes, ...mistyped],
+    sources: consumed
+      .filter(({ dependency, refusal }) => !refusal && dependency.kind !== PROVIDER_CLASS)
+      .map(({ dependency }) => dependency),
+    mistakes: [...policy.mistakes, ...consumed.flatMap(({ refusal, mistakes }) => refusal ?? mistakes)],
   };
 }
 
-/** A source's annotation is never quoted: somebody may have put a value there. */
-function sourceMistakes(source: string, settings: StringMap): string[] {
-  const { [IGNORE]: ignore, [MAX_IN_FLIGHT]: limit } = settings;
-  const mistakes: string[] = [];
-  if (ignore !== undefined && parseBoolean(ignore) === undefined)
-    mistakes.push(`${IGNORE} on ${source} has no effect. Write "true" or "false".`);
-  if (limit && !inFlightLimit(limit, 1))
-    mistakes.push(
-      `${MAX_IN_FLIGHT} on ${source} counts as "1". Write a number above 0, or a share such as "25%".`,
-    );
-  return mistakes;
+function signpostsOf({ via }: Workload, { patterns }: Policy): StringMap {
+  const byPattern = patterns.map(({ kind }) => [patternLabel(kind), "true"]);
+  return { ...Object.fromEntries(byPattern), ...(via && { [ROLLOUT]: via.name }) };
 }
 
 function pacingOf({ options }: Context, { metadata, progress }: Workload, { pacing }: Policy): Pacing {
@@ -148,34 +128,48 @@ async function keyFor(
 function dependencyState(
   key: DigestKey,
   { namespace, metadata }: Workload,
-  dependency: Dependency,
-  { source, seenAt, earlierSeenAt }: SourceReading,
+  reading: Reading & SourcePolicy,
 ): DependencyState {
+  const { dependency, source, seenAt, earlierSeenAt, maxInFlight, delivered } = reading;
   const entries = consumedEntries(dependency, source?.entries ?? []);
   const keys = entries.map((entry) => entry.key);
-  const limit = source?.settings[MAX_IN_FLIGHT];
-  const identity = { kind: dependency.kind, name: dependency.name, namespace };
+  const identity = { kind: dependency.kind, name: dependency.name, namespace: dependency.from ?? namespace };
+  const label = indexLabel(dependency);
+  const basis = basisOf(key.bytes, metadata.uid, selectionOf(dependency));
+  // Content that cannot be told counts as unchanged.
+  const baseline = reading.unknown ? parseBaseline(metadata.labels[label]) : undefined;
+  const assumed = baseline?.basis === basis ? baseline.digest : undefined;
+  const writtenAt = source && keys.length > 0 ? lastWrite(source, keys) : null;
+  // That a source has come to match a pattern is no change. Only a later write is.
+  const merelyMatched =
+    writtenAt === source?.createdAt &&
+    dependency.references.every(({ matched }) => matched) &&
+    !(label in metadata.labels);
   return {
     source: sourceId(dependency),
-    label: indexLabel(dependency),
-    basis: basisOf(key.bytes, metadata.uid, selectionOf(dependency)),
-    digest: digestOf(key.bytes, identity, entries),
+    label,
+    basis,
+    digest: assumed ?? digestOf(key.bytes, identity, entries),
     keys: Object.fromEntries(
       entries.map((entry) => [entry.key, digestOf(key.bytes, identity, [entry]).slice(0, 16)]),
     ),
-    ignored: parseBoolean(source?.settings[IGNORE]) === true,
+    ignored: Boolean(reading.ignored || reading.refusal || (reading.unknown && !assumed)),
     missing: missingParts(dependency, source?.entries),
-    writtenAt: source && keys.length > 0 ? lastWrite(source, keys) : null,
+    writtenAt: merelyMatched ? null : writtenAt,
     seenAt,
     earlierSeenAt,
-    ...(limit && { maxInFlight: inFlightLimit(limit, 1) ? limit.trim() : "1" }),
+    ...(maxInFlight && { maxInFlight }),
+    ...(delivered && { delivered }),
   };
 }
 
-function workloadState({ metadata, template, progress }: Workload): WorkloadState {
+function workloadState({ metadata, template, progress }: Workload, { pacing }: Policy): WorkloadState {
   const { annotations } = template.metadata;
   const at = Date.parse(annotations[ROLLED_AT] ?? "");
-  const olderPods = progress.observedGeneration < metadata.generation || progress.updated < progress.existing;
+  const olderPods =
+    progress.observedGeneration < metadata.generation ||
+    progress.updated < progress.existing ||
+    progress.unfinished === true;
   return {
     deleting: metadata.deletionTimestamp !== undefined,
     labels: stateLabels(metadata.labels),
@@ -184,6 +178,8 @@ function workloadState({ metadata, template, progress }: Workload): WorkloadStat
     lastRoll: Number.isNaN(at) ? null : { at, configHash: annotations[CONFIG_HASH] ?? "" },
     olderPods,
     rolloutUnderWay: olderPods || progress.available < progress.desired,
-    blocker: progress.blocker,
+    // Argo restarts the pods of a paused Rollout too.
+    blocker: pacing.strategy === "restart" ? null : progress.blocker,
+    ...(progress.restartAt && { restartAt: progress.restartAt }),
   };
 }

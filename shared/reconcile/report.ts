@@ -63,7 +63,7 @@ export async function report(
     ...fieldsOf(workload),
     reason: decision.reason,
     sources: decision.sources.join(",") || undefined,
-    pod: decision.action === "evict" ? decision.pod.name : undefined,
+    pod: decision.reason === "Evicting" ? decision.pod.name : undefined,
     // A standing warning must read the same each time, or it would be repeated.
     trigger: notice?.standing ? undefined : subjectOf(event),
     actor: event.actor,

@@ -1,15 +1,24 @@
 import { parseBoolean } from "../dependencies/annotations.ts";
 import type { DigestKey } from "../digest/key.ts";
-import { hasStatus } from "../kube/api-error.ts";
+import { hasStatus, unless } from "../kube/api-error.ts";
 import { type Metadata, metadataOnly } from "../kube/metadata.ts";
 import { NAMESPACES } from "../kube/resources.ts";
 import { ENABLED } from "../names.ts";
 import { LeaseStore } from "../pacing/leases.ts";
 import { Slots } from "../pacing/slots.ts";
+import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
 import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
-import { type SourceRef, sourceId } from "../sources/source.ts";
-import { type Consumer, listConsumers } from "../workloads/consumers.ts";
+import {
+  CSI_API,
+  PROVIDER_CLASS,
+  SOURCE_RESOURCES,
+  type SourceKind,
+  type SourceRef,
+  sourceId,
+} from "../sources/source.ts";
+import { type Consumer, listConsumers } from "../workloads/list.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
 
 /** When one request saw a source's version. It dates the changes that the source itself does not. */
@@ -41,6 +50,8 @@ export class Round {
   readonly #sources = new Map<string, Promise<SourceReading>>();
   readonly #moved = new Map<string, Promise<boolean>>();
   readonly #namespaces = new Map<string, Promise<Metadata | undefined | null>>();
+  readonly #names = new Map<string, Promise<string[] | undefined>>();
+  readonly #mounts = new Map<string, Promise<Mount[]>>();
   readonly #consumers = new Map<string, Promise<Consumer[]>>();
   readonly #neighbours = new Map<string, Promise<Workload | undefined>>();
   readonly #read: typeof readSource;
@@ -55,22 +66,51 @@ export class Round {
   }
 
   source(namespace: string, ref: SourceRef): Promise<SourceReading> {
-    const id = `${namespace}/${sourceId(ref)}`;
+    const id = `${ref.from ?? namespace}/${ref.kind}/${ref.name}`;
     return once(this.#sources, id, async () => {
       const source = await this.#read(this.#context.api, namespace, ref);
-      const now = this.#context.api.now();
-      const before = this.#sightings.get(id);
-      const sighting: Sighting =
-        before && before.version === source?.version
-          ? { ...before, lastSeenAt: now }
-          : {
-              version: source?.version,
-              seenAt: now,
-              lastSeenAt: now,
-              earlierSeenAt: before?.lastSeenAt ?? null,
-            };
-      this.#sightings.set(id, sighting);
-      return { ...sighting, source };
+      return { ...this.sight(id, source?.version), source };
+    });
+  }
+
+  /** Notes that `id` is at `version` now. */
+  sight(id: string, version: string | undefined): Sighting {
+    const now = this.#context.api.now();
+    const before = this.#sightings.get(id);
+    const sighting: Sighting =
+      before && before.version === version
+        ? { ...before, lastSeenAt: now }
+        : { version, seenAt: now, lastSeenAt: now, earlierSeenAt: before?.lastSeenAt ?? null };
+    this.#sightings.set(id, sighting);
+    return sighting;
+  }
+
+  /** The names of a kind's sources, or `undefined` when we may not list them. */
+  sourceNames(namespace: string, kind: SourceKind): Promise<string[] | undefined> {
+    // A class matters only through the pods that mount it, so those that the template names are all there is.
+    if (kind === PROVIDER_CLASS) return Promise.resolve([]);
+    const names = metadataOnly.transform(({ name }) => name);
+    const options = { metadataOnly: true, query: { limit: 500 } };
+    return once(this.#names, `${namespace}/${kind}`, () =>
+      unless([403], this.#context.api.list({ resource: SOURCE_RESOURCES[kind], namespace }, names, options)),
+    );
+  }
+
+  /** What the Secrets Store CSI driver has mounted in a namespace. */
+  mounts(namespace: string): Promise<Mount[]> {
+    const { api, kinds, log } = this.#context;
+    return once(this.#mounts, namespace, async () => {
+      if (!(await kinds.discovery().find(CSI_API, POD_STATUS_KIND))) return [];
+      const mounts = await unless(
+        [403],
+        api.list({ resource: POD_STATUSES, namespace }, mountSchema, { query: { limit: 500 } }),
+      );
+      if (!mounts)
+        log.warn("Cannot follow CSI rotations", {
+          namespace,
+          fix: `Grant "list" on "${POD_STATUSES.plural}"`,
+        });
+      return mounts ?? [];
     });
   }
 
@@ -123,14 +163,17 @@ export class Round {
 
   /** The workloads that carry an index label. */
   consumers(namespace: string, label: string): Promise<Consumer[]> {
-    return once(this.#consumers, `${namespace}/${label}`, () =>
-      listConsumers(this.#context.api, namespace, label),
+    const { api, log, kinds } = this.#context;
+    return once(this.#consumers, `${namespace}/${label}`, async () =>
+      listConsumers(api, log, await kinds.served(), namespace, label),
     );
   }
 
   neighbour(ref: WorkloadRef): Promise<Workload | undefined> {
-    return once(this.#neighbours, `${ref.namespace}/${workloadId(ref)}`, () =>
-      this.#context.neighbours.get(ref),
-    );
+    const { neighbours } = this.#context;
+    return once(this.#neighbours, `${ref.namespace}/${workloadId(ref)}`, async () => {
+      const workload = await neighbours.get(ref);
+      return workload && resolveReference(neighbours, workload);
+    });
   }
 }

@@ -3,9 +3,8 @@ import { type GateReason, parseWaiting } from "../labels/pacing.ts";
 import { WAITING } from "../names.ts";
 import { fairOrder } from "../pacing/fair-order.ts";
 import type { Slots } from "../pacing/slots.ts";
-import { WORKLOAD_KINDS } from "../workloads/kinds.ts";
 import type { Workload } from "../workloads/workload.ts";
-import type { EventContext, Options } from "./context.ts";
+import { type EventContext, everywhere, type Options } from "./context.ts";
 
 const MAX_WAKINGS = 8;
 
@@ -40,14 +39,15 @@ function waitsFor({ metadata }: Workload, ...reasons: GateReason[]): boolean {
 
 /** The workloads that may go on now that a queue has moved in `namespace`, in the order of their turns. */
 export async function listWaiters(
-  { workloads, options }: EventContext,
+  context: EventContext,
   slots: Slots,
   namespace: string,
 ): Promise<Workload[]> {
-  const everywhere = options.namespaces.length > 0 ? options.namespaces : [undefined];
+  const { workloads, options } = context;
+  const kinds = await context.kinds.served();
   const waiters: Workload[] = [];
-  for (const scope of options.maxInFlight ? everywhere : [namespace]) {
-    const collect = WORKLOAD_KINDS.map(async (kind) => {
+  for (const scope of options.maxInFlight ? everywhere(context) : [namespace]) {
+    const collect = kinds.map(async (kind) => {
       for await (const page of workloads.pages(kind, scope, WAITING))
         waiters.push(...page.filter((each) => waitsFor(each, "Capped", "Queued", "Halted")));
     });

@@ -10,22 +10,22 @@ import {
   stringMap,
 } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
-import { IGNORE, MAX_IN_FLIGHT } from "../names.ts";
 import { SOURCE_RESOURCES, type SourceEntry, type SourceKind, type SourceRef } from "./source.ts";
 
 /** A source's content. It goes to the digest and nowhere else. */
 export interface Source {
   version: string;
   entries: SourceEntry[];
-  /** Its annotations and labels that are settings. The others are dropped, since they can hold the content. */
-  settings: StringMap;
+  labels: StringMap;
+  /** Those that can be settings. The others are dropped, since they can hold the content. */
+  annotations: StringMap;
   createdAt: number;
   writers: ManagedFieldsEntry[];
 }
 
-export function sourceSettings(written: StringMap): StringMap {
+export function sourceSettings(annotations: StringMap): StringMap {
   return Object.fromEntries(
-    Object.entries(written).filter(([key]) => key === IGNORE || key === MAX_IN_FLIGHT),
+    Object.entries(annotations).filter(([key, value]) => key.startsWith("reroll.dev/") || value === "true"),
   );
 }
 
@@ -35,7 +35,8 @@ function sourceSchema(kind: SourceKind): z.ZodType<Source> {
     .transform(({ metadata, data, binaryData }) => ({
       version: metadata.resourceVersion,
       entries: sourceEntries(kind, { data, binaryData }),
-      settings: sourceSettings({ ...metadata.labels, ...metadata.annotations }),
+      labels: metadata.labels,
+      annotations: sourceSettings(metadata.annotations),
       createdAt: metadata.creationTimestamp,
       writers: metadata.managedFields,
     }));
@@ -59,6 +60,7 @@ export function sourceEntries(
 export const SOURCE_SCHEMAS: Record<SourceKind, z.ZodType<Source>> = {
   ConfigMap: sourceSchema("ConfigMap"),
   Secret: sourceSchema("Secret"),
+  SecretProviderClass: sourceSchema("SecretProviderClass"),
 };
 
 /** Resolves to `undefined` for a missing source. A template can name one that could never exist. */
@@ -69,7 +71,7 @@ export async function readSource(
 ): Promise<Source | undefined> {
   if (!isObjectName(ref.name)) return undefined;
   return api.get(
-    { resource: SOURCE_RESOURCES[ref.kind], namespace, name: ref.name },
+    { resource: SOURCE_RESOURCES[ref.kind], namespace: ref.from ?? namespace, name: ref.name },
     SOURCE_SCHEMAS[ref.kind],
   );
 }
@@ -80,7 +82,7 @@ export async function readSourceVersion(
   ref: SourceRef,
 ): Promise<string | undefined> {
   if (!isObjectName(ref.name)) return undefined;
-  const target = { resource: SOURCE_RESOURCES[ref.kind], namespace, name: ref.name };
+  const target = { resource: SOURCE_RESOURCES[ref.kind], namespace: ref.from ?? namespace, name: ref.name };
   return (await api.get(target, metadataOnly, { metadataOnly: true }))?.resourceVersion;
 }
 

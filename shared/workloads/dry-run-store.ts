@@ -1,5 +1,6 @@
 import { ApiError } from "../kube/api-error.ts";
 import type { StringMap } from "../kube/metadata.ts";
+import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { isStateLabel, sameLabels, stateLabels } from "../labels/ownership.ts";
 import { IN_FLIGHT, ROLLING } from "../names.ts";
 import type { WorkloadStore } from "./store.ts";
@@ -27,7 +28,9 @@ export function dryRunStore(real: WorkloadStore): WorkloadStore {
       for await (const page of real.pages(kind, namespace)) {
         yield page
           .map(overlay)
-          .filter((workload) => label === undefined || label in workload.metadata.labels);
+          .filter((workload) =>
+            matchesLabels(label ? parseLabelSelector(label) : undefined, workload.metadata.labels),
+          );
       }
     },
     async write({ metadata }, change) {
@@ -39,6 +42,8 @@ export function dryRunStore(real: WorkloadStore): WorkloadStore {
       written.set(metadata.uid, labels);
     },
     evict: async () => undefined,
+    restart: async () => undefined,
+    startJob: async () => undefined,
     // Asking the server needs the permission to patch, which a dry run should do without.
     wouldAlterTemplate: async () => false,
   };

@@ -1,141 +1,192 @@
 import { z } from "zod";
 import type { Metadata } from "../kube/metadata.ts";
-import { CONTROLLER_REVISIONS, isObjectName, REPLICA_SETS, type Resource } from "../kube/resources.ts";
-
-import { SECOND } from "../time.ts";
-
-/** Why a new template does not reach every pod by itself. */
-export type Blocker = "Paused" | "OnDelete" | "Partitioned";
-
-/** A workload's pods as its controller counts them. */
-export interface Progress {
-  observedGeneration: number;
-  desired: number;
-  existing: number;
-  updated: number;
-  available: number;
-  blocker: Blocker | null;
-  /** Milliseconds that a rollout may go without progress, where the kind has such a setting. */
-  deadline?: number | undefined;
-}
+import {
+  CONTROLLER_REVISIONS,
+  groupOf,
+  isObjectName,
+  REPLICA_SETS,
+  type Resource,
+} from "../kube/resources.ts";
+import type { Strategy } from "../pacing/settings.ts";
+import * as progress from "./progress.ts";
 
 export interface WorkloadKind extends Resource {
   kind: string;
   /** As kubectl abbreviates it. */
-  shortName: string;
+  shortName?: string;
+  templatePath: string[];
   /** Reads the progress from the whole object. */
-  progress: z.ZodType<Progress>;
-  /** Where its controller keeps past templates, and how a pod names the one that it came from. */
-  revisions: { resource: Resource; podLabel: string; id(revision: Metadata): string | undefined };
-  /** The pods belong to the revisions, and not to the workload itself. */
-  revisionsOwnPods: boolean;
+  progress: z.ZodType<progress.Progress>;
+  /** How it can be rolled. Without `rollout`, it is left alone unless it asks for one of the others. */
+  strategies: Strategy[];
+  /** The label by which a pod names the revision that it came from. */
+  podLabel?: string;
+  /** Where its controller keeps past templates, and whether the pods belong to those and not to the workload. */
+  revisions?: { resource: Resource; ownPods: boolean; id(revision: Metadata): string | undefined };
+  /** The label that has its name on its pods, where it has no `spec.selector`. */
+  nameLabel?: string;
+  /** It matters only while an Argo Rollout takes its template from it. */
+  onlyReferenced?: boolean;
 }
 
-const count = z.number().default(0);
-const updateStrategy = z
-  .object({ type: z.string().optional(), rollingUpdate: z.object({ partition: count }).optional() })
-  .default({});
-
-function strategyBlocker({ type, rollingUpdate }: z.infer<typeof updateStrategy>): Blocker | null {
-  if (type === "OnDelete") return "OnDelete";
-  return rollingUpdate?.partition ? "Partitioned" : null;
+/** A custom resource with a pod template, as the installation declares it. */
+export interface CustomKind {
+  apiVersion: string;
+  kind: string;
+  /** Discovery tells it. It need only be given to a process that has no access to the cluster. */
+  plural?: string | undefined;
+  templatePath: string[];
 }
-
-const replicated = z
-  .object({
-    spec: z.object({
-      replicas: count,
-      paused: z.boolean().optional(),
-      progressDeadlineSeconds: z.number().optional(),
-      updateStrategy,
-    }),
-    status: z
-      .object({
-        observedGeneration: count,
-        replicas: count,
-        updatedReplicas: count,
-        availableReplicas: count,
-      })
-      .prefault({}),
-  })
-  .transform(({ spec, status }) => ({
-    observedGeneration: status.observedGeneration,
-    desired: spec.replicas,
-    existing: status.replicas,
-    updated: status.updatedReplicas,
-    available: status.availableReplicas,
-    blocker: spec.paused ? ("Paused" as const) : strategyBlocker(spec.updateStrategy),
-    deadline: spec.progressDeadlineSeconds && spec.progressDeadlineSeconds * SECOND,
-  }));
-
-const perNode = z
-  .object({
-    spec: z.object({ updateStrategy }),
-    status: z
-      .object({
-        observedGeneration: count,
-        desiredNumberScheduled: count,
-        currentNumberScheduled: count,
-        updatedNumberScheduled: count,
-        numberAvailable: count,
-      })
-      .prefault({}),
-  })
-  .transform(({ spec, status }) => ({
-    observedGeneration: status.observedGeneration,
-    desired: status.desiredNumberScheduled,
-    existing: status.currentNumberScheduled,
-    updated: status.updatedNumberScheduled,
-    available: status.numberAvailable,
-    blocker: strategyBlocker(spec.updateStrategy),
-  }));
 
 export const TEMPLATE_HASH = "pod-template-hash";
+export const KNATIVE_REVISION = "serving.knative.dev/revision";
 const REVISION_HASH = "controller-revision-hash";
 
+const USUAL: Pick<WorkloadKind, "templatePath" | "strategies"> = {
+  templatePath: ["spec", "template"],
+  strategies: ["rollout", "evict"],
+};
+
+/** The kinds that every installation needs access to. */
 export const WORKLOAD_KINDS: WorkloadKind[] = [
   {
+    ...USUAL,
     kind: "Deployment",
     apiVersion: "apps/v1",
     plural: "deployments",
     shortName: "deploy",
-    progress: replicated,
-    revisions: { resource: REPLICA_SETS, podLabel: TEMPLATE_HASH, id: ({ labels }) => labels[TEMPLATE_HASH] },
-    revisionsOwnPods: true,
+    progress: progress.replicated,
+    podLabel: TEMPLATE_HASH,
+    revisions: { resource: REPLICA_SETS, ownPods: true, id: ({ labels }) => labels[TEMPLATE_HASH] },
   },
   {
+    ...USUAL,
     kind: "StatefulSet",
     apiVersion: "apps/v1",
     plural: "statefulsets",
     shortName: "sts",
-    progress: replicated,
-    revisions: { resource: CONTROLLER_REVISIONS, podLabel: REVISION_HASH, id: ({ name }) => name },
-    revisionsOwnPods: false,
+    progress: progress.replicated,
+    podLabel: REVISION_HASH,
+    revisions: { resource: CONTROLLER_REVISIONS, ownPods: false, id: ({ name }) => name },
   },
   {
+    ...USUAL,
     kind: "DaemonSet",
     apiVersion: "apps/v1",
     plural: "daemonsets",
     shortName: "ds",
-    progress: perNode,
-    revisions: {
-      resource: CONTROLLER_REVISIONS,
-      podLabel: REVISION_HASH,
-      id: ({ labels }) => labels[REVISION_HASH],
-    },
-    revisionsOwnPods: false,
+    progress: progress.perNode,
+    podLabel: REVISION_HASH,
+    revisions: { resource: CONTROLLER_REVISIONS, ownPods: false, id: ({ labels }) => labels[REVISION_HASH] },
   },
 ];
 
-export function findKind(apiVersion: string, kind: string): WorkloadKind | undefined {
-  return WORKLOAD_KINDS.find((row) => row.apiVersion === apiVersion && row.kind === kind);
+export const CRON_JOB: WorkloadKind = {
+  kind: "CronJob",
+  apiVersion: "batch/v1",
+  plural: "cronjobs",
+  shortName: "cj",
+  templatePath: ["spec", "jobTemplate", "spec", "template"],
+  progress: progress.cronJob,
+  strategies: ["run-job"],
+};
+
+export const ARGO_ROLLOUT: WorkloadKind = {
+  ...USUAL,
+  kind: "Rollout",
+  apiVersion: "argoproj.io/v1alpha1",
+  plural: "rollouts",
+  shortName: "ro",
+  progress: progress.argoRollout,
+  strategies: ["rollout", "restart", "evict"],
+  podLabel: "rollouts-pod-template-hash",
+};
+
+export const KNATIVE_SERVICE: WorkloadKind = {
+  ...USUAL,
+  kind: "Service",
+  apiVersion: "serving.knative.dev/v1",
+  plural: "services",
+  shortName: "ksvc",
+  progress: progress.knativeService,
+  strategies: ["rollout"],
+  podLabel: KNATIVE_REVISION,
+  nameLabel: "serving.knative.dev/service",
+};
+
+const referenced = {
+  ...USUAL,
+  progress: z.unknown().transform(() => progress.AT_REST),
+  onlyReferenced: true,
+};
+
+/** The kinds that count where the cluster serves them, and reroll may list them. Of two versions, the first is used. */
+export const OPTIONAL_KINDS: WorkloadKind[] = [
+  CRON_JOB,
+  ARGO_ROLLOUT,
+  { ...referenced, ...REPLICA_SETS, kind: "ReplicaSet", shortName: "rs" },
+  {
+    ...referenced,
+    kind: "PodTemplate",
+    apiVersion: "v1",
+    plural: "podtemplates",
+    templatePath: ["template"],
+  },
+  KNATIVE_SERVICE,
+  {
+    ...USUAL,
+    kind: "DeploymentConfig",
+    apiVersion: "apps.openshift.io/v1",
+    plural: "deploymentconfigs",
+    shortName: "dc",
+    progress: progress.deploymentConfig,
+    podLabel: "deployment",
+  },
+  ...["v1alpha1", "v1beta1"].map((version) => ({
+    ...USUAL,
+    kind: "CloneSet",
+    apiVersion: `apps.kruise.io/${version}`,
+    plural: "clonesets",
+    shortName: "clone",
+    progress: progress.cloneSet,
+    podLabel: REVISION_HASH,
+  })),
+];
+
+export function customRow({ plural, ...custom }: CustomKind): WorkloadKind {
+  const guess = `${custom.kind
+    .toLowerCase()
+    .replace(/(?<![aeiou])y$/, "ie")
+    .replace(/(s|x|ch|sh)$/, "$1e")}s`;
+  return { ...USUAL, ...custom, plural: plural ?? guess, progress: progress.conventional };
 }
 
-/** Reads `deployment/api`, `deploy/api` or `deployments.apps/api`. */
-export function parseWorkloadName(text: string): { kind: WorkloadKind; name: string } | undefined {
-  const [, word = "", name = ""] = /^(\w+)(?:\.[^/]*)?\/(.*)$/.exec(text) ?? [];
-  const kind = WORKLOAD_KINDS.find((row) =>
-    [row.kind.toLowerCase(), row.plural, row.shortName].includes(word.toLowerCase()),
-  );
-  return kind && isObjectName(name) ? { kind, name } : undefined;
+/** The kinds that a workload can be of, whether or not a cluster serves them. */
+export class KindTable {
+  readonly rows: WorkloadKind[];
+
+  /** A custom kind takes the place of one of ours. */
+  constructor(custom: CustomKind[] = []) {
+    const same = (a: WorkloadKind, b: CustomKind): boolean => a.kind === b.kind && groupOf(a) === groupOf(b);
+    const optional = OPTIONAL_KINDS.filter((row) => !custom.some((each) => same(row, each)));
+    const own = custom.filter((each) => !WORKLOAD_KINDS.some((row) => same(row, each))).map(customRow);
+    this.rows = [...WORKLOAD_KINDS, ...optional, ...own];
+  }
+
+  find(apiVersion: string, kind: string): WorkloadKind | undefined {
+    return this.rows.find((row) => row.apiVersion === apiVersion && row.kind === kind);
+  }
+
+  /** Reads `deployment/api`, `deploy/api` or `deployments.apps/api`. */
+  parseName(text: string): { kind: WorkloadKind; name: string } | undefined {
+    const [, word = "", group, name = ""] = /^(\w+)(?:\.(?:v\d\w*\.)?([^/]*))?\/(.*)$/.exec(text) ?? [];
+    const named = this.rows.filter((row) =>
+      [row.kind.toLowerCase(), row.plural, row.shortName].includes(word.toLowerCase()),
+    );
+    const kind = named.find((row) => groupOf(row) === group) ?? named[0];
+    return kind && isObjectName(name) ? { kind, name } : undefined;
+  }
 }
+
+/** For where no installation's settings are at hand. */
+export const BUILT_IN_KINDS = new KindTable();

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { PodEvidence } from "../decision/snapshot.ts";
 import type { ApiClient } from "../kube/client.ts";
-import { controllerOf, metadataSchema, timestamp } from "../kube/metadata.ts";
+import { controllerOf, type Metadata, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { templateSchema, type Workload } from "./workload.ts";
 
@@ -40,37 +40,63 @@ const revisionSchema = z.object({
   data: z.object({ spec: withTemplate }).optional().catch(undefined),
 });
 
+type Pod = PodEvidence & NonNullable<PodEvidence["evictable"]>;
+
+type Lineage = Record<"isOwn" | "isCurrent", (pod: Metadata) => boolean>;
+
 /**
- * The workload's pods, without those that have ended or are being deleted. Comparing templates tells
- * the current ones even while the workload is paused, or its controller has not caught up.
+ * Which of the selected pods are the workload's, and which have its present template. Comparing templates tells
+ * that even while it is paused, or its controller has not caught up. Other kinds have only their status to go by.
  */
-export async function readPods(api: ApiClient, workload: Workload, toEvict = false): Promise<PodEvidence[]> {
-  const { kind, namespace, metadata, template } = workload;
-  const options = { query: { labelSelector: workload.selector, limit: 500 } };
-  const pods = await api.list({ resource: PODS, namespace }, podSchema, options);
-  if (pods.length === 0) return [];
-  const listed = await api.list({ resource: kind.revisions.resource, namespace }, revisionSchema, options);
-  const revisions = listed.filter((revision) => controllerOf(revision.metadata)?.uid === metadata.uid);
-  const owners = kind.revisionsOwnPods ? revisions.map((revision) => revision.metadata.uid) : [metadata.uid];
-  const current = revisions
+async function lineageOf(api: ApiClient, workload: Workload): Promise<Lineage> {
+  const { namespace, metadata, template, progress, selector } = workload;
+  const { revisions, podLabel = "" } = (workload.via ?? workload).kind;
+  const ownedBy =
+    (uids: string[]) =>
+    (pod: Metadata): boolean =>
+      uids.includes(controllerOf(pod)?.uid ?? "");
+  if (!revisions) {
+    const latest = progress.observedGeneration >= metadata.generation ? progress.revision : undefined;
+    return {
+      isOwn: podLabel ? ({ labels }) => podLabel in labels : ownedBy([metadata.uid]),
+      // A CloneSet's pods may have only the hash at the end of the name.
+      isCurrent: ({ labels }) => latest !== undefined && `-${latest}`.endsWith(`-${labels[podLabel]}`),
+    };
+  }
+  const listed = await api.list({ resource: revisions.resource, namespace }, revisionSchema, {
+    query: { labelSelector: selector, limit: 500 },
+  });
+  const own = listed.filter((revision) => ownedBy([metadata.uid])(revision.metadata));
+  const current = own
     .filter(({ spec, data }) => (spec ?? data?.spec)?.template?.fingerprint === template.fingerprint)
-    .flatMap((revision) => kind.revisions.id(revision.metadata) ?? []);
+    .flatMap((revision) => revisions.id(revision.metadata) ?? []);
+  return {
+    isOwn: ownedBy(revisions.ownPods ? own.map((revision) => revision.metadata.uid) : [metadata.uid]),
+    isCurrent: ({ labels }) => current.includes(labels[podLabel] ?? ""),
+  };
+}
+
+/** The workload's pods, without those that have ended or are being deleted. */
+export async function readPods(api: ApiClient, workload: Workload): Promise<Pod[]> {
+  const { namespace, selector } = workload;
+  if (!selector) return [];
+  const pods = await api.list({ resource: PODS, namespace }, podSchema, {
+    query: { labelSelector: selector, limit: 500 },
+  });
+  if (pods.length === 0) return [];
+  const { isOwn, isCurrent } = await lineageOf(api, workload);
   return pods
-    .filter((pod) => owners.includes(controllerOf(pod.metadata)?.uid ?? ""))
+    .filter((pod) => isOwn(pod.metadata))
     .filter(
       (pod) => !pod.metadata.deletionTimestamp && !["Failed", "Succeeded"].includes(pod.status.phase ?? ""),
     )
     .map((pod) => ({
-      current: current.includes(pod.metadata.labels[kind.revisions.podLabel] ?? ""),
+      name: pod.metadata.name,
+      current: isCurrent(pod.metadata),
       scheduled: Boolean(pod.spec.nodeName),
       createdAt: pod.metadata.creationTimestamp,
       starts: [...pod.status.initContainerStatuses, ...pod.status.containerStatuses],
-      ...(toEvict && {
-        evictable: {
-          name: pod.metadata.name,
-          uid: pod.metadata.uid,
-          ready: pod.status.conditions.some(({ type, status }) => type === "Ready" && status === "True"),
-        },
-      }),
+      uid: pod.metadata.uid,
+      ready: pod.status.conditions.some(({ type, status }) => type === "Ready" && status === "True"),
     }));
 }

@@ -2,8 +2,9 @@ import { z } from "zod";
 import { type PodSpec, podSpecSchema } from "../dependencies/pod-spec.ts";
 import { fingerprint } from "../digest/fingerprint.ts";
 import { type Metadata, metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
-import type { Target } from "../kube/resources.ts";
-import { type Progress, TEMPLATE_HASH, type WorkloadKind } from "./kinds.ts";
+import { groupOf, type Target } from "../kube/resources.ts";
+import { TEMPLATE_HASH, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
+import { AT_REST, type Progress } from "./progress.ts";
 
 export interface WorkloadRef {
   kind: WorkloadKind;
@@ -12,7 +13,8 @@ export interface WorkloadRef {
 }
 
 export interface Template {
-  metadata: { labels: StringMap; annotations: StringMap };
+  /** `name` is a Knative revision's. */
+  metadata: { labels: StringMap; annotations: StringMap; name?: string | undefined };
   spec: PodSpec;
   /** Equal for a workload's template and for the revision that was made from it. */
   fingerprint: string;
@@ -20,16 +22,23 @@ export interface Template {
 
 export interface Workload extends WorkloadRef {
   metadata: Metadata;
-  /** The label selector of its pods. */
+  /** The label selector of its pods. Empty if there is none. */
   selector: string;
+  /** Empty if there is none where its kind has it. */
   template: Template;
   progress: Progress;
+  /** The whole object, for the few kinds that need more of it. It can hold literal `env` values: never output it. */
+  object?: unknown;
+  /** The Argo Rollout that runs this template, and so gives it its settings, its pods and its progress. */
+  via?: Workload;
 }
 
 /** A pod template, from a workload or a revision. */
 export const templateSchema: z.ZodType<Template> = z
   .object({
-    metadata: z.object({ labels: stringMap, annotations: stringMap }).prefault({}),
+    metadata: z
+      .object({ labels: stringMap, annotations: stringMap, name: z.string().optional() })
+      .prefault({}),
     spec: z.unknown(),
   })
   .transform(({ metadata, spec }) => {
@@ -59,24 +68,49 @@ const selectorSchema = z
     ].join(","),
   );
 
-const commonSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({ selector: selectorSchema, template: templateSchema }),
-});
-
 const schemas = new Map<WorkloadKind, z.ZodType<Workload>>();
 
+const NO_TEMPLATE: Template = templateSchema.parse({ spec: {} });
+
+export function hasTemplate({ template }: Workload): boolean {
+  return template !== NO_TEMPLATE;
+}
+
+export function valueAt(object: unknown, path: string[]): unknown {
+  return path.reduce(
+    (node, field) => (Object.hasOwn(Object(node), field) ? Object(node)[field] : undefined),
+    object,
+  );
+}
+
+/** A DeploymentConfig's selector is a plain map. */
+function selectorOf(kind: WorkloadKind, name: string, object: unknown): string {
+  if (kind.nameLabel) return `${kind.nameLabel}=${name}`;
+  const selector = valueAt(object, ["spec", "selector"]);
+  return (
+    selectorSchema.safeParse(selector).data ||
+    (selectorSchema.safeParse({ matchLabels: selector }).data ?? "")
+  );
+}
+
+/** A custom resource can hold anything, and one odd object must not fail the list that it is in. */
 export function workloadSchema(kind: WorkloadKind): z.ZodType<Workload> {
   const schema =
     schemas.get(kind) ??
-    z.intersection(commonSchema, kind.progress).transform(({ metadata, spec, ...progress }) => ({
-      kind,
-      namespace: metadata.namespace,
-      name: metadata.name,
-      metadata,
-      ...spec,
-      progress,
-    }));
+    z.looseObject({ metadata: metadataSchema }).transform((object): Workload => {
+      const { metadata } = object;
+      const { namespace, name } = metadata;
+      return {
+        kind,
+        namespace,
+        name,
+        metadata,
+        selector: selectorOf(kind, name, object),
+        template: templateSchema.safeParse(valueAt(object, kind.templatePath)).data ?? NO_TEMPLATE,
+        progress: kind.progress.safeParse(object).data ?? AT_REST,
+        ...(!WORKLOAD_KINDS.includes(kind) && { object }),
+      };
+    });
   schemas.set(kind, schema);
   return schema;
 }
@@ -85,7 +119,11 @@ export function targetOf({ kind, namespace, name }: WorkloadRef): Target {
   return { resource: kind, namespace, name };
 }
 
-/** A workload as people write it: `deployment/api`. */
-export function workloadId({ kind, name }: { kind: WorkloadKind | string; name: string }): string {
-  return `${(typeof kind === "string" ? kind : kind.kind).toLowerCase()}/${name}`;
+/** A workload as people write it: `deployment/api`. A kind that has the name of one in `apps` shows its group. */
+export function workloadId(ref: { kind: WorkloadKind | string; apiVersion?: string; name: string }): string {
+  const { kind, apiVersion = "apps/v1" } =
+    typeof ref.kind === "string" ? { ...ref, kind: ref.kind } : ref.kind;
+  const group = groupOf({ apiVersion });
+  const clash = group !== "apps" && WORKLOAD_KINDS.some((row) => row.kind === kind);
+  return `${kind.toLowerCase()}${clash ? `.${group}` : ""}/${ref.name}`;
 }

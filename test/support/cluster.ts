@@ -16,7 +16,7 @@ import { Reroll, stopAll } from "./reroll.ts";
 import { Space } from "./space.ts";
 
 export function pathOf({ apiVersion, kind, metadata }) {
-  const plural = kind.toLowerCase().replace(/y$/, "ie");
+  const plural = kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se");
   const namespace = metadata.namespace ? `/namespaces/${metadata.namespace}` : "";
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${namespace}/${plural}s`;
 }
@@ -40,9 +40,9 @@ export class Cluster {
     this.#transport = await nodeTransport(await findConnection({ kubeconfig: this.plane.kubeconfig }, {}));
     this.kubelet = new StandInKubelet(this.plane.api);
     await this.kubelet.start();
-    const onChange = (object, deleted) => {
+    const onChange = (object, type) => {
       const { metadata, spec } = object;
-      for (const listener of this.listeners) listener(object, deleted);
+      for (const listener of this.listeners) listener(object, type === "DELETED");
       const before = this.seen.get(metadata.uid);
       const template = JSON.stringify(spec.template);
       const changes = before ? before.changes + Number(before.template !== template) : 0;

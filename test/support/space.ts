@@ -11,6 +11,18 @@ const KINDS = {
   configmap: "ConfigMap",
 };
 
+/** Further kinds, each as its API version and its name. */
+const OTHER_KINDS = {
+  cronjob: ["batch/v1", "CronJob"],
+  rollout: ["argoproj.io/v1alpha1", "Rollout"],
+  service: ["serving.knative.dev/v1", "Service"],
+  deploymentconfig: ["apps.openshift.io/v1", "DeploymentConfig"],
+  cloneset: ["apps.kruise.io/v1alpha1", "CloneSet"],
+  podtemplate: ["v1", "PodTemplate"],
+  factory: ["example.com/v1", "Factory"],
+  bundle: ["reroll.dev/v1alpha1", "Bundle"],
+};
+
 const idOf = ({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`;
 
 /** Kubernetes keeps whole seconds. After this, what happens is provably later than what happened. */
@@ -49,8 +61,11 @@ export class Space {
 
   ref(id) {
     const [short, name] = id.includes("/") ? id.split("/") : ["deployment", id];
-    const apiVersion = short === "secret" || short === "configmap" ? "v1" : "apps/v1";
-    return { apiVersion, kind: KINDS[short], namespace: this.name, name };
+    const [apiVersion, kind] = OTHER_KINDS[short] ?? [
+      short === "secret" || short === "configmap" ? "v1" : "apps/v1",
+      KINDS[short],
+    ];
+    return { apiVersion, kind, namespace: this.name, name };
   }
 
   path(id) {

@@ -63,6 +63,18 @@ env:
   - { name: REROLL_MAX_IN_FLIGHT, value: {{ .Values.maxInFlight | int | quote }} }
   - { name: REROLL_MAX_IN_FLIGHT_PER_NAMESPACE, value: {{ .Values.maxInFlightPerNamespace | int | quote }} }
   - { name: REROLL_NO_CIRCUIT_BREAKER, value: {{ not .Values.circuitBreaker | quote }} }
+  - { name: REROLL_COMPAT, value: {{ join "," .Values.compat | default "none" | quote }} }
+  - { name: REROLL_CROSS_NAMESPACE, value: {{ .Values.crossNamespace | quote }} }
+  {{- $kinds := list }}
+  {{- range .Values.kinds }}
+  {{- $kinds = append $kinds (printf "%s/%s/%s/%s=%s" .group .version .kind (include "reroll.plural" .) (.templatePath | default "spec.template")) }}
+  {{- end }}
+  {{- $settings := pick .Values "ignoredWorkloadTypes" "resourcesToIgnore" "resourceLabelSelector" "namespaceSelector" "namespacesToIgnore" }}
+  {{- range $name, $value := merge (dict "kinds" $kinds) $settings .Values.renamedAnnotations }}
+  {{- if $value }}
+  - { name: REROLL_{{ snakecase $name | upper }}, value: {{ join "," $value | quote }} }
+  {{- end }}
+  {{- end }}
   {{- if .Values.journal }}
   - { name: REROLL_JOURNAL, value: "-" }
   {{- end }}

@@ -1,24 +1,57 @@
 {{/* A part's permissions where it acts: in the cluster, or in each of `namespaces`. Empty for a part that needs none. */}}
 {{- define "reroll.rules" -}}
-{{- $write := not (index . 0).Values.dryRun }}{{- $part := index . 1 }}
-{{- $workloads := "[deployments, statefulsets, daemonsets]" }}
-{{- if has $part (list "run" "bridge") }}
-- { apiGroups: [""], resources: [configmaps, secrets], verbs: [list, watch] }
-- { apiGroups: [apps], resources: {{ $workloads }}, verbs: [list, watch] }
-{{- if not (index . 0).Values.namespaces }}
+{{- $values := (index . 0).Values }}{{- $part := index . 1 }}{{- $write := not $values.dryRun }}
+{{- $watches := has $part (list "run" "bridge") }}{{- $decides := include "reroll.decides" $part }}
+{{- $sources := list }}
+{{- range list "configmaps" "secrets" }}{{ if not (has . $values.resourcesToIgnore) }}{{ $sources = append $sources . }}{{ end }}{{ end }}
+{{- $csi := not (has "secretproviderclasses" $values.resourcesToIgnore) }}
+{{- $verbs := list }}
+{{- if $watches }}
+{{- $verbs = list "list" "watch" }}
+- { apiGroups: [""], resources: {{ toJson $sources }}, verbs: [list, watch] }
+{{- if $csi }}
+- { apiGroups: [secrets-store.csi.x-k8s.io], resources: [secretproviderclasspodstatuses], verbs: [list, watch] }
+{{- end }}
+{{- if not $values.namespaces }}
 - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+- { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch] }
 {{- end }}
 {{- end }}
-{{- if include "reroll.decides" $part }}
-- { apiGroups: [""], resources: [configmaps, secrets, namespaces], verbs: [get] }
-- { apiGroups: [apps], resources: {{ $workloads }}, verbs: [get, list{{ if $write }}, patch{{ end }}] }
+{{- if $decides }}
+{{- $verbs = concat $verbs (list "get" "list") (ternary (list "patch") (list) $write) | uniq }}
+{{- /* Reloader's patterns need the names of all sources. */}}
+- { apiGroups: [""], resources: {{ toJson $sources }}, verbs: [get{{ if has "reloader" $values.compat }}, list{{ end }}] }
+- { apiGroups: [""], resources: [namespaces], verbs: [get] }
 - { apiGroups: [""], resources: [pods], verbs: [list] }
 - { apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list] }
 - { apiGroups: [""], resources: [events], verbs: [get, list{{ if $write }}, create, patch{{ end }}] }
-{{- if and $write (index . 0).Values.evict.enabled }}
+{{- if $csi }}
+- { apiGroups: [secrets-store.csi.x-k8s.io], resources: [secretproviderclasses, secretproviderclasspodstatuses], verbs: [get, list] }
+{{- end }}
+{{- if and $write $values.evict.enabled }}
 - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
 {{- end }}
+{{- if and $write $values.runJob.enabled }}
+- { apiGroups: [batch], resources: [jobs], verbs: [create] }
 {{- end }}
+{{- end }}
+{{- if $verbs }}
+{{- range $plural, $group := dict "deployments" "apps" "statefulsets" "apps" "daemonsets" "apps" "cronjobs" "batch" "rollouts" "argoproj.io" "replicasets" "apps" "podtemplates" "" "services" "serving.knative.dev" "deploymentconfigs" "apps.openshift.io" "clonesets" "apps.kruise.io" }}
+{{- $referenced := has $plural (list "replicasets" "podtemplates") }}
+{{- if not (or (has $plural $values.ignoredWorkloadTypes) (and $referenced (has "rollouts" $values.ignoredWorkloadTypes))) }}
+- { apiGroups: [{{ quote $group }}], resources: [{{ $plural }}], verbs: {{ toJson $verbs }} }
+{{- end }}
+{{- end }}
+{{- range $values.kinds }}
+- { apiGroups: [{{ quote .group }}], resources: [{{ include "reroll.plural" . }}], verbs: {{ toJson $verbs }} }
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The plural of an entry of `kinds`, by the rule that most CRDs follow unless it has its own. */}}
+{{- define "reroll.plural" -}}
+{{- $stem := regexReplaceAll "([^aeiou])y$" (lower .kind) "${1}ie" -}}
+{{ .plural | default (printf "%ss" (regexReplaceAll "(s|x|ch|sh)$" $stem "${1}e")) }}
 {{- end }}
 
 {{- define "reroll.decides" -}}

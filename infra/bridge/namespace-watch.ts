@@ -1,0 +1,32 @@
+import { SWEEP } from "../../shared/events/types.ts";
+import { metadataOnly } from "../../shared/kube/metadata.ts";
+import { matchesLabels } from "../../shared/kube/selector.ts";
+import { ENABLED } from "../../shared/names.ts";
+import { readSchedule } from "../../shared/pacing/settings.ts";
+import type { BridgeContext } from "./context.ts";
+import type { Handlers } from "./list-watch.ts";
+
+/** Sweeps a namespace when what it says to reroll changes. */
+export function namespaceHandlers(
+  { queue, options }: BridgeContext,
+  scope: string | undefined,
+): Handlers<{ name: string; settings: string }> {
+  let known = new Map<string, string>();
+  return {
+    query: { fieldSelector: scope && `metadata.name=${scope}` },
+    schema: metadataOnly.transform((metadata) => {
+      const { frozen, window } = readSchedule(metadata);
+      const selected = options.namespaceSelector && matchesLabels(options.namespaceSelector, metadata.labels);
+      const settings = [metadata.labels[ENABLED], frozen && "frozen", window, selected && "selected"];
+      return { name: metadata.name, settings: settings.filter(Boolean).join() };
+    }),
+    onList(namespaces) {
+      known = new Map(namespaces.map(({ name, settings }) => [name, settings]));
+    },
+    onChange({ name, settings }, type) {
+      if ((known.get(name) ?? "") !== settings) queue.add({ type: SWEEP, data: { namespace: name } });
+      if (type === "DELETED") known.delete(name);
+      else known.set(name, settings);
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { SOURCE_CHANGED } from "../../shared/events/types.ts";
+import { isObjectName } from "../../shared/kube/resources.ts";
+import { KEY_SECRET } from "../../shared/names.ts";
+import { type Mount, mountSchema } from "../../shared/sources/csi.ts";
+import {
+  PROVIDER_CLASS,
+  SOURCE_RESOURCES,
+  type SourceKind,
+  type SourceRef,
+} from "../../shared/sources/source.ts";
+import type { BridgeContext } from "./context.ts";
+import type { Handlers } from "./list-watch.ts";
+
+/** Annotations are dropped on arrival: those of a Secret can hold its values. */
+const reference = z
+  .object({ metadata: z.object({ name: z.string(), namespace: z.string().default("") }) })
+  .transform(({ metadata }) => metadata);
+
+/** A change that nobody consumes ends here. */
+function forward(
+  { queue, index, options }: BridgeContext,
+  namespace: string,
+  source: SourceRef,
+  created: boolean,
+): void {
+  const concern = options.forwardAll ? {} : index.concerns(namespace, source, created);
+  const { apiVersion } = SOURCE_RESOURCES[source.kind];
+  if (concern)
+    queue.add({
+      type: SOURCE_CHANGED,
+      data: { apiVersion, kind: source.kind, namespace, name: source.name },
+      ...concern,
+    });
+}
+
+export function sourceHandlers(
+  context: BridgeContext,
+  kind: SourceKind,
+  onKeyDeleted: () => void,
+): Handlers<z.infer<typeof reference>> {
+  return {
+    schema: reference,
+    onChange({ namespace, name }, type) {
+      const isKey = kind === "Secret" && name === KEY_SECRET && namespace === context.options.keyNamespace;
+      if (isKey && type === "DELETED") onKeyDeleted();
+      forward(context, namespace, { kind, name }, type === "ADDED");
+    },
+  };
+}
+
+/** Only a pod status's body tells which class it is about. It holds no values. */
+export function mountHandlers(context: BridgeContext): Handlers<Mount> {
+  return {
+    schema: mountSchema,
+    metadataOnly: false,
+    onChange({ namespace, providerClass: name }) {
+      if (isObjectName(name)) forward(context, namespace, { kind: PROVIDER_CLASS, name }, false);
+    },
+  };
+}

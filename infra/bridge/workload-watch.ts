@@ -1,0 +1,77 @@
+import { isDeepStrictEqual } from "node:util";
+import { SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
+import { metadataOnly } from "../../shared/kube/metadata.ts";
+import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
+import { labelSelectorOf } from "../../shared/workloads/list.ts";
+import type { BridgeContext } from "./context.ts";
+import type { Handlers } from "./list-watch.ts";
+import { summarize, type WorkloadSummary } from "./summary.ts";
+
+/** A rollout's many status updates become one event in this time. */
+const FOLLOW_DELAY = 400;
+
+/** How many of a scope's workloads carry each of these marks. */
+export interface Tally {
+  pending: number;
+  rolling: number;
+}
+
+/** Keeps the index up to date for one kind in `scope`, and says which of its changes are worth an event. */
+export function workloadHandlers(
+  context: BridgeContext,
+  kind: WorkloadKind,
+  scope: string | undefined,
+  tally: Tally,
+): Handlers<WorkloadSummary> {
+  const { queue, index, reminders, metrics, options } = context;
+  const known = new Map<string, WorkloadSummary>();
+  const check = ({ namespace, name }: WorkloadSummary, delay: number): void => {
+    if (options.namespacesToIgnore?.includes(namespace)) return;
+    queue.add(
+      { type: WORKLOAD_CHANGED, data: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name } },
+      delay,
+    );
+  };
+  const count = (workload: WorkloadSummary, step: 1 | -1): void => {
+    index[step > 0 ? "add" : "delete"](workload);
+    tally.pending += step * Number(workload.pending);
+    tally.rolling += step * Number(workload.rolling);
+  };
+  const update = (workload: WorkloadSummary, deleted: boolean): WorkloadSummary | undefined => {
+    const id = `${workload.namespace}/${workload.name}`;
+    const before = known.get(id);
+    if (before) count(before, -1);
+    if (deleted) known.delete(id);
+    else {
+      known.set(id, workload);
+      count(workload, 1);
+    }
+    reminders.see(workload, deleted, () => check(workload, FOLLOW_DELAY));
+    metrics.pending(scope, tally.pending);
+    return before;
+  };
+
+  return {
+    schema: metadataOnly.transform((metadata) => summarize(kind, metadata)),
+    query: { labelSelector: labelSelectorOf({ kind }) },
+    onList(workloads) {
+      for (const workload of [...known.values()]) update(workload, true);
+      for (const workload of workloads) update(workload, false);
+      metrics.pending(scope, tally.pending);
+    },
+    onChange(workload, type) {
+      const before = update(workload, type === "DELETED");
+      if (type === "DELETED") {
+        if (workload.inFlight) queue.add({ type: SWEEP, data: { namespace: scope, pending: true } });
+        return;
+      }
+      // A new index label counts, ours too: a change to that source may just have been dropped.
+      const changed = before?.signature !== workload.signature;
+      const resumed = before?.waiting?.reason === "Halted" && !workload.waiting && workload.pending;
+      // With no move of the label, it is a status update, which may show a release that carries the change.
+      const released = workload.waiting && isDeepStrictEqual(before?.waiting, workload.waiting);
+      if (changed || resumed) check(workload, 0);
+      else if (workload.rolling || released) check(workload, FOLLOW_DELAY);
+    },
+  };
+}

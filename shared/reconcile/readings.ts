@@ -1,0 +1,95 @@
+import { toBase64 } from "../bytes.ts";
+import type { Dependency } from "../dependencies/dependency.ts";
+import { allows } from "../dependencies/source-policy.ts";
+import { fingerprint } from "../digest/fingerprint.ts";
+import { unless } from "../kube/api-error.ts";
+import { ALLOW_NAMESPACES } from "../names.ts";
+import { agreement } from "../sources/csi.ts";
+import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
+import { readPods } from "../workloads/pods.ts";
+import type { Workload } from "../workloads/workload.ts";
+import { type Context, inScope } from "./context.ts";
+import type { Round, SourceReading } from "./round.ts";
+
+/** A source as one workload gets to see it. */
+export interface Reading extends SourceReading {
+  dependency: Dependency;
+  /** It may not be followed, and nothing of it is passed on: not even whether it exists. */
+  refusal?: string;
+  /** Its content cannot be told now. */
+  unknown?: boolean;
+  /** The pods have its content already. */
+  delivered?: boolean;
+}
+
+function nothing({ api }: Context, dependency: Dependency): Reading {
+  const now = api.now();
+  return {
+    dependency,
+    source: undefined,
+    version: undefined,
+    seenAt: now,
+    lastSeenAt: now,
+    earlierSeenAt: null,
+  };
+}
+
+/** Otherwise any tenant could learn when another's Secret changes, and what its keys are called. */
+async function acrossNamespaces(
+  context: Context,
+  round: Round,
+  { namespace }: Workload,
+  dependency: Dependency,
+): Promise<Reading> {
+  const refuse = (why: string): Reading => ({
+    ...nothing(context, dependency),
+    refusal: `${sourceId(dependency)} is in another namespace, and is not followed, since ${why}.`,
+  });
+  if (!context.options.crossNamespace) return refuse("reroll runs without --cross-namespace");
+  if (!inScope(context, dependency.from ?? "")) return refuse("reroll does not act in that one");
+  const reading = await unless([403], round.source(namespace, dependency));
+  if (reading && allows(reading.source, namespace)) return { dependency, ...reading };
+  return refuse(`there is no such source that names ${namespace} in ${ALLOW_NAMESPACES}`);
+}
+
+async function fromMounts(
+  context: Context,
+  round: Round,
+  workload: Workload,
+  dependency: Dependency,
+): Promise<Reading> {
+  const unknown = { ...nothing(context, dependency), unknown: true };
+  const mounts = await round.mounts(workload.namespace);
+  if (!mounts.some(({ providerClass }) => providerClass === dependency.name)) return unknown;
+  const pods = (await unless([403], readPods(context.api, workload))) ?? [];
+  const agreed = agreement(
+    mounts,
+    dependency.name,
+    pods.map(({ name }) => name),
+  );
+  if (!agreed) return unknown;
+  const { entries, delivered } = agreed;
+  const own = (await unless([403], round.source(workload.namespace, dependency)))?.source;
+  const version = fingerprint(
+    entries.map(({ key, value }) => [key, toBase64(value)]),
+    16,
+  );
+  const source = { labels: {}, annotations: {}, createdAt: 0, ...own, version, entries, writers: [] };
+  return {
+    dependency,
+    source,
+    delivered,
+    ...round.sight(`${workload.metadata.uid}/${dependency.name}`, version),
+  };
+}
+
+export async function readDependency(
+  context: Context,
+  round: Round,
+  workload: Workload,
+  dependency: Dependency,
+): Promise<Reading> {
+  if (dependency.from) return acrossNamespaces(context, round, workload, dependency);
+  if (dependency.kind === PROVIDER_CLASS) return fromMounts(context, round, workload, dependency);
+  return { dependency, ...(await round.source(workload.namespace, dependency)) };
+}

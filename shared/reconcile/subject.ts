@@ -1,0 +1,178 @@
+import { matchPattern } from "../compat/patterns.ts";
+import { parseBoolean } from "../dependencies/annotations.ts";
+import { isConsumed } from "../dependencies/dependency.ts";
+import {
+  type Declaration,
+  type OptIn,
+  type Policy,
+  policyOf,
+  type Surroundings,
+} from "../dependencies/policy.ts";
+import { controllerOf } from "../kube/metadata.ts";
+import { matchesLabels } from "../kube/selector.ts";
+import { indexLabel } from "../labels/baseline.ts";
+import { foreignLabels, stateLabels } from "../labels/ownership.ts";
+import { ENABLED, STRATEGY } from "../names.ts";
+import { SOURCE_KINDS } from "../sources/source.ts";
+import { KNATIVE_REVISION } from "../workloads/kinds.ts";
+import { hasTemplate, type Workload, workloadId } from "../workloads/workload.ts";
+import { referenceOf } from "../workloads/workload-ref.ts";
+import type { Context } from "./context.ts";
+import type { Round } from "./round.ts";
+
+/** A workload with what it asks for. Finding it out reads no source's content. */
+export interface Subject {
+  workload: Workload;
+  policy: Policy;
+  optIn: OptIn;
+}
+
+/** Whether some reroll tracks the workload. */
+export function isLabelled({ metadata }: Workload): boolean {
+  const foreign = foreignLabels(metadata);
+  return Object.keys(stateLabels(metadata.labels)).some((key) => !(key in foreign));
+}
+
+/** A Rollout's settings win over those of the object that it refers to, but an opt-out wins wherever it is. */
+export function declarationOf({ kind, namespace, metadata, template, via }: Workload): Declaration {
+  if (!via) return { kind: kind.kind, namespace, metadata, template };
+  const out = [metadata.annotations, metadata.labels].some((each) => parseBoolean(each[ENABLED]) === false);
+  const annotations = {
+    ...metadata.annotations,
+    ...via.metadata.annotations,
+    ...(out && { [ENABLED]: "false" }),
+  };
+  return {
+    kind: via.kind.kind,
+    namespace,
+    template,
+    metadata: { annotations, labels: { ...metadata.labels, ...via.metadata.labels } },
+  };
+}
+
+/** The rules that no annotation overrides. */
+async function excluded(
+  { options }: Context,
+  round: Round,
+  workload: Workload,
+  policy: Policy,
+): Promise<OptIn | undefined> {
+  const { kind, metadata, namespace, via } = workload;
+  if (options.namespacesToIgnore?.includes(namespace)) return { enabled: false, rule: "scope" };
+  if (options.namespaceSelector) {
+    const found = await round.namespace(namespace);
+    if (found === null) return { enabled: null, rule: "namespace" };
+    if (!matchesLabels(options.namespaceSelector, found?.labels ?? {}))
+      return { enabled: false, rule: "scope" };
+  }
+  // Knative copies a Service's annotations down to its Deployments, and would undo a roll there.
+  if (
+    KNATIVE_REVISION in metadata.labels ||
+    controllerOf(metadata)?.apiVersion.startsWith("serving.knative.dev/")
+  )
+    return { enabled: false, rule: "knative" };
+  if (kind.onlyReferenced && !via) return { enabled: false, rule: "default" };
+  return (via ?? workload).kind.strategies.includes(policy.pacing.strategy ?? "rollout")
+    ? undefined
+    : { enabled: false, rule: "cronjob" };
+}
+
+/** The opt-in of a workload that states none. `namespace` is its namespace's label, or `null` if unreadable. */
+function inheritedOptIn(workload: Workload, namespace: boolean | undefined | null, all: boolean): OptIn {
+  if (namespace === false) return { enabled: false, rule: "namespace" };
+  if (namespace === undefined && !all) return { enabled: false, rule: "default" };
+  if (controllerOf((workload.via ?? workload).metadata)) return { enabled: false, rule: "owned" };
+  if (namespace) return { enabled: true, rule: "namespace" };
+  return all ? { enabled: true, rule: "all" } : { enabled: null, rule: "namespace" };
+}
+
+/** Whether the workload has labels that only `--all` explains. */
+function showsAll(workload: Workload, { optIn, dependencies }: Policy): boolean {
+  return optIn
+    ? dependencies.some((each) => !isConsumed(each) && indexLabel(each) in workload.metadata.labels)
+    : isLabelled(workload);
+}
+
+async function matchPatterns(
+  round: Round,
+  { namespace }: Workload,
+  policy: Policy,
+): Promise<Required<Pick<Surroundings, "matches">> & { mistakes: string[] }> {
+  const result: Awaited<ReturnType<typeof matchPatterns>> = { matches: [], mistakes: [] };
+  for (const pattern of policy.patterns) {
+    const { kind, place } = pattern;
+    const listed = await round.sourceNames(namespace, kind);
+    if (!listed)
+      result.mistakes.push(
+        `${place}: patterns match only sources that the template names, since reroll may not list the others.`,
+      );
+    const named = policy.dependencies
+      .filter((each) => each.kind === kind && !each.from)
+      .map(({ name }) => name);
+    const found = await matchPattern(pattern, [...new Set([...named, ...(listed ?? [])])]);
+    if (typeof found === "string") result.mistakes.push(found);
+    else result.matches.push(...found.map((name) => ({ kind, name, place })));
+  }
+  return result;
+}
+
+/** Settings that are well written, and still cannot work on this workload. */
+function misfits(workload: Workload, { pacing }: Policy): string[] {
+  const { kind } = workload.via ?? workload;
+  const mistakes: string[] = [];
+  if (pacing.strategy && !kind.strategies.includes(pacing.strategy))
+    mistakes.push(
+      `${STRATEGY}: ${pacing.strategy} has no effect on a ${kind.kind}. Write one of ${kind.strategies.join(", ")}.`,
+    );
+  const ref = referenceOf(workload);
+  if (ref) mistakes.push(`Its workloadRef, ${workloadId(ref)}, does not exist or may not be read.`);
+  else if (!hasTemplate(workload))
+    mistakes.push(`It has no pod template at ${workload.kind.templatePath.join(".")}.`);
+  return mistakes;
+}
+
+export async function readSubject(context: Context, round: Round, workload: Workload): Promise<Subject> {
+  const { options } = context;
+  const declaration = declarationOf(workload);
+  const { strategies } = (workload.via ?? workload).kind;
+  const fitted = (policy: Policy): Policy => {
+    const { strategy } = policy.pacing;
+    return strategy && !strategies.includes(strategy)
+      ? { ...policy, pacing: { ...policy.pacing, strategy: null } }
+      : policy;
+  };
+  const stated = policyOf(declaration, options);
+  let optIn = (await excluded(context, round, workload, fitted(stated))) ?? stated.optIn;
+
+  // Another tool's opt-in can be for some sources only, and then the namespace or `--all` may add the rest.
+  const partial =
+    optIn?.enabled &&
+    stated.dependencies.some((each) => each.references.some((r) => !r.consumed || r.ifMarked)) &&
+    ["reloader", "wave"].includes(optIn.rule);
+  let inherited = false;
+  if (!optIn || partial) {
+    const all = options.all || (options.inferAll === true && showsAll(workload, stated));
+    const around = inheritedOptIn(workload, await round.namespaceOptIn(workload.namespace), all);
+    const declined = SOURCE_KINDS.every((kind) => stated.declined.includes(kind));
+    inherited = around.enabled === true && !declined;
+    optIn ??= around.enabled && declined ? { enabled: false, rule: "reloader" } : around;
+  }
+
+  const { matches, mistakes } = optIn.enabled
+    ? await matchPatterns(round, workload, stated)
+    : { matches: [], mistakes: [] };
+  const policy =
+    matches.length > 0 || (inherited && stated.heeded.length > 0)
+      ? policyOf(declaration, options, { inherited, matches })
+      : stated;
+  const more = optIn.enabled || stated.optIn?.enabled ? misfits(workload, stated) : [];
+  const all =
+    optIn.rule === "scope" || optIn.rule === "knative"
+      ? []
+      : [...new Set([...policy.mistakes, ...mistakes, ...more])];
+  return {
+    workload,
+    optIn: hasTemplate(workload) || !optIn.enabled ? optIn : { enabled: false, rule: "default" },
+    policy: { ...fitted(policy), mistakes: all },
+  };
+}

@@ -1,0 +1,66 @@
+import type { z } from "zod";
+import { hasStatus } from "../kube/api-error.ts";
+import type { ApiClient, CallOptions, Page } from "../kube/client.ts";
+import { metadataOnly, type StringMap } from "../kube/metadata.ts";
+import type { Logger } from "../log.ts";
+import { ROLLOUT } from "../names.ts";
+import { WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
+import type { WorkloadRef } from "./workload.ts";
+
+/** The workloads of a kind in a namespace or in all, or those among them that carry `label`. */
+export interface Selection {
+  kind: WorkloadKind;
+  namespace: string | undefined;
+  label?: string | undefined;
+}
+
+export interface Consumer extends WorkloadRef {
+  uid: string;
+  labels: StringMap;
+}
+
+export function labelSelectorOf({ kind, label }: Omit<Selection, "namespace">): string | undefined {
+  return label ?? (kind.onlyReferenced ? ROLLOUT : undefined);
+}
+
+/** An optional kind has no workloads if its CRD has just gone, or if reroll was not given access to it. */
+export async function* pagesOf<T>(
+  api: ApiClient,
+  log: Logger,
+  selection: Selection,
+  schema: z.ZodType<T>,
+  options: CallOptions = {},
+): AsyncGenerator<Page<T>, void> {
+  const { kind, namespace } = selection;
+  const query = { ...options.query, labelSelector: labelSelectorOf(selection) };
+  try {
+    yield* api.pages({ resource: kind, namespace }, schema, { ...options, query });
+  } catch (error) {
+    if (WORKLOAD_KINDS.includes(kind) || !hasStatus(error, 403, 404)) throw error;
+    if (error.status === 403)
+      log.warn("Leaving a kind out", {
+        fix: `Allow it, or pass --ignored-workload-types ${kind.plural}`,
+        kind: kind.kind,
+      });
+  }
+}
+
+/** The workloads that carry an index label, without their specs. */
+export async function listConsumers(
+  api: ApiClient,
+  log: Logger,
+  kinds: WorkloadKind[],
+  namespace: string,
+  label: string,
+): Promise<Consumer[]> {
+  const lists = kinds.map(async (kind) => {
+    const consumers: Consumer[] = [];
+    for await (const { items } of pagesOf(api, log, { kind, namespace, label }, metadataOnly, {
+      query: { limit: 500 },
+      metadataOnly: true,
+    }))
+      consumers.push(...items.map(({ name, uid, labels }) => ({ kind, namespace, name, uid, labels })));
+    return consumers;
+  });
+  return (await Promise.all(lists)).flat();
+}

@@ -1,0 +1,258 @@
+import { z } from "zod";
+import { timestamp } from "../kube/metadata.ts";
+import { SECOND } from "../time.ts";
+
+// How each kind tells of its pods. Each schema takes the whole object.
+
+/** Why a roll does not reach every pod by itself, or for a CronJob, why it cannot start a Job now. */
+export const BLOCKERS = [
+  "Paused",
+  "OnDelete",
+  "Partitioned",
+  "InPlace",
+  "NoTrigger",
+  "Pinned",
+  "Suspended",
+  "JobRunning",
+] as const;
+export type Blocker = (typeof BLOCKERS)[number];
+
+/** A workload's pods as its controller counts them. */
+export interface Progress {
+  observedGeneration: number;
+  desired: number;
+  existing: number;
+  updated: number;
+  available: number;
+  blocker: Blocker | null;
+  /** Milliseconds that a rollout may go without progress, where the kind has such a setting. */
+  deadline?: number | undefined;
+  /** The controller says that it is not done, whatever the counts. */
+  unfinished?: boolean;
+  /** What the current pods have in the kind's `podLabel`, if the status tells. */
+  revision?: string | undefined;
+  /** An Argo Rollout's `spec.restartAt`. */
+  restartAt?: number | undefined;
+}
+
+/** For a kind that has no pods of its own, or says nothing of them. */
+export const AT_REST: Progress = {
+  observedGeneration: Number.MAX_SAFE_INTEGER,
+  desired: 0,
+  existing: 0,
+  updated: 0,
+  available: 0,
+  blocker: null,
+};
+
+const count = z.number().default(0);
+const flag = z.boolean().default(false);
+const text = z.string().optional();
+const partition = z
+  .union([z.number(), z.string()])
+  .default(0)
+  .transform((value) => Number.parseInt(String(value), 10) > 0);
+const deadline = z
+  .number()
+  .transform((seconds) => seconds * SECOND)
+  .optional();
+const replicas = z.number().default(1);
+const counts = z.object({
+  observedGeneration: count,
+  replicas: count,
+  updatedReplicas: count,
+  availableReplicas: count,
+});
+
+function counted(desired: number, status: z.infer<typeof counts>): Progress {
+  const {
+    observedGeneration,
+    replicas: existing,
+    updatedReplicas: updated,
+    availableReplicas: available,
+  } = status;
+  return { observedGeneration, desired, existing, updated, available, blocker: null };
+}
+
+const updateStrategy = z
+  .object({ type: text, rollingUpdate: z.object({ partition }).optional() })
+  .default({})
+  .transform(({ type, rollingUpdate }): Blocker | null => {
+    if (type === "OnDelete") return "OnDelete";
+    return rollingUpdate?.partition ? "Partitioned" : null;
+  });
+
+export const replicated = z
+  .object({
+    spec: z.object({ replicas, paused: flag, progressDeadlineSeconds: deadline, updateStrategy }),
+    status: counts.prefault({}),
+  })
+  .transform(
+    ({ spec, status }): Progress => ({
+      ...counted(spec.replicas, status),
+      blocker: spec.paused ? "Paused" : spec.updateStrategy,
+      deadline: spec.progressDeadlineSeconds,
+    }),
+  );
+
+export const perNode = z
+  .object({
+    spec: z.object({ updateStrategy }),
+    status: z
+      .object({
+        observedGeneration: count,
+        desiredNumberScheduled: count,
+        currentNumberScheduled: count,
+        updatedNumberScheduled: count,
+        numberAvailable: count,
+      })
+      .prefault({}),
+  })
+  .transform(
+    ({ spec, status }): Progress => ({
+      observedGeneration: status.observedGeneration,
+      desired: status.desiredNumberScheduled,
+      existing: status.currentNumberScheduled,
+      updated: status.updatedNumberScheduled,
+      available: status.numberAvailable,
+      blocker: spec.updateStrategy,
+    }),
+  );
+
+export const cronJob = z
+  .object({
+    spec: z.object({ suspend: flag, concurrencyPolicy: text }),
+    status: z.object({ active: z.array(z.unknown()).default([]) }).prefault({}),
+  })
+  .transform(({ spec, status }): Progress => {
+    const running = spec.concurrencyPolicy === "Forbid" && status.active.length > 0;
+    return { ...AT_REST, blocker: spec.suspend ? "Suspended" : running ? "JobRunning" : null };
+  });
+
+const textualCount = z.coerce.number().catch(0);
+
+/** `workloadGeneration` is set by us, for a Rollout that refers to its template. */
+export const argoRollout = z
+  .object({
+    workloadGeneration: count,
+    spec: z.object({
+      replicas,
+      paused: flag,
+      progressDeadlineSeconds: deadline,
+      restartAt: timestamp.optional(),
+    }),
+    status: counts
+      .extend({
+        observedGeneration: textualCount,
+        workloadObservedGeneration: textualCount,
+        phase: text,
+        currentPodHash: text,
+        restartedAt: timestamp.optional(),
+      })
+      .prefault({ observedGeneration: 0, workloadObservedGeneration: 0 }),
+  })
+  .transform(({ workloadGeneration, spec, status }): Progress => {
+    const behind = status.workloadObservedGeneration < workloadGeneration;
+    return {
+      ...counted(spec.replicas, status),
+      blocker: spec.paused ? "Paused" : null,
+      deadline: spec.progressDeadlineSeconds,
+      unfinished:
+        behind ||
+        (status.phase ?? "Healthy") !== "Healthy" ||
+        (spec.restartAt ?? 0) > (status.restartedAt ?? 0),
+      revision: behind ? undefined : status.currentPodHash,
+      restartAt: spec.restartAt,
+    };
+  });
+
+/** Knative scales by itself, so the latest revision counts as the one pod. */
+export const knativeService = z
+  .object({
+    spec: z.object({ traffic: z.array(z.object({ revisionName: text, percent: count })).default([]) }),
+    status: z
+      .object({
+        observedGeneration: count,
+        latestCreatedRevisionName: text,
+        latestReadyRevisionName: text,
+        conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
+      })
+      .prefault({}),
+  })
+  .transform(({ spec, status }): Progress => {
+    const pinned = spec.traffic.some(({ revisionName, percent }) => revisionName && percent > 0);
+    return {
+      observedGeneration: status.observedGeneration,
+      desired: 1,
+      existing: 1,
+      updated: Number(!pinned && status.latestCreatedRevisionName === status.latestReadyRevisionName),
+      available: Number(status.conditions.some((each) => each.type === "Ready" && each.status === "True")),
+      blocker: pinned ? "Pinned" : null,
+      revision: status.latestCreatedRevisionName,
+    };
+  });
+
+export const deploymentConfig = z
+  .object({
+    metadata: z.object({ name: z.string() }),
+    spec: z.object({ replicas, paused: flag, triggers: z.array(z.object({ type: text })).nullish() }),
+    status: counts.extend({ latestVersion: count }).prefault({}),
+  })
+  .transform(({ metadata, spec, status }): Progress => {
+    // No list at all means the default, which is this trigger.
+    const triggered = spec.triggers?.some(({ type }) => type === "ConfigChange") ?? true;
+    return {
+      ...counted(spec.replicas, status),
+      blocker: triggered ? (spec.paused ? "Paused" : null) : "NoTrigger",
+      revision: `${metadata.name}-${status.latestVersion}`,
+    };
+  });
+
+const cloneSetUpdate = z.object({ type: text, podUpdatePolicy: text, paused: flag, partition });
+
+/** v1beta1 has moved the strategy's fields into `rollingUpdate`. */
+export const cloneSet = z
+  .object({
+    spec: z.object({
+      replicas,
+      updateStrategy: cloneSetUpdate.extend({ rollingUpdate: cloneSetUpdate.optional() }).prefault({}),
+    }),
+    status: counts.extend({ updateRevision: text }).prefault({}),
+  })
+  .transform(({ spec, status }): Progress => {
+    const { type, rollingUpdate } = spec.updateStrategy;
+    const update = rollingUpdate ?? spec.updateStrategy;
+    const blocker =
+      (type === "OnDelete" && "OnDelete") ||
+      ((update.podUpdatePolicy ?? type)?.startsWith("InPlace") && "InPlace") ||
+      (update.paused && "Paused") ||
+      (update.partition && "Partitioned");
+    return { ...counted(spec.replicas, status), blocker: blocker || null, revision: status.updateRevision };
+  });
+
+const perhaps = z.number().optional().catch(undefined);
+
+/** Any other kind: by the conventional fields, as far as it has them. */
+export const conventional = z
+  .object({
+    status: z
+      .object({
+        observedGeneration: perhaps,
+        replicas: perhaps,
+        updatedReplicas: perhaps,
+        availableReplicas: perhaps,
+        readyReplicas: perhaps,
+      })
+      .prefault({}),
+  })
+  .transform(({ status }): Progress => {
+    const pods = status.replicas ?? 0;
+    return {
+      observedGeneration: status.observedGeneration ?? AT_REST.observedGeneration,
+      desired: pods,
+      existing: pods,
+      updated: status.updatedReplicas ?? pods,
+      available: status.availableReplicas ?? status.readyReplicas ?? pods,
+      blocker: null,
+    };
+  });
