@@ -107,6 +107,9 @@ describe("the chart", () => {
       const { home, items, start, can, upgrade, refusals } = await install({
         replicas: 2,
         evict: { enabled: wide },
+        kinds: [{ group: "example.com", version: "v1", kind: "Factory", templatePath: "spec.pod" }],
+        ignoredWorkloadTypes: ["clonesets"],
+        renamedAnnotations: { autoAnnotation: "example.com/auto" },
         namespaces: wide ? [] : [space.name],
       });
       const [{ spec }] = await home.podObjects(2);
@@ -116,11 +119,20 @@ describe("the chart", () => {
       expect((await space.reroll.post("sweep", {}, { authorization: "" })).status).toBe(401);
 
       expect(await can("reroll", "get", "secrets", "default")).toBe(wide);
+      expect(await can("reroll", "patch", "factories.example.com", space.name)).toBe(true);
+      expect(spec.containers[0].env).toEqual(
+        expect.arrayContaining([
+          { name: "REROLL_KINDS", value: "example.com/v1/Factory/factories=spec.pod" },
+          { name: "REROLL_AUTO_ANNOTATION", value: "example.com/auto" },
+        ]),
+      );
       expect(await can("reroll", "create", "pods/eviction", space.name)).toBe(wide);
       for (const [verb, resource] of [
         ["patch", "secrets"],
         ["create", "secrets"],
         ["delete", "pods"],
+        ["create", "jobs.batch"],
+        ["list", "clonesets.apps.kruise.io"],
         ["update", "deployments.apps"],
       ]) {
         expect(await can("reroll", verb, resource, space.name)).toBe(false);
@@ -248,7 +260,7 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
 
       for (const [part, verb, resource] of [
         ["bridge", "patch", "deployments.apps"],
-        ["source-changed", "list", "secrets"],
+        ["source-changed", "watch", "secrets"],
         ["workload-changed", "watch", "deployments.apps"],
         ["notify", "get", "secrets"],
         ["audit", "get", "secrets"],
