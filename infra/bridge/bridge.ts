@@ -56,8 +56,7 @@ export class Bridge {
 
   /** Rejects when nothing at all can be watched. A namespace that fails beside working ones is retried. */
   async start(): Promise<void> {
-    const optional = this.#finder.start();
-    await Promise.all(this.#scopes.map((scope) => scope.start(this.#kinds, optional)));
+    await Promise.all(this.#scopes.map((scope) => scope.start(this.#kinds)));
     const failed = this.#scopes.filter((scope) => !scope.live);
     if (failed.length === this.#scopes.length) {
       this.#stop.abort();
@@ -66,6 +65,7 @@ export class Bridge {
     for (const { namespace, error } of failed) {
       this.#log.warn("Cannot watch a namespace, and will retry", { namespace, error: describeError(error) });
     }
+    await this.#finder.start();
     this.#sweep(false);
     onIntervals(this.#options, this.#stop.signal, (pending) => {
       if (!pending) void this.#finder.look();

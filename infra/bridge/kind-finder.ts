@@ -44,18 +44,19 @@ export class KindFinder {
       log.debug("New kinds are left to the timed sweep", { detail: message }),
     );
     started = true;
-    if (!(await this.look())) void this.#lookSoon();
+    if (!(await this.look(true))) void this.#lookSoon();
   }
 
   /** Resolves to whether the cluster answered. */
-  async look(): Promise<boolean> {
+  async look(sweepFollows = false): Promise<boolean> {
     const { log, options } = this.#context;
     try {
-      const optional = (await this.#kinds.served()).filter((kind) => !WORKLOAD_KINDS.includes(kind));
+      const discovery = this.#kinds.discovery();
+      const optional = (await this.#kinds.served(discovery)).filter((kind) => !WORKLOAD_KINDS.includes(kind));
       const mounts =
         !options.resourcesToIgnore?.includes(PROVIDER_CLASS) &&
-        (await this.#kinds.discovery().find(CSI_API, POD_STATUS_KIND));
-      await Promise.all(this.#scopes.map((scope) => scope.extend(optional, Boolean(mounts))));
+        (await discovery.find(CSI_API, POD_STATUS_KIND));
+      await Promise.all(this.#scopes.map((scope) => scope.extend(optional, Boolean(mounts), sweepFollows)));
       return true;
     } catch (error) {
       log.debug("Could not ask which kinds there are", { error: describeError(error) });

@@ -49,7 +49,7 @@ export class Scope {
   }
 
   /** Resolves when each watch is live, or has failed in a way that a moment's wait would not mend. */
-  async start(kinds: WorkloadKind[], optional: Promise<void>): Promise<void> {
+  async start(kinds: WorkloadKind[]): Promise<void> {
     const context = this.#context;
     const sources = SOURCE_KINDS.filter((kind) => !context.options.resourcesToIgnore?.includes(kind));
     const onKeyDeleted = (): void => this.sweep(false, SWEEP_DELAY);
@@ -60,20 +60,21 @@ export class Scope {
       ),
       // No Role can grant this watch. Without it, the timed sweep finds a change to the namespace.
       this.#watchIfAllowed(NAMESPACES, namespaceHandlers(context, this.namespace)),
-      optional,
     ]);
     this.#started = true;
   }
 
   /** Starts those of the optional watches that are not running. */
-  async extend(kinds: WorkloadKind[], mounts: boolean): Promise<void> {
+  async extend(kinds: WorkloadKind[], mounts: boolean, sweepFollows: boolean): Promise<void> {
     const context = this.#context;
+    const before = this.#optional.size;
     await Promise.all([
       ...kinds.map((kind) =>
         this.#watchIfAllowed(kind, workloadHandlers(context, kind, this.namespace, this.#tally)),
       ),
       mounts && this.#watchIfAllowed(POD_STATUSES, mountHandlers(context)),
     ]);
+    if (!sweepFollows && this.#optional.size > before) this.sweep(false, SWEEP_DELAY);
   }
 
   sweep(pending: boolean, delay = 0): void {
@@ -88,19 +89,21 @@ export class Scope {
     if (this.#optional.has(resource)) return;
     this.#optional.add(resource);
     const target = { resource, namespace: resource === NAMESPACES ? undefined : this.namespace };
+    let begun = false;
     const onLive = (listed: boolean): void => {
-      if (listed && this.live) this.sweep(false, SWEEP_DELAY);
+      if (listed && begun && this.live) this.sweep(false, SWEEP_DELAY);
     };
     const watch = { target, metadataOnly: true, timeout: options.watchTimeout, ...handlers, onLive };
     await watchIfAllowed(api, watch, signal, (error) => {
       this.#optional.delete(resource);
       handlers.onList?.([]);
       const expected = resource === NAMESPACES || error.status === 404;
-      log[expected ? "debug" : "warn"]("Left to the timed sweep", {
+      log[expected ? "debug" : "info"]("Doing without a watch", {
         resource: resource.plural,
         detail: error.message,
       });
     });
+    begun = true;
   }
 
   #watch<T>(resource: Resource, handlers: Handlers<T>): Promise<void> {

@@ -143,7 +143,10 @@ export async function explainSource(
     if (!dependency) return [];
     const obstacle =
       (!optIn.enabled && describeOptIn(optIn)) ||
-      (!isConsumed(dependency) && "it excludes this source, or its annotations do not cover it") ||
+      (!isConsumed(dependency) &&
+        (policy.exclusions.some((each) => sourceId(each) === sourceId(ref))
+          ? "it excludes this source"
+          : "its annotations do not cover this source")) ||
       sourcePolicy(dependency, source, options).ignored;
     return [
       {

@@ -45,8 +45,7 @@ export class Catalog extends KindTable {
   }
 
   /** The kinds to look at now. It asks the cluster each time, so that a CRD which has just arrived counts. */
-  async served(): Promise<WorkloadKind[]> {
-    const discovery = this.discovery();
+  async served(discovery = this.discovery()): Promise<WorkloadKind[]> {
     const rows = this.rows.filter((row) => !this.ignores(row));
     const found = await Promise.all(rows.map((row) => this.#isServed(row, discovery)));
     const served = rows.filter((_row, i) => found[i]);

@@ -4,7 +4,7 @@ import type { ApiClient, CallOptions, Page } from "../kube/client.ts";
 import { metadataOnly, type StringMap } from "../kube/metadata.ts";
 import type { Logger } from "../log.ts";
 import { ROLLOUT } from "../names.ts";
-import { WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
+import { CRON_JOB, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
 import type { WorkloadRef } from "./workload.ts";
 
 /** The workloads of a kind in a namespace or in all, or those among them that carry `label`. */
@@ -38,7 +38,8 @@ export async function* pagesOf<T>(
   } catch (error) {
     if (WORKLOAD_KINDS.includes(kind) || !hasStatus(error, 403, 404)) throw error;
     if (error.status === 403)
-      log.warn("Leaving a kind out", {
+      // A CronJob needs nothing unless it asks, so most installations can do without them.
+      log[kind === CRON_JOB ? "debug" : "warn"]("Leaving a kind out", {
         fix: `Allow it, or pass --ignored-workload-types ${kind.plural}`,
         kind: kind.kind,
       });

@@ -33,7 +33,11 @@ describe.concurrent("events", () => {
     await space.setImage("app", "app:2");
 
     const source = await sink.received(about("secret/app"));
-    expect(source.headers).toMatchObject({ "ce-specversion": "1.0", "ce-type": "dev.reroll.source.changed" });
+    expect(source.headers).toMatchObject({
+      "ce-specversion": "1.0",
+      "ce-type": "dev.reroll.source.changed",
+      "ce-rerollconsumers": "apps/v1:Deployment:app",
+    });
     expect(source.data).toEqual({ apiVersion: "v1", kind: "Secret", namespace: space.name, name: "app" });
     const changed = await sink.received(about("deployment/app"));
     expect([changed.type, changed.data]).toEqual(["dev.reroll.workload.changed", space.ref("app")]);
@@ -41,12 +45,12 @@ describe.concurrent("events", () => {
       "dev.reroll.sweep",
       { namespace: space.name },
     ]);
-    expect(proxy.requests.filter(({ headers }) => !headers.accept.includes("PartialObjectMetadata"))).toEqual(
-      [],
-    );
+    expect(
+      proxy.requests.filter(({ headers }) => !headers.accept.includes("PartialObjectMetadata")),
+    ).toMatchObject([{ path: "/apis" }]);
     expect(
       proxy.requests.filter(({ query }) => query.watch).map(({ query }) => query.allowWatchBookmarks),
-    ).toEqual(Array(6).fill("true"));
+    ).toEqual(Array(8).fill("true"));
   });
 
   test("are not sent for sources that nobody consumes, nor for status updates", async ({

@@ -81,7 +81,7 @@ describe.concurrent("processes", () => {
     proxy.before = ({ path, query }) => (query.watch && path.endsWith("/secrets") ? opened : undefined);
     const [[port], space] = [await freePorts(1), await cluster.space()];
     const starting = space.start("run", ["--port", String(port)], proxy.env);
-    await waitFor("the watches", () => proxy.requests.filter(({ query }) => query.watch).length === 6);
+    await waitFor("the watches", () => proxy.requests.filter(({ query }) => query.watch).length >= 6);
     const status = async (path) => (await fetch(`http://127.0.0.1:${port}/${path}`)).status;
     expect([await status("healthz"), await status("readyz")]).toEqual([200, 503]);
     open();

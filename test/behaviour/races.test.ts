@@ -129,7 +129,7 @@ describe.concurrent("races", () => {
       if (query.labelSelector === "secret.reroll.dev/db") return "L";
       return path.endsWith("/secrets/db") ? "S" : { PATCH: "W", POST: "E" }[method];
     });
-    expect(steps.join("")).toMatch(/^LLLSW[WE]{4}ES$/);
+    expect(steps.join("")).toMatch(/^L{4}SW[WE]{4}ES$/);
   });
 });
 
