@@ -1,12 +1,13 @@
 import { Command, Option } from "commander";
 import { Bridge, type BridgeOptions } from "../infra/bridge/bridge.ts";
+import { BundleBridge } from "../infra/bridge/bundle-bridge.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { Spool } from "../infra/spool.ts";
 import { toCloudEvent } from "../shared/events/encode.ts";
 import { dryRunSink } from "../shared/events/sink.ts";
 import type { RerollEvent } from "../shared/events/types.ts";
 import { bridgeFlags, type CommonFlags, commonFlags, sinkFlag, withFlags } from "./flags.ts";
-import { runService } from "./service.ts";
+import { allOf, runService } from "./service.ts";
 
 export function command(): Command {
   const bridge = new Command("bridge").description("watch the cluster and post CloudEvents to a sink");
@@ -25,10 +26,14 @@ export function command(): Command {
       feed(context, sink) {
         const spool = flags.record ? new Spool(fileOutlet(flags.record), context) : undefined;
         const onEvent = (event: RerollEvent): void => spool?.add(toCloudEvent(event, "/reroll/bridge"));
-        const feed = new Bridge(context, sink ?? dryRunSink(context.log), { ...flags, onEvent });
+        const to = sink ?? dryRunSink(context.log);
+        const bundles = flags.bundles
+          ? [new BundleBridge(context, to, { ...flags, onEvent, sweepInterval: 0 })]
+          : [];
+        const feed = allOf(new Bridge(context, to, { ...flags, onEvent }), ...bundles);
         return {
           start: () => feed.start(),
-          notReady: () => feed.notReady(),
+          notReady: () => feed.notReady?.(),
           stop: () => feed.stop().then(() => spool?.flush()),
         };
       },

@@ -75,6 +75,7 @@ export function commonFlags(): Option[] {
     new Option("--dry-run", "log what would be done, and write nothing").default(false),
     new Option("--journal <file>", "append each decision as a JSON line; - is standard output"),
     option("--decision-sink <url>", "post each decision as a CloudEvent", parse.httpUrl),
+    new Option("--bundles", "apply Bundles, as the ServiceAccounts that they name"),
     option("--max-in-flight <number>", "rolls that may be in flight at once", parse.cap),
     option("--max-in-flight-per-namespace <number>", "the same, in each namespace", parse.cap),
     new Option("--no-circuit-breaker", "do not slow down a workload that has rolled 5 times in 10 minutes"),

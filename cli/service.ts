@@ -28,6 +28,18 @@ export interface Feed {
   stop(): Promise<void>;
 }
 
+export function allOf(...feeds: Feed[]): Feed {
+  return {
+    async start() {
+      for (const feed of feeds) await feed.start();
+    },
+    notReady: () => feeds.map((feed) => feed.notReady?.()).find(Boolean),
+    async stop() {
+      await Promise.all(feeds.map((feed) => feed.stop()));
+    },
+  };
+}
+
 /** What a long-running command is made of. */
 export interface Parts {
   functions: readonly FunctionName[];
@@ -108,6 +120,8 @@ async function start(
 ): Promise<() => Promise<unknown>> {
   const { env } = process;
   const { functions } = parts;
+  if (functions.join() === "apply" && !flags.bundles)
+    throw new RerollError("The apply function is off without --bundles.");
   const token = await authToken(flags);
   const demanded = parse.serverToken(token, functions.length > 0 && !isLoopback(flags.host), !flags.auth);
   const source = parts.watches ? "/reroll/bridge" : "/reroll/audit";

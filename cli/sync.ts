@@ -10,6 +10,7 @@ import { isLabelled } from "../shared/reconcile/subject.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { type LookupFlags, namedWorkloads, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, finish, note, printTable, warningsOnly } from "./lookup/output.ts";
+import { bundleNames, syncBundles } from "./lookup/sync-bundles.ts";
 
 type Result = Pick<Decision, "action" | "reason"> &
   Record<"namespace" | "workload" | "write" | "detail", string>;
@@ -18,6 +19,8 @@ async function sync(
   names: string[],
   flags: LookupFlags & { force?: boolean; dryRun?: boolean },
 ): Promise<number> {
+  const bundles = bundleNames(names);
+  if (bundles.length > 0) return syncBundles(bundles, flags);
   const { force = false, dryRun = false } = flags;
   if (force && names.length === 0)
     throw new RerollError("--force needs the workloads by name, such as deployment/api.");
@@ -76,7 +79,7 @@ async function sync(
 export function command(): Command {
   const base = new Command("sync")
     .description("check workloads again now, with your own credentials")
-    .argument("[workload...]", "such as deploy/api; all tracked ones unless named")
+    .argument("[workload...]", "such as deploy/api or bundle/shop; all tracked workloads unless named")
     .option("--force", "roll even if nothing has changed")
     .option("--dry-run", "show what would be done, and write nothing");
   return withLookupFlags(base).action((names, flags) => finish(() => sync(names, flags)));

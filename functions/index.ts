@@ -3,6 +3,7 @@ import type { FunctionApp } from "../shared/http/event-function.ts";
 import { serverApp } from "../shared/http/server-app.ts";
 import type { Notifier } from "../shared/notify/notifier.ts";
 import type { Context } from "../shared/reconcile/context.ts";
+import { apply } from "./apply/index.ts";
 import { audit } from "./audit/index.ts";
 import { deadLetter } from "./dead-letter/index.ts";
 import { notify } from "./notify/index.ts";
@@ -17,12 +18,15 @@ export const FUNCTION_NAMES = [
   "audit",
   "dead-letter",
   "notify",
+  "apply",
 ] as const;
 export type FunctionName = (typeof FUNCTION_NAMES)[number];
 
 /** Handles any of our events in this process. */
 export function inPlace(context: Context): Sink {
-  return localSink(serverApp([sourceChanged(context), workloadChanged(context), sweep(context)], context));
+  return localSink(
+    serverApp([sourceChanged(context), workloadChanged(context), sweep(context), apply(context)], context),
+  );
 }
 
 /** The named functions. Without a `sink`, `audit` handles its events in place. */
@@ -38,6 +42,7 @@ export function createFunctions(
     sweep,
     audit: () => audit(context, sink ?? inPlace(context)),
     "dead-letter": deadLetter,
+    apply,
     notify: () => notify(context, notifier),
   };
   return names.map((name) => factories[name](context));

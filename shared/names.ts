@@ -3,6 +3,7 @@
 export const FIELD_MANAGER = "reroll";
 /** For what a person asks for with a command. Feeds pass over our own writes, and must not pass over these. */
 export const COMMAND_FIELD_MANAGER = "reroll-command";
+export const BUNDLE_FIELD_MANAGER = "reroll-bundle";
 export const KEY_SECRET = "reroll-key";
 
 /** Written by users. */

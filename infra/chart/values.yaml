@@ -54,6 +54,12 @@ notify:
   format: "" # slack, teams, google-chat or webhook. By the URL's host, unless set.
   events: [] # Of rolled, held, halted, reverted and awaiting-approval. Empty is all.
 
+bundles:
+  # Install the Bundle CRD, and a Deployment with an identity of its own that applies them.
+  enabled: false
+  # Where Bundles are applied. That identity may impersonate the ServiceAccounts of these namespaces, and no others.
+  namespaces: []
+
 resources:
   requests: { cpu: 50m, memory: 128Mi }
   limits: { memory: 384Mi }

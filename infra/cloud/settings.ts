@@ -32,6 +32,7 @@ export function cloudSettings(env: object): CloudSettings {
   ]);
   return {
     ...Object.fromEntries(policy),
+    bundles: get("BUNDLES", parse.boolean),
     crossNamespace: get("CROSS_NAMESPACE", parse.boolean),
     functions:
       get("FUNCTIONS", (text) => parse.list(text).map((name) => parse.oneOf(name, FUNCTION_NAMES))) ??

@@ -57,11 +57,15 @@ export async function nodeTransport(connection: Connection): Promise<Transport> 
       cert,
       key,
     };
+    // A kubeconfig's own impersonation must not take the place of a Bundle's account, nor add groups to it.
+    const own = Object.entries(headers).filter(
+      ([name]) => !(request.headers["impersonate-user"] && /^impersonate-/i.test(name)),
+    );
     const options = {
       method,
       timeout,
       signal,
-      headers: { ...request.headers, ...headers },
+      headers: { ...request.headers, ...Object.fromEntries(own) },
       agent: signal ? watches : pool,
     };
     return httpRequest(new URL(connection.server + request.path), { ...options, ...tls }, request.body);

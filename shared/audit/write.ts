@@ -1,3 +1,4 @@
+import { BUNDLE, BUNDLES } from "../bundle/bundle.ts";
 import { eventForWrite, makeEvent } from "../events/translate.ts";
 import { type RerollEvent, SWEEP } from "../events/types.ts";
 import { groupOf, NAMESPACES } from "../kube/resources.ts";
@@ -23,6 +24,7 @@ const WRITES = ["create", "update", "patch", "delete", "deletecollection"];
 const KINDS = [
   ...SOURCE_KINDS.map((kind) => ({ kind, ...SOURCE_RESOURCES[kind] })),
   { kind: "Namespace", ...NAMESPACES },
+  { ...BUNDLE, ...BUNDLES },
 ];
 
 export function eventForRequest(request: AuditedRequest, kinds: KindTable): RerollEvent | undefined {

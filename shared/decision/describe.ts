@@ -79,6 +79,7 @@ export function describeOptIn({ enabled, rule }: OptIn): string {
     template: `${ENABLED}: "${enabled}" on the pod template`,
     namespace: `the label ${ENABLED}=${enabled} on its namespace`,
     reloader: enabled ? "Reloader's annotations" : "Reloader's auto annotation is not true",
+    bundle: "a Bundle owns it",
     wave: "Wave's annotation",
     knative: "Knative owns it; opt its Service in",
     cronjob: `its next run reads fresh values; ${STRATEGY}: run-job starts a Job on each change`,

@@ -15,7 +15,7 @@ import { type PodSpec, podSpecSchema, referencesOf } from "./pod-spec.ts";
 
 /** The rule that opted a workload in or out. `enabled` is `null` when that could not be found out. */
 export type OptIn =
-  | { enabled: true; rule: "workload" | "template" | "namespace" | "all" | Peer }
+  | { enabled: true; rule: "workload" | "template" | "namespace" | "all" | "bundle" | Peer }
   | {
       enabled: false;
       rule:

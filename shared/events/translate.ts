@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { BUNDLE } from "../bundle/bundle.ts";
 import { parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
@@ -6,6 +7,7 @@ import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
 import { jsonData, type ReceivedEvent } from "./decode.ts";
 import { HINT_ATTRIBUTE } from "./hint.ts";
 import {
+  BUNDLE_CHANGED,
   EVENT_DATA,
   type EventType,
   type RerollEvent,
@@ -41,6 +43,8 @@ export function eventForWrite(
   if (apiVersion === "v1" && SOURCE_KINDS.some((each) => each === kind))
     return makeEvent(SOURCE_CHANGED, object, actor);
   if (deleted) return undefined;
+  if (apiVersion === BUNDLE.apiVersion && kind === BUNDLE.kind)
+    return makeEvent(BUNDLE_CHANGED, object, actor);
   if (apiVersion === "v1" && kind === "Namespace") return makeEvent(SWEEP, { namespace: name ?? "" }, actor);
   const row = kinds.find(apiVersion, kind);
   return row && !row.onlyReferenced ? makeEvent(WORKLOAD_CHANGED, object, actor) : undefined;

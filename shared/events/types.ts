@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { BUNDLE } from "../bundle/bundle.ts";
 import { isNamespaceName, isObjectName } from "../kube/resources.ts";
 import { PROVIDER_CLASS, SOURCE_KINDS, SOURCE_RESOURCES } from "../sources/source.ts";
 import { workloadId } from "../workloads/workload.ts";
 
 export const SOURCE_CHANGED = "dev.reroll.source.changed";
 export const WORKLOAD_CHANGED = "dev.reroll.workload.changed";
+export const BUNDLE_CHANGED = "dev.reroll.bundle.changed";
 export const SWEEP = "dev.reroll.sweep";
 
 const namespace = z.string().refine(isNamespaceName, "not a valid namespace name");
@@ -21,6 +23,12 @@ export const EVENT_DATA = {
   [WORKLOAD_CHANGED]: z.object({
     apiVersion: z.string().max(320),
     kind: z.string().regex(/^\w{1,63}$/),
+    namespace,
+    name,
+  }),
+  [BUNDLE_CHANGED]: z.object({
+    apiVersion: z.literal(BUNDLE.apiVersion),
+    kind: z.literal(BUNDLE.kind),
     namespace,
     name,
   }),

@@ -39,8 +39,9 @@ export function retryProblem(failures: unknown[]): Problem {
 export class Delivery {
   readonly #observers: Observers;
   readonly #problems: Problem[] = [];
-  readonly #work = new Map<unknown, { type: string; run: Work }>();
-  #unclaimed: Item[] = [];
+  readonly #work: { type: string; run: Work }[] = [];
+  readonly #items: Item[] = [];
+  readonly #unclaimed = new Set<Item>();
   #answer: Promise<Problem | undefined> | undefined;
 
   private constructor(observers: Observers) {
@@ -58,27 +59,30 @@ export class Delivery {
           ? received
           : Problem.caught(() => ({ received, event: translate(received, observers.kinds) }));
       if (item instanceof Problem) delivery.#refuse(item);
-      else delivery.#unclaimed.push(item);
+      else {
+        delivery.#items.push(item);
+        delivery.#unclaimed.add(item);
+      }
     }
     return delivery;
   }
 
   /** Takes each event for which `workFor` has work, or refuses it if that throws a problem. Events about one subject are handled once. */
   claim(workFor: (item: Item) => Work | undefined): void {
-    this.#unclaimed = this.#unclaimed.filter((item) => {
+    const claimed = new Map<unknown, { type: string; run: Work }>();
+    for (const item of this.#items) {
       const run = Problem.caught(() => workFor(item));
-      if (run instanceof Problem) {
-        this.#refuse(run);
-        return false;
-      }
+      if (!run) continue;
+      this.#unclaimed.delete(item);
       const { event, received } = item;
-      if (run)
-        this.#work.set(event ? `${subjectOf(event)} ${event.consumers}` : item, {
+      if (run instanceof Problem) this.#refuse(run);
+      else
+        claimed.set(event ? `${subjectOf(event)} ${event.consumers}` : item, {
           type: event?.type ?? received.attributes.type,
           run,
         });
-      return !run;
-    });
+    }
+    this.#work.push(...claimed.values());
   }
 
   /** Handles what was claimed. The good events of a batch are handled even when it is refused for a bad one. */
@@ -103,7 +107,7 @@ export class Delivery {
       metrics.event(type, own.length > 0 ? "failed" : "handled", Date.now() - startedAt);
       failures.push(...own);
     };
-    await pMap(this.#work.values(), handle, { concurrency: CONCURRENCY });
+    await pMap(this.#work, handle, { concurrency: CONCURRENCY });
     return failures.length > 0 ? retryProblem(failures) : this.#problems[0];
   }
 

@@ -12,11 +12,22 @@ export class ApiError extends RerollError {
   readonly lostRace: boolean;
   /** A 403 from authorization, and not from admission. */
   readonly lacksPermission: boolean;
+  /** Why validation refused an object: it is `malformed`, or a write would change an `immutable` field. */
+  readonly invalid: "malformed" | "immutable" | undefined;
 
-  constructor(message: string, status: number, { lostRace = false, lacksPermission = false } = {}) {
+  constructor(
+    message: string,
+    status: number,
+    {
+      lostRace = false,
+      lacksPermission = false,
+      invalid,
+    }: Partial<Pick<ApiError, "lostRace" | "lacksPermission" | "invalid">> = {},
+  ) {
     super(message);
     this.status = status;
     this.lostRace = lostRace;
+    this.invalid = invalid;
     this.lacksPermission = lacksPermission;
   }
 }
@@ -38,7 +49,7 @@ export async function unless<T>(statuses: number[], call: Promise<T>): Promise<T
 const statusSchema = z
   .object({
     message: z.string().default(""),
-    details: z.object({ causes: z.array(z.unknown()).optional() }).optional(),
+    details: z.object({ causes: z.array(z.object({ field: z.string().default("") })).optional() }).optional(),
   })
   .catch({ message: "" });
 
@@ -46,6 +57,20 @@ export function describeCall(verb: Verb, { resource, namespace, name, subresourc
   const what = [resource.plural, name, subresource].filter(Boolean).join("/") || "the kinds";
   if (namespace) return `${verb} ${what} in namespace ${namespace}`;
   return name ? `${verb} ${what}` : `${verb} ${what} across the cluster`;
+}
+
+/** The API server has no code for an immutable field, only these wordings. An apply of a wrong type is a 500. */
+function invalidity(status: number, message: string): ApiError["invalid"] {
+  if (
+    status === 422 &&
+    /immutable|may not change|cannot change|may not be changed|updates to .* are forbidden/.test(message)
+  )
+    return "immutable";
+  return status === 400 ||
+    status === 422 ||
+    /^failed to (create typed patch|convert (new|merged)) object/.test(message)
+    ? "malformed"
+    : undefined;
 }
 
 /** The error for an answer that is not a success. `body` is the server's Status object, if any. */
@@ -68,11 +93,18 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   }
   // An admission webhook may quote the Secret that it refuses.
   const quotable = !(target.resource.plural === SECRETS.plural && (verb === "create" || verb === "patch"));
-  const detail = quotable && message ? `: ${message.replace(/\s+/g, " ").slice(0, 400)}` : "";
+  const fields = [...new Set(details?.causes?.map(({ field }) => field))].filter((field) =>
+    /^[\w.[\]/-]+$/.test(field),
+  );
+  const said = quotable ? message.replace(/\s+/g, " ") : fields.length > 0 && `see ${fields.join(", ")}`;
+  const detail = said ? `: ${said.slice(0, 400)}` : "";
   // A failed `test` is a 422 too, but lists no causes, as validation does, and names no webhook.
   const failedTest = status === 422 && !details?.causes?.length && !message.includes("admission webhook");
   const lostRace = verb === "patch" && (status === 409 || failedTest);
-  return new ApiError(`Could not ${call} (HTTP ${status})${detail}`, status, { lostRace });
+  return new ApiError(`Could not ${call} (HTTP ${status})${detail}`, status, {
+    lostRace,
+    invalid: invalidity(status, message),
+  });
 }
 
 /** The error for a request that got no answer, or only part of one. */

@@ -13,6 +13,8 @@ export interface CallOptions {
   metadataOnly?: boolean;
   /** Do not wait out a 429, which is also how a disruption budget says no. */
   once?: boolean;
+  /** Act as this user. */
+  as?: string | undefined;
 }
 
 export interface Page<T> {
@@ -112,8 +114,19 @@ export class ApiClient {
     return this.#call("patch", target, schema, { query }, patch);
   }
 
-  async delete(target: Target, deleteOptions: object = {}): Promise<void> {
-    await unless([404], this.#call("delete", target, z.unknown(), {}, deleteOptions));
+  /** Server-side apply. It takes the fields that the object states from whoever has them. */
+  apply<T>(target: Target, object: object, schema: z.ZodType<T>, options: CallOptions): Promise<T> {
+    return this.#call(
+      "patch",
+      target,
+      schema,
+      { ...options, query: { force: "true", ...options.query } },
+      object,
+    );
+  }
+
+  async delete(target: Target, deleteOptions: object = {}, options: CallOptions = {}): Promise<void> {
+    await unless([404], this.#call("delete", target, z.unknown(), options, deleteOptions));
   }
 
   /** Resolves once the server has accepted the watch, to its events. */
@@ -157,15 +170,15 @@ export class ApiClient {
       if (value !== undefined) query.set(name, String(value));
     }
     const view = `;as=PartialObjectMetadata${verb === "list" ? "List" : ""};g=meta.k8s.io;v=v1`;
+    const patchType = Array.isArray(body) ? "application/json-patch+json" : "application/apply-patch+yaml";
     const request: ApiRequest = {
       method: METHODS[verb],
       path: pathOf(target) + (query.size > 0 ? `?${query}` : ""),
       headers: {
         accept: `application/json${options.metadataOnly ? view : ""}`,
         "user-agent": FIELD_MANAGER,
-        ...(body && {
-          "content-type": verb === "patch" ? "application/json-patch+json" : "application/json",
-        }),
+        ...(body && { "content-type": verb === "patch" ? patchType : "application/json" }),
+        ...(options.as && { "impersonate-user": options.as }),
       },
       body: body && JSON.stringify(body),
       timeout: options.timeout ?? REQUEST_TIMEOUT,

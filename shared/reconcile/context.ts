@@ -18,6 +18,8 @@ export interface Options extends SourceOptions, KindOptions {
   namespaceSelector?: Requirement[] | undefined;
   /** Follow a source in another namespace, if it allows that. */
   crossNamespace?: boolean | undefined;
+  /** Apply Bundles. */
+  bundles?: boolean | undefined;
   /** Opt in every workload that does not opt out. */
   all: boolean;
   /** For commands, which cannot know how reroll was installed: take our labels on a workload as a sign of `all`. */

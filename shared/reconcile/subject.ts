@@ -1,3 +1,4 @@
+import { BUNDLE } from "../bundle/bundle.ts";
 import { matchPattern } from "../compat/patterns.ts";
 import { parseBoolean } from "../dependencies/annotations.ts";
 import { isConsumed } from "../dependencies/dependency.ts";
@@ -9,6 +10,7 @@ import {
   type Surroundings,
 } from "../dependencies/policy.ts";
 import { controllerOf } from "../kube/metadata.ts";
+import { groupOf } from "../kube/resources.ts";
 import { matchesLabels } from "../kube/selector.ts";
 import { indexLabel } from "../labels/baseline.ts";
 import { foreignLabels, stateLabels } from "../labels/ownership.ts";
@@ -79,9 +81,12 @@ async function excluded(
 
 /** The opt-in of a workload that states none. `namespace` is its namespace's label, or `null` if unreadable. */
 function inheritedOptIn(workload: Workload, namespace: boolean | undefined | null, all: boolean): OptIn {
+  const owner = controllerOf((workload.via ?? workload).metadata);
+  if (owner?.kind === BUNDLE.kind && groupOf(owner) === groupOf(BUNDLE))
+    return { enabled: true, rule: "bundle" };
   if (namespace === false) return { enabled: false, rule: "namespace" };
   if (namespace === undefined && !all) return { enabled: false, rule: "default" };
-  if (controllerOf((workload.via ?? workload).metadata)) return { enabled: false, rule: "owned" };
+  if (owner) return { enabled: false, rule: "owned" };
   if (namespace) return { enabled: true, rule: "namespace" };
   return all ? { enabled: true, rule: "all" } : { enabled: null, rule: "namespace" };
 }

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../../infra/local/processes.ts";
+import { bundle, deployer } from "../support/bundles.ts";
 import { useCluster } from "../support/cluster.ts";
 import { auditRecord, binary, eventList, json, TEST_DATA } from "../support/feeds.ts";
 import { secret, workload } from "../support/manifests.ts";
@@ -150,6 +151,43 @@ describe("the chart", () => {
       expect((await home.get("secret/reroll-auth")).data).toEqual(data);
     },
   );
+
+  test("Bundles get the CRD and an identity that may impersonate only where it is told", async () => {
+    await expect(
+      cluster.tool("helm", ["template", "infra/chart", "--set", "bundles.enabled=true"]),
+    ).rejects.toThrow(/bundles.namespaces/);
+    const [space, other] = [await cluster.space(), await cluster.space()];
+    const { home, start, can, refusals } = await install({
+      bundles: { enabled: true, namespaces: [space.name] },
+      namespaces: [space.name, other.name],
+    });
+    const pods = await home.podObjects(2);
+    const rerolls = await Promise.all(pods.map(({ spec }) => start(spec)));
+    space.reroll = rerolls[pods.findIndex(({ spec }) => spec.serviceAccountName === "reroll")];
+    await deployer(space);
+    await space.create(bundle([secret("db", { password: "one" }), workload("app", { annotations: {} })]));
+    await space.kubectl(["wait", "--for=condition=Ready", "bundle/shop"]);
+    await space.rolledOut("app");
+    await space.tracked("app");
+    await space.patch(
+      "bundle/shop",
+      bundle([secret("db", { password: "two" }), workload("app", { annotations: {} })]),
+    );
+    expect(await space.rolled("app")).toBe(1);
+    expect(refusals()).toEqual([]);
+    const asked = [
+      ["reroll-bundles", space],
+      ["reroll-bundles", other],
+      ["reroll-bundles", home],
+      ["reroll", space],
+    ];
+    expect(
+      await Promise.all(
+        asked.map(([account, { name }]) => can(account, "impersonate", "serviceaccounts", name)),
+      ),
+    ).toEqual([true, false, false, false]);
+    expect(await can("reroll-bundles", "get", "secrets", space.name)).toBe(false);
+  });
 
   test("a dry run gets no permission to write, and needs none, also with a journal", async () => {
     const sink = await recordingSink(onTestFinished);

@@ -65,13 +65,18 @@ describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
     writeFileSync(
       join(path, "use.ts"),
       `import { decide, dependenciesOf, indexLabel, type Snapshot } from "kube-reroll";
+       export { connect } from "kube-reroll/node";
        const labels: string[] = dependenciesOf(${JSON.stringify(workload("app"))}).map(indexLabel);
        export const actionOf = (snapshot: Snapshot): string => decide(snapshot).action;
        // @ts-expect-error
        export const untyped = () => decide("not a snapshot");
        console.log(labels.join());`,
     );
-    await sh(`'${resolve("node_modules/.bin/tsc")}' --strict --module nodenext --skipLibCheck use.ts`, path);
+    cpSync("docs/examples/operator.ts", join(path, "operator.ts"));
+    await sh(
+      `'${resolve("node_modules/.bin/tsc")}' --strict --module nodenext --skipLibCheck use.ts operator.ts`,
+      path,
+    );
     expect(await sh(`'${process.execPath}' use.js`, path)).toBe("secret.reroll.dev/db\n");
   });
 

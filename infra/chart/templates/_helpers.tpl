@@ -86,6 +86,36 @@ env:
   {{- end }}
 {{- end }}
 
+{{/* The spec of a part's Deployment. It ends inside the container's `env`. */}}
+{{- define "reroll.deployment" -}}
+{{- $root := index . 0 }}{{- $part := . -}}
+replicas: {{ $root.Values.replicas }}
+selector:
+  matchLabels:
+    {{- include "reroll.selector" $part | nindent 4 }}
+template:
+  metadata:
+    labels:
+      {{- include "reroll.labels" $part | nindent 6 }}
+    annotations: {{ toJson $root.Values.podAnnotations }}
+  spec:
+    {{- include "reroll.pod" $part | nindent 4 }}
+    nodeSelector: {{ toJson $root.Values.nodeSelector }}
+    tolerations: {{ toJson $root.Values.tolerations }}
+    {{- with $root.Values.priorityClassName }}
+    priorityClassName: {{ . | quote }}
+    {{- end }}
+    containers:
+      - readinessProbe:
+          httpGet: { path: /readyz, port: 8080 }
+          periodSeconds: 5
+        livenessProbe:
+          httpGet: { path: /healthz, port: 8080 }
+          timeoutSeconds: 5
+          failureThreshold: 6
+        {{- include "reroll.container" $root | nindent 8 }}
+{{- end }}
+
 {{/* More of `env`, for the root context and a part. On Knative, only the notify function gets the URL. */}}
 {{- define "reroll.notifyEnv" -}}
 {{- $root := index . 0 }}{{- $part := index . 1 }}{{- $notify := $root.Values.notify }}

@@ -54,6 +54,14 @@
 {{ .plural | default (printf "%ss" (regexReplaceAll "(s|x|ch|sh)$" $stem "${1}e")) }}
 {{- end }}
 
+{{- define "reroll.keyRules" -}}
+- { apiGroups: [""], resources: [secrets], resourceNames: [reroll-key], verbs: [get] }
+{{- if not .Values.dryRun }}
+{{- /* RBAC cannot limit `create` to one name. */}}
+- { apiGroups: [""], resources: [secrets], verbs: [create] }
+{{- end }}
+{{- end }}
+
 {{- define "reroll.decides" -}}
 {{ if has . (list "run" "source-changed" "workload-changed" "sweep") }}true{{ end }}
 {{- end }}

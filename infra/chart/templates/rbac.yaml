@@ -17,10 +17,8 @@ automountServiceAccountToken: {{ ne $rules "" }}
 {{- end }}
 {{- end }}
 {{- if include "reroll.decides" $part }}
-{{- $key := `- { apiGroups: [""], resources: [secrets], resourceNames: [reroll-key], verbs: [get] }` }}
+{{- $key := include "reroll.keyRules" $ }}
 {{- if not $.Values.dryRun }}
-{{- /* RBAC cannot limit `create` to one name. */}}
-{{- $key = printf "%s\n%s" $key `- { apiGroups: [""], resources: [secrets], verbs: [create] }` }}
 {{- $key = printf "%s\n%s" $key `- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete] }` }}
 {{- end }}
 {{- include "reroll.grant" (list $ $part (printf "%s-key" $name) $.Release.Namespace $key) }}

@@ -1,0 +1,65 @@
+import { Hono } from "hono";
+import pMap from "p-map";
+import { BUNDLES, bundleSchema, isReady } from "../../shared/bundle/bundle.ts";
+import { reconcileBundle } from "../../shared/bundle/reconcile.ts";
+import { describeError, RerollError } from "../../shared/errors.ts";
+import { BUNDLE_CHANGED, type EventOf, SWEEP } from "../../shared/events/types.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
+import { unless } from "../../shared/kube/api-error.ts";
+import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
+
+const CONCURRENCY = 4;
+
+/** Resolves to its failures. What only a user can mend is none: the status tells of it. */
+async function applyOne(
+  context: Context,
+  { namespace, name }: { namespace: string; name: string },
+): Promise<unknown[]> {
+  if (!inScope(context, namespace)) return [];
+  try {
+    const status = await reconcileBundle(context, namespace, name);
+    const failed = status?.resources.some(({ result }) => result === "Failed");
+    return failed
+      ? [new RerollError(`Not all of the Bundle ${name} could be applied. Its status says why.`)]
+      : [];
+  } catch (error) {
+    context.log.error("Could not reconcile a Bundle", {
+      namespace,
+      bundle: name,
+      error: describeError(error),
+    });
+    return [error];
+  }
+}
+
+async function applyAll(
+  context: Context,
+  { namespace, pending }: EventOf<typeof SWEEP>["data"],
+): Promise<unknown[]> {
+  if (namespace && !inScope(context, namespace)) return [];
+  const brief = bundleSchema.transform((bundle) => ({
+    namespace: bundle.metadata.namespace,
+    name: bundle.metadata.name,
+    ready: isReady(bundle),
+  }));
+  const failures: unknown[] = [];
+  for (const scope of namespace ? [namespace] : everywhere(context)) {
+    const bundles =
+      (await unless([404], context.api.list({ resource: BUNDLES, namespace: scope }, brief))) ?? [];
+    const due = bundles.filter(({ ready }) => !(pending && ready));
+    failures.push(
+      ...(await pMap(due, (bundle) => applyOne(context, bundle), { concurrency: CONCURRENCY })).flat(),
+    );
+  }
+  return failures;
+}
+
+/** Keeps each Bundle's objects up to date. Without `--bundles` it takes no event. */
+export function apply(context: Context): FunctionApp {
+  const reconcile = claimEvents(context, ({ event }) => {
+    if (!context.options.bundles) return undefined;
+    if (event?.type === BUNDLE_CHANGED) return () => applyOne(context, event.data);
+    return event?.type === SWEEP ? () => applyAll(context, event.data) : undefined;
+  });
+  return new Hono<FunctionEnv>().post("/", reconcile);
+}

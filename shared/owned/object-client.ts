@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { RerollError } from "../errors.ts";
+import type { ApiClient } from "../kube/client.ts";
+import { Discovery } from "../kube/discovery.ts";
+import { type Metadata, metadataOnly, type StringMap } from "../kube/metadata.ts";
+import type { Target } from "../kube/resources.ts";
+
+/** Any Kubernetes object. The types of `@kubernetes/client-node` fit it. */
+export interface KubernetesObject {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: { name?: string; namespace?: string; uid?: string; labels?: StringMap; annotations?: StringMap };
+}
+
+/** The object cannot be applied as it is written. The message quotes none of its content. */
+export class InvalidObjectError extends RerollError {}
+
+/** The cluster does not serve the object's kind, or not yet. */
+export class UnknownKindError extends RerollError {}
+
+const identitySchema = z.object({
+  apiVersion: z.string().regex(/^([a-z0-9][-a-z0-9.]{0,252}\/)?v\w{1,62}$/),
+  kind: z.string().regex(/^[A-Za-z]\w{0,62}$/),
+  metadata: z.object({
+    name: z.string().regex(/^(?!\.\.?$)[^/%\s\p{C}]{1,253}$/u),
+    namespace: z.string().nullish(),
+  }),
+});
+
+export interface Identity {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  namespace?: string | undefined;
+}
+
+export function identityOf(object: unknown): Identity {
+  const { data, error } = identitySchema.safeParse(object);
+  if (!data) throw new InvalidObjectError(`It has no valid ${error.issues[0]?.path.join(".") || "object"}.`);
+  return {
+    apiVersion: data.apiVersion,
+    kind: data.kind,
+    name: data.metadata.name,
+    namespace: data.metadata.namespace || undefined,
+  };
+}
+
+/** Reaches objects of any kind, perhaps as another user. It reads only their metadata. */
+export class ObjectClient {
+  readonly #api: ApiClient;
+  readonly #as: string | undefined;
+  readonly #discovery: () => Discovery;
+
+  constructor(api: ApiClient, { as, discovery }: { as?: string | undefined; discovery?: Discovery } = {}) {
+    const known = new Map();
+    this.#api = api;
+    this.#as = as;
+    this.#discovery = () => discovery ?? new Discovery(api, known);
+  }
+
+  /** An owner with a namespace can own objects in that namespace only. */
+  async locate(
+    { apiVersion, kind, name, namespace }: Identity,
+    ownerNamespace: string | undefined,
+  ): Promise<Target> {
+    const served = await this.#discovery().find(apiVersion, kind);
+    if (!served) throw new UnknownKindError(`The cluster does not serve ${apiVersion} ${kind}.`);
+    if (ownerNamespace && !served.namespaced)
+      throw new InvalidObjectError(
+        `A ${kind} has no namespace. Only objects in ${ownerNamespace} are allowed.`,
+      );
+    if (ownerNamespace && (namespace ?? ownerNamespace) !== ownerNamespace)
+      throw new InvalidObjectError(
+        `It names another namespace. Only objects in ${ownerNamespace} are allowed.`,
+      );
+    if (served.namespaced && !namespace && !ownerNamespace)
+      throw new InvalidObjectError("It needs a metadata.namespace.");
+    return {
+      resource: { apiVersion, plural: served.plural },
+      namespace: served.namespaced ? (namespace ?? ownerNamespace) : undefined,
+      name,
+    };
+  }
+
+  get(target: Target): Promise<Metadata | undefined> {
+    return this.#api.get(target, metadataOnly, { metadataOnly: true, as: this.#as });
+  }
+
+  apply(target: Target, object: object, fieldManager: string): Promise<Metadata> {
+    return this.#api.apply(target, object, metadataOnly, { query: { fieldManager }, as: this.#as });
+  }
+
+  delete(target: Target, uid: string): Promise<void> {
+    return this.#api.delete(
+      target,
+      { preconditions: { uid }, propagationPolicy: "Background" },
+      { as: this.#as },
+    );
+  }
+}
