@@ -15,6 +15,7 @@ import { afterOurDeath, freePorts, hasExited, spawnTied, stopProcess, waitFor } 
 export interface ControlPlane {
   folder: string;
   server: string;
+  etcd: string;
   caFile: string;
   /** The administrator's. */
   token: string;
@@ -169,7 +170,7 @@ export async function startControlPlane(extras: Extras = {}): Promise<ControlPla
       name: "default",
     };
     await until("the controller manager", () => api.get(account, z.object({})));
-    return { folder, server, caFile, token, kubeconfig, api, restartApiServer, stop };
+    return { folder, server, etcd, caFile, token, kubeconfig, api, restartApiServer, stop };
   } catch (error) {
     await stop();
     throw error;

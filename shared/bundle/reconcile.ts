@@ -19,7 +19,7 @@ import {
   userOf,
 } from "./bundle.ts";
 import { type Entry, entriesOf, inPhases } from "./entries.ts";
-import { isFailure, resultOf, statusOf } from "./status.ts";
+import { isFailure, isPassing, resultOf, statusOf } from "./status.ts";
 
 const CONCURRENCY = 4;
 const ATTEMPTS = 5;
@@ -63,9 +63,7 @@ class Pass {
       status.observedGeneration !== metadata.generation ||
       wanted.some(({ row }) => !listed.has(keyOf(row)))
     ) {
-      for (const entry of this.entries.filter(
-        ({ wish, row }) => wish === "apply" || (wish !== "none" && row.result !== "Disabled"),
-      ))
+      for (const entry of this.entries.filter(({ wish, row }) => wish === "apply" || row.applied))
         entry.row = { ...entry.row, result: "Pending", message: undefined };
       await this.#writeStatus(this.entries);
     }
@@ -133,10 +131,11 @@ class Pass {
       entry.row = { ...row, result: "Disabled", message, applied: undefined };
     } catch (error) {
       if (error instanceof ApiError && error.lostRace) throw error;
-      // An account need not have any right to what it has always had disabled.
-      const neverOurs =
-        error instanceof InvalidObjectError || (hasStatus(error, 403) && row.result === "Disabled");
-      entry.row = { ...row, ...(neverOurs ? { result: "Disabled", message: undefined } : resultOf(error)) };
+      // The account needs no right to what was never made. After a crash or a fault, that is not known.
+      const unmade = !row.applied && !isPassing(row);
+      if (error instanceof InvalidObjectError || (unmade && hasStatus(error, 403)))
+        entry.row = { ...row, result: "Disabled", message: undefined };
+      else entry.row = { ...row, ...resultOf(error), ...(!row.applied && { result: "Failed" }) };
     }
   }
 

@@ -1,6 +1,6 @@
 import { waitFor } from "../../infra/local/processes.ts";
-import { pathOf } from "./cluster.ts";
 import { secret, workload } from "./manifests.ts";
+import { pathOf } from "./plane.ts";
 import { cli } from "./reroll.ts";
 
 const KINDS = {

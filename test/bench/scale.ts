@@ -1,0 +1,74 @@
+import { secret } from "../support/manifests.ts";
+import { consumer, Stage } from "./stage.ts";
+
+const isWrite = ({ verb }) => !["get", "list"].includes(verb);
+
+/** A tenth of the workloads share one Secret in the first namespace. Of the others, each five share one. */
+function objects(workloads, namespaces) {
+  const names = Array.from({ length: namespaces }, (_, i) => `tenant-${i}`);
+  const shared = Array.from({ length: workloads / 10 }, (_, i) =>
+    consumer(names[0], `shared-${i}`, "shared"),
+  );
+  const rest = Array.from({ length: workloads - shared.length }, (_, i) =>
+    consumer(names[i % namespaces], `own-${i}`, `own-${Math.floor(i / namespaces / 5)}`),
+  );
+  const sources = new Map(
+    [...shared, ...rest].map(({ metadata: { namespace }, spec }) => {
+      const { name } = spec.template.spec.containers[0].env[0].valueFrom.secretKeyRef;
+      return [`${namespace}/${name}`, secret(name, { password: "first" }, { namespace })];
+    }),
+  );
+  return {
+    names,
+    shared,
+    batches: [
+      names.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
+      [...sources.values()],
+      shared,
+      rest,
+    ],
+  };
+}
+
+/** Measures what must grow no faster than the cluster. */
+export async function measureScale(workloads, namespaces, command, report) {
+  const stage = await new Stage().start();
+  const each = (milliseconds, count, calls) =>
+    `${(milliseconds / 1000).toFixed(1)} s; for each workload ${(milliseconds / count).toFixed(2)} ms and ${(calls.length / count).toFixed(2)} calls`;
+  let controller;
+  try {
+    const { names, shared, batches } = objects(workloads, namespaces);
+    for (const batch of batches) await stage.createAll(batch);
+    await stage.still(1000);
+
+    const started = Date.now();
+    controller = stage.launch(command);
+    const url = await controller.ready;
+    const adoption = await stage.quiet(3000);
+    report("First adoption", each(adoption.at(-1).at - started, workloads, adoption));
+
+    const before = Date.now();
+    const event = { specversion: "1.0", id: "1", source: "bench", type: "dev.reroll.sweep" };
+    const { status } = await fetch(url, {
+      method: "POST",
+      headers: { "content-type": "application/cloudevents+json" },
+      body: JSON.stringify(event),
+    });
+    if (status !== 204) throw new Error(`The sweep answered ${status}.`);
+    const took = Date.now() - before;
+    const sweep = await stage.quiet();
+    report("An idle sweep", each(took, workloads, sweep));
+    report("Writes in that sweep", String(sweep.filter(isWrite).length));
+
+    const time = await stage.client.stopwatch(names[0]);
+    const fanOut = await time(
+      shared.map(({ metadata }) => metadata.name),
+      () => stage.client.writeSource(names[0], "shared"),
+    );
+    report(`A fan-out to ${shared.length}`, each(fanOut, shared.length, await stage.quiet()));
+    report("Peak memory of the whole process", `${controller.peakMegabytes().toFixed(0)} MB`);
+  } finally {
+    await controller?.stop();
+    await stage.stop();
+  }
+}
