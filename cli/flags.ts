@@ -51,6 +51,7 @@ export function clusterFlags(): Option[] {
     option("--key-namespace <name>", "namespace of the Secret reroll-key", parse.namespace).default(
       parse.DEFAULT_KEY_NAMESPACE,
     ),
+    option("--qps <number>", "most requests to the API server in a second; no limit, unless set", parse.rate),
     new Option("--cross-namespace", "follow a source in another namespace, if it allows that"),
     ...POLICY_SETTINGS.map((setting) =>
       option<unknown>(

@@ -1,35 +1,4 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
-import { Command } from "commander";
+import { loadProgram } from "./load.ts";
 
-const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
-  run: () => import("./run.ts"),
-  serve: () => import("./serve.ts"),
-  bridge: () => import("./bridge.ts"),
-  status: () => import("./status.ts"),
-  explain: () => import("./explain.ts"),
-  plan: () => import("./plan.ts"),
-  graph: () => import("./graph.ts"),
-  sync: () => import("./sync.ts"),
-  approve: () => import("./approve.ts"),
-  resume: () => import("./resume.ts"),
-  migrate: () => import("./migrate.ts"),
-  uninstall: () => import("./uninstall.ts"),
-  replay: () => import("./replay.ts"),
-};
-
-// Relative to the built file, dist/cli/main.js.
-const { version }: { version: string } = JSON.parse(
-  readFileSync(new URL("../../package.json", import.meta.url), "utf8"),
-);
-
-const program = new Command("reroll")
-  .description(
-    "Restarts a Kubernetes workload exactly when a ConfigMap or Secret that it consumes has changed.",
-  )
-  .version(version);
-// Only the command that was asked for is loaded, so that a function's start pays for no other.
-const all = Object.entries(COMMANDS);
-const asked = all.filter(([name]) => name === process.argv[2]);
-for (const [, load] of asked.length > 0 ? asked : all) program.addCommand((await load()).command());
-await program.parseAsync();
+await loadProgram().program.main();

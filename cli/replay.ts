@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { setFlagsFromString } from "node:v8";
 import { Command, Option } from "commander";
+import { keepHeapSmall } from "../infra/node/heap.ts";
 import { httpUrl } from "../infra/settings.ts";
 import { RerollError } from "../shared/errors.ts";
 import type { DecisionRecord } from "../shared/journal/record.ts";
@@ -30,8 +30,7 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   if (flags.speed && !flags.to) throw new RerollError("--speed goes with --to.");
   if (flags.html && paths.some((path) => resolve(path) === resolve(flags.html ?? "")))
     throw new RerollError("--html would overwrite the input.");
-  // Left to itself on a large machine, V8 lets garbage pile up to several times what is in use.
-  for (const flag of ["--heap-growing-percent=30", "--semi-space-growth-factor=1"]) setFlagsFromString(flag);
+  keepHeapSmall();
   const totals = { read: 0, decisions: 0, rolls: 0, differing: 0, events: 0, refused: 0 };
   const timeline = new Timeline();
   const html = flags.html ? new HtmlReport(flags.html) : undefined;

@@ -28,6 +28,13 @@ export function cap(text: string): number {
   return integer(text, 0, 10_000);
 }
 
+/** 0 is no limit. */
+export function rate(text: string): number {
+  const value = /^\d*\.?\d+$/.test(text.trim()) ? Number(text) : Number.NaN;
+  if (value === 0 || (value >= 0.1 && value <= 100_000)) return value;
+  throw new RerollError("Write a number from 0.1 to 100000, or 0 for no limit.");
+}
+
 export function boolean(text: string): boolean {
   const word = text.trim().toLowerCase();
   if (["true", "1", "false", "0"].includes(word)) return word === "true" || word === "1";

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { Tags } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { decodeText, readText } from "../../infra/node/files.ts";
 import { parseYaml } from "../../infra/node/yaml.ts";
 import { dependenciesOf } from "../../shared/dependencies/policy.ts";

@@ -62,7 +62,8 @@ export class HtmlReport {
   }
 
   write(): void {
-    const script = readFileSync(new URL("page/page.js", import.meta.url), "utf8");
+    // Relative to the bundle, which is in dist/cli.
+    const script = readFileSync(new URL("replay/page/page.js", import.meta.url), "utf8");
     const allow = (text: string): string => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
     const page = `<!doctype html>
 <html lang="en">

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Identity } from "../../shared/owned/object-client.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { SECOND } from "../../shared/time.ts";

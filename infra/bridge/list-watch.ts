@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import type { ApiClient, CallOptions } from "../../shared/kube/client.ts";
 import type { Target } from "../../shared/kube/resources.ts";

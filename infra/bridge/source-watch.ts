@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SOURCE_CHANGED } from "../../shared/events/types.ts";
 import { isObjectName } from "../../shared/kube/resources.ts";
 import { KEY_SECRET } from "../../shared/names.ts";

@@ -28,7 +28,10 @@ export interface WorkloadSummary extends WorkloadRef {
   inFlight: boolean;
   /** The Argo Rollout that runs its template. */
   rollout: string | undefined;
-  /** Moves with whatever can alter a decision. Status updates and our own moves of a baseline leave it. */
+  generation: number;
+  /** Its index labels' values, which a roll moves together with the generation. */
+  baselines: string;
+  /** Moves with whatever else can alter a decision. Status updates and our own moves of a baseline leave it. */
   signature: string;
 }
 
@@ -43,6 +46,11 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     kind,
     namespace,
     name,
+    generation,
+    baselines: fingerprint(
+      indexLabels.map((key) => labels[key]),
+      10,
+    ),
     indexLabels,
     pending: PENDING in labels,
     rolling: ROLLING in labels,
@@ -51,15 +59,7 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     inFlight: IN_FLIGHT in labels,
     rollout: labels[ROLLOUT],
     signature: fingerprint(
-      [
-        uid,
-        generation,
-        indexLabels,
-        foreignLabels(metadata),
-        settings,
-        switches,
-        controllerOf(metadata)?.uid,
-      ],
+      [uid, indexLabels, foreignLabels(metadata), settings, switches, controllerOf(metadata)?.uid],
       16,
     ),
   };

@@ -66,7 +66,11 @@ export function workloadHandlers(
         return;
       }
       // A new index label counts, ours too: a change to that source may just have been dropped.
-      const changed = before?.signature !== workload.signature;
+      // The echo of a roll is no news: whoever wrote it looks at the sources once more.
+      const rolled =
+        before?.baselines !== workload.baselines && before?.generation === workload.generation - 1;
+      const changed =
+        before?.signature !== workload.signature || (before.generation !== workload.generation && !rolled);
       const resumed = before?.waiting?.reason === "Halted" && !workload.waiting && workload.pending;
       // With no move of the label, it is a status update, which may show a release that carries the change.
       const released = workload.waiting && isDeepStrictEqual(before?.waiting, workload.waiting);

@@ -16,6 +16,8 @@ settle: 1s
 # Log what would be done. No permission to write is granted.
 dryRun: false
 logLevel: info
+# The most requests to the API server in a second, for each process. 0 is no limit.
+qps: 0
 # Write each decision to standard output, for `kubectl logs | reroll replay -`.
 journal: false
 # Post each decision to this URL. Let it through in networkPolicy.egress.

@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 import { SECOND } from "../../shared/time.ts";
 import { httpRequest } from "../node/http-request.ts";

@@ -32,6 +32,7 @@ export function cloudSettings(env: object): CloudSettings {
   ]);
   return {
     ...Object.fromEntries(policy),
+    qps: get("QPS", parse.rate),
     bundles: get("BUNDLES", parse.boolean),
     crossNamespace: get("CROSS_NAMESPACE", parse.boolean),
     functions:

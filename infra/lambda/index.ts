@@ -1,5 +1,5 @@
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-lambda";
-import { z } from "zod";
+import * as z from "zod";
 import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { dryRunSink, httpSink, type Sink } from "../../shared/events/sink.ts";

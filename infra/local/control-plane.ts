@@ -4,7 +4,7 @@ import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, wri
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { ApiClient } from "../../shared/kube/client.ts";
 import { findConnection } from "../node/connection.ts";

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import { hasStatus, unless } from "../../shared/kube/api-error.ts";
 import type { ApiClient } from "../../shared/kube/client.ts";
 import { metadataSchema } from "../../shared/kube/metadata.ts";

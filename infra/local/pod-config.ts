@@ -1,5 +1,5 @@
 import type { V1ConfigMap, V1KeyToPath, V1PodSpec } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import type { ApiClient } from "../../shared/kube/client.ts";
 import { CONFIG_MAPS, SECRETS } from "../../shared/kube/resources.ts";
 

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { RerollError } from "../../shared/errors.ts";
@@ -60,7 +59,7 @@ export async function findConnection(
   const token = join(accountFolder, "token");
   if (host && !choice.context && existsSync(token)) {
     return {
-      server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+      server: `https://${host.includes(":") ? `[${host}]` : host}:${port}`,
       ca: await readText(join(accountFolder, "ca.crt"), "the cluster's certificate"),
       credentials: async () => ({ headers: await bearerFromFile(token) }),
     };

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Authenticator } from "@kubernetes/client-node/dist/auth.js";
-import { z } from "zod";
+import * as z from "zod";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 import { MINUTE } from "../../shared/time.ts";
 import type { Connection, Credentials } from "./connection.ts";

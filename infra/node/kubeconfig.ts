@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { bearerFromFile, type Connection, type Credentials } from "./connection.ts";
 import { type PluginCluster, pluginCredentials, pluginFields } from "./credential-plugin.ts";

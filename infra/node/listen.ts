@@ -1,5 +1,5 @@
 import { createServer } from "node:http";
-import { isIPv4, isIPv6 } from "node:net";
+import { isIPv4 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 import type { FunctionApp } from "../../shared/http/event-function.ts";
@@ -34,7 +34,7 @@ export async function listen(app: FunctionApp, host: string, port: number): Prom
   });
   const address = server.address();
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${typeof address === "object" ? address?.port : port}`,
+    url: `http://${host.includes(":") ? `[${host}]` : host}:${typeof address === "object" ? address?.port : port}`,
     close: () => new Promise((resolve) => server.close(() => resolve())),
   };
 }

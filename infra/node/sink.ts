@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { rootCertificates } from "node:tls";
-import { z } from "zod";
+import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import type { RemoteSink } from "../../shared/events/sink.ts";
 import { SWEEP } from "../../shared/events/types.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { withOrigin } from "../events/translate.ts";
 import type { RerollEvent } from "../events/types.ts";
 import { gunzip, parseBase64, parseJson } from "../http/body.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseOrRefuse } from "../http/body.ts";
 import { FIELD_MANAGER } from "../names.ts";
 import type { AuditedRequest } from "./write.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { metadataSchema } from "../kube/metadata.ts";
 import { groupOf, type Resource } from "../kube/resources.ts";
 import type { Identity } from "../owned/object-client.ts";

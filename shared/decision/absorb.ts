@@ -9,9 +9,11 @@ import type { DependencyState, PodEvidence } from "./snapshot.ts";
 export function canAbsorb(state: Comparison, dependencies: DependencyState[], pods: PodEvidence[]): boolean {
   const current = pods.filter((pod) => pod.current);
   const written = Math.max(...dependencies.map((d) => changedAt(state, d) ?? Number.POSITIVE_INFINITY));
+  // A release writes its sources first. Pods of an earlier change's rollout can be on either side of the write.
+  const earliest = state.rolling && state.pacing ? written + 1 : written;
   return (
     current.length > 0 &&
-    current.every((pod) => pod.starts.length === 0 && (!pod.scheduled || pod.createdAt >= written))
+    current.every((pod) => pod.starts.length === 0 && (!pod.scheduled || pod.createdAt >= earliest))
   );
 }
 

@@ -54,8 +54,18 @@ function roll(state: Comparison, reason: RollReason, owed: DependencyState[]): D
   const strategy = pacing?.strategy ?? "rollout";
   const history = pacing && historyAfterRoll(state, pacing);
   const pools = pacing && !forced && takesSlot(state) ? poolsOf(state, pacing, owed) : [];
+  const { [ROLLING]: marker, ...rest } = labelsAfter(state, MARKERS[strategy], owed);
+  const { olderPods, blocker } = state.workload;
+  const noPods =
+    strategy === "rollout" &&
+    pacing?.desired === 0 &&
+    pacing.existing === 0 &&
+    !olderPods &&
+    !blocker &&
+    !state.flight;
   const labels = {
-    ...labelsAfter(state, MARKERS[strategy], owed),
+    ...rest,
+    ...(marker && !noPods && { [ROLLING]: marker }),
     ...(pools.length > 0 && flightLabel(takeOff(state, owed))),
     ...(history && { [HISTORY]: formatHistory(history) }),
   };

@@ -35,6 +35,7 @@ export interface Pacing extends PacingSettings {
   maxInFlightPerNamespace: number | null;
   /** Its pods. */
   desired: number;
+  existing: number;
   available: number;
 }
 

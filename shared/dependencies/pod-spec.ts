@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { PROVIDER_CLASS, type SourceKind } from "../sources/source.ts";
 import type { Reference } from "./dependency.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type CompatOptions, PEERS, type Peer, reads } from "../compat/options.ts";
 import { reloaderWishes } from "../compat/reloader.ts";
 import { waveWishes } from "../compat/wave.ts";

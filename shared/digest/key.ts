@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { fromBase64, toBase64 } from "../bytes.ts";
 import { RerollError } from "../errors.ts";
 import { hasStatus, unless } from "../kube/api-error.ts";

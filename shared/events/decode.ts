@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseBase64, parseJson, parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";
 import { decodeHeaderValue } from "./header-value.ts";

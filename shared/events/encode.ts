@@ -1,4 +1,3 @@
-import { CloudEvent, HTTP } from "cloudevents";
 import { encodeHeaderValue } from "./header-value.ts";
 import { HINT_ATTRIBUTE } from "./hint.ts";
 import { type RerollEvent, subjectOf } from "./types.ts";
@@ -35,11 +34,13 @@ export function toCloudEvent(event: RerollEvent, source: string): StructuredEven
 }
 
 /** The same in binary mode, with the hint, which is not worth recording. */
-export function encodeEvent(
+export async function encodeEvent(
   event: RerollEvent,
   source: string,
   extensions: Record<string, string> = {},
-): HttpMessage {
+): Promise<HttpMessage> {
+  // It is slow to load, and most functions never send an event.
+  const { CloudEvent, HTTP } = await import("cloudevents");
   const { headers, body } = HTTP.binary(
     new CloudEvent<unknown>({
       ...toCloudEvent(event, source),

@@ -1,9 +1,12 @@
-import { z } from "zod";
+import * as z from "zod";
 import { errorCode, RerollError } from "../errors.ts";
 import type { FunctionApp } from "../http/event-function.ts";
+import { pauseFor } from "../http/retry-after.ts";
 import { tryJson } from "../json.ts";
 import type { Logger } from "../log.ts";
-import { encodeEvent, type HttpMessage } from "./encode.ts";
+import { MINUTE, sleep } from "../time.ts";
+import { encodeEvent, type HttpMessage, toCloudEvent } from "./encode.ts";
+import { HINT_ATTRIBUTE } from "./hint.ts";
 import { type RerollEvent, subjectOf } from "./types.ts";
 
 /** Delivers one event. It resolves to whether to try again, and a rejection means that too. */
@@ -32,10 +35,12 @@ const problemSchema = z.object({ detail: z.string() });
 /** Posts one event a request, as a Knative Broker demands. */
 export function httpSink({ url, source, token, extensions, post }: RemoteSink, log: Logger): Sink {
   const sink = url.origin;
+  let quietUntil = 0;
   return async (event) => {
-    const message = encodeEvent(event, source, extensions);
+    const message = await encodeEvent(event, source, extensions);
     if (token) message.headers.authorization = `Bearer ${token}`;
-    const { status, body } = await post(url, message).catch((error: unknown) => {
+    while (Date.now() < quietUntil) await sleep(quietUntil - Date.now());
+    const { status, body, retryAfter } = await post(url, message).catch((error: unknown) => {
       const code = errorCode(error) ?? "no answer";
       const fix = /CERT|SIGNATURE/.test(code)
         ? "Give its certificate authority in K_CA_CERTS."
@@ -43,6 +48,7 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
       throw new RerollError(`Cannot reach the sink at ${sink} (${code}). ${fix}`);
     });
     if (status < 300) return "done";
+    if (status === 429) quietUntil = Date.now() + pauseFor(retryAfter, MINUTE);
     const final = isFinal(status);
     const detail = problemSchema.safeParse(tryJson(body)).data?.detail.slice(0, 400);
     log.warn(
@@ -56,7 +62,12 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
 /** Hands the same CloudEvents to functions in this process, which log their own failures. */
 export function localSink(app: FunctionApp): Sink {
   return async (event) => {
-    const { status } = await app.request("/", { method: "POST", ...encodeEvent(event, "/reroll") });
+    const body = JSON.stringify({ ...toCloudEvent(event, "/reroll"), [HINT_ATTRIBUTE]: event.consumers });
+    const { status } = await app.request("/", {
+      method: "POST",
+      headers: { "content-type": "application/cloudevents+json" },
+      body,
+    });
     return status < 300 || isFinal(status) ? "done" : "retry";
   };
 }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BUNDLE } from "../bundle/bundle.ts";
 import { parseOrRefuse } from "../http/body.ts";
 import { Problem } from "../http/problem.ts";

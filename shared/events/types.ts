@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { BUNDLE } from "../bundle/bundle.ts";
 import { isNamespaceName, isObjectName } from "../kube/resources.ts";
 import { PROVIDER_CLASS, SOURCE_KINDS, SOURCE_RESOURCES } from "../sources/source.ts";

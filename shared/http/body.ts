@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { concat, fromBase64 } from "../bytes.ts";
 import { tryJson } from "../json.ts";
 import { Problem } from "./problem.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Decision } from "../decision/decision.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import type { OptIn } from "../dependencies/policy.ts";
@@ -30,6 +30,7 @@ const pacingSchema = scheduleSchema.extend({
   maxInFlight: amount,
   maxInFlightPerNamespace: amount,
   desired: z.number(),
+  existing: z.number(),
   available: z.number(),
 });
 

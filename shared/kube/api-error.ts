@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { errorCode, RerollError } from "../errors.ts";
 import { SECRETS, type Target } from "./resources.ts";
 

@@ -1,8 +1,10 @@
-import { z } from "zod";
+import pThrottle from "p-throttle";
+import * as z from "zod";
+import { pauseFor } from "../http/retry-after.ts";
 import { tryJson } from "../json.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { FIELD_MANAGER } from "../names.ts";
-import { SECOND, sleep } from "../time.ts";
+import { MINUTE, SECOND, sleep } from "../time.ts";
 import { ApiError, describeCall, refusal, unless, unreachable, type Verb } from "./api-error.ts";
 import { pathOf, type Target } from "./resources.ts";
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
@@ -13,6 +15,8 @@ export interface CallOptions {
   metadataOnly?: boolean;
   /** Do not wait out a 429, which is also how a disruption budget says no. */
   once?: boolean;
+  /** Do not send it after this time, however long it had to wait for its turn. */
+  notAfter?: number | undefined;
   /** Act as this user. */
   as?: string | undefined;
 }
@@ -56,9 +60,16 @@ const listSchema = z.object({
 export class ApiClient {
   readonly #transport: Transport;
   readonly #metrics: Metrics;
+  readonly #turn: (() => unknown) | undefined;
   #clockOffset = 0;
+  /** A 429 is about the client, and not about one request, so all of them wait. */
+  #quietUntil = 0;
 
-  constructor(transport: Transport, metrics: Metrics = NO_METRICS) {
+  /** `qps` limits the requests in each second. 0 is no limit. */
+  constructor(transport: Transport, metrics: Metrics = NO_METRICS, qps = 0) {
+    // Evenly spaced: a burst at the start of each second is what the limit is meant to prevent.
+    this.#turn =
+      qps > 0 ? pThrottle({ limit: 1, interval: SECOND / qps, strict: true })(() => undefined) : undefined;
     this.#metrics = metrics;
     this.#transport = transport;
   }
@@ -111,7 +122,7 @@ export class ApiClient {
     options: CallOptions = {},
   ): Promise<T> {
     const query = { fieldManager: FIELD_MANAGER, ...options.query };
-    return this.#call("patch", target, schema, { query }, patch);
+    return this.#call("patch", target, schema, { ...options, query }, patch);
   }
 
   /** Server-side apply. It takes the fields that the object states from whoever has them. */
@@ -185,6 +196,11 @@ export class ApiClient {
       signal: options.signal,
     };
     for (let attempt = 0; ; attempt++) {
+      while (Date.now() < this.#quietUntil && !options.signal?.aborted)
+        await sleep(this.#quietUntil - Date.now(), options.signal);
+      if (this.#turn) await this.#turn();
+      if (options.notAfter !== undefined && this.now() > options.notAfter)
+        throw new ApiError(`Too late to ${describeCall(verb, target)}.`, 409, { lostRace: true });
       const sentAt = Date.now();
       const count = (status: number): void =>
         this.#metrics.apiCall(verb, target.resource.plural || "discovery", status, Date.now() - sentAt);
@@ -196,8 +212,12 @@ export class ApiClient {
       this.#adjustClock(response, sentAt);
       if (response.status < 300) return response;
       const error = refusal(verb, target, response.status, await this.#json(response));
-      if (response.status !== 429 || options.once || attempt === THROTTLE_RETRIES) throw error;
-      await sleep(Math.min(Number(response.header("retry-after")) || 1, 10) * SECOND, options.signal);
+      if (response.status !== 429 || options.once) throw error;
+      this.#quietUntil = Math.max(
+        this.#quietUntil,
+        Date.now() + pauseFor(response.header("retry-after"), MINUTE),
+      );
+      if (attempt === THROTTLE_RETRIES) throw error;
     }
   }
 

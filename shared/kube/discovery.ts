@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { unless } from "./api-error.ts";
 import type { ApiClient } from "./client.ts";
 import { API_GROUPS, groupOf } from "./resources.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { toBase64, utf8 } from "../bytes.ts";
 import { tryJson } from "../json.ts";
 import { type ManagedFieldsEntry, type Metadata, owns, type StringMap } from "../kube/metadata.ts";

@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import { baselineFor, kept } from "../decision/compare.ts";
 import { describeDecision, describeOptIn } from "../decision/describe.ts";
 import { type Dependency, missingParts } from "../dependencies/dependency.ts";

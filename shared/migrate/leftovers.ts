@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { keyOf } from "../compat/options.ts";
 import { WAVE, WAVE_OPT_IN } from "../compat/wave.ts";
 import { type PatchOperation, pointer } from "../kube/client.ts";

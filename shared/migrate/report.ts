@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { z } from "zod";
+import * as z from "zod";
 import { type Peer, peerOf } from "../compat/options.ts";
 import { unheeded } from "../compat/unheeded.ts";
 import { describeOptIn } from "../decision/describe.ts";

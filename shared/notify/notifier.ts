@@ -3,6 +3,7 @@ import { errorCode, RerollError } from "../errors.ts";
 import type { HttpMessage } from "../events/encode.ts";
 import type { RemoteSink } from "../events/sink.ts";
 import type { Observers } from "../http/delivery.ts";
+import { pauseFor } from "../http/retry-after.ts";
 import { type DecisionRecord, decisionEvent } from "../journal/record.ts";
 import { HOUR, SECOND, sleep } from "../time.ts";
 import { BODIES, messageFor } from "./messages.ts";
@@ -27,14 +28,6 @@ const ATTEMPTS = 3;
 
 export function formatFor({ hostname }: URL): NotifyFormat {
   return HOSTS.find(([pattern]) => pattern.test(hostname))?.[1] ?? "webhook";
-}
-
-/** `Retry-After` is seconds or a date. */
-function pauseFor(retryAfter: string | undefined): number {
-  const asked = /^\d+$/.test(retryAfter ?? "")
-    ? Number(retryAfter) * SECOND
-    : Date.parse(retryAfter ?? "") - Date.now();
-  return asked > 0 ? Math.min(asked, HOUR) : SECOND;
 }
 
 /**
@@ -98,7 +91,7 @@ export class Notifier {
       });
       if (status === 408 || status >= 500) throw new RerollError(`Got ${status} from ${target}.`);
       if (status !== 429) return status;
-      this.#quietUntil = Date.now() + pauseFor(retryAfter);
+      this.#quietUntil = Date.now() + pauseFor(retryAfter, HOUR);
     }
     throw new RerollError(`Throttled by ${target}.`);
   }

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { toBase64, utf8 } from "../bytes.ts";
 import { canonical } from "../digest/fingerprint.ts";
 import { RerollError } from "../errors.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { RerollError } from "../errors.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";

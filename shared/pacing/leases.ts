@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { tryJson } from "../json.ts";
 import { unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
@@ -32,6 +32,8 @@ const leaseSchema = z
     version: Number(metadata.resourceVersion),
     /** Its roll was found to be in flight, and so was more than an attempt. */
     confirmed: spec.renewTime !== undefined,
+    /** Until when its roll may be sent, with time left for the write to land. */
+    usableUntil: metadata.creationTimestamp + DURATION / 3,
     expiresAt: (spec.renewTime ?? metadata.creationTimestamp) + DURATION,
     roll: rollSchema.safeParse(tryJson(metadata.annotations[ROLL] ?? "")).data,
   }));

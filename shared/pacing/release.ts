@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { RerollError } from "../errors.ts";
 import { ApiError } from "../kube/api-error.ts";
 import { type ApiClient, type PatchOperation, pointer } from "../kube/client.ts";

@@ -18,6 +18,8 @@ export interface Options extends SourceOptions, KindOptions {
   namespaceSelector?: Requirement[] | undefined;
   /** Follow a source in another namespace, if it allows that. */
   crossNamespace?: boolean | undefined;
+  /** The most requests to the API server in a second. Unless it is above 0, there is no limit. */
+  qps?: number | undefined;
   /** Apply Bundles. */
   bundles?: boolean | undefined;
   /** Opt in every workload that does not opt out. */
@@ -69,7 +71,7 @@ export function createContext(
     journal = (): void => undefined,
     stopping = new AbortController().signal,
   } = host;
-  const api = new ApiClient(transport, metrics);
+  const api = new ApiClient(transport, metrics, options.qps);
   const real = createWorkloadStore(api, log);
   const store = options.dryRun ? dryRunStore(real) : real;
   const keys = new KeyStore(api, options.keyNamespace, options.dryRun);

@@ -150,6 +150,7 @@ export class Convergence {
     const visits = await this.#resolve(found);
     const round = inTurn ?? new Round(this.#context, this.#sightings);
     const again: Job[] = [];
+    const announcements: (Job & { announce(): Promise<void> })[] = [];
     const written: (Job & { reliedOn: SourceRef[] })[] = [];
     /** The namespaces of those that got no slot, each with whether one of them was not waiting before. */
     const queued = new Map<string, boolean>();
@@ -158,11 +159,17 @@ export class Convergence {
       const { namespace } = workload;
       if (inTurn && (await stillCapped(this.#context, round.slots, workload))) return;
       try {
-        const { decision, reliedOn, revisitAt, movedQueue } = await evaluate(this.#context, round, workload, {
-          deferred: job.moves > 1,
-          forced: job.forced,
-        });
+        const { decision, reliedOn, revisitAt, movedQueue, announce } = await evaluate(
+          this.#context,
+          round,
+          workload,
+          {
+            deferred: job.moves > 1,
+            forced: job.forced,
+          },
+        );
         this.#pending[PENDING in decision.labels ? "add" : "delete"](`${namespace}/${workloadId(workload)}`);
+        if (announce) announcements.push({ ...job, announce });
         if (movedQueue) this.#queues.add(namespace);
         if (["Queued", "Capped"].includes(decision.reason))
           queued.set(namespace, queued.get(namespace) || reliedOn.length > 0);
@@ -180,6 +187,7 @@ export class Convergence {
       const group = visits.filter(({ workload }) => IN_FLIGHT in workload.metadata.labels === inFlight);
       await this.#each(group, visit, inTurn ? 1 : CONCURRENCY);
     }
+    await this.#each(announcements, ({ announce }) => announce());
     // Whoever freed a slot just now did not yet see these as waiting.
     const freed = queued.size > 0 && (await round.slots.freedMeanwhile());
     for (const [namespace, joined] of queued) if (joined || freed) this.#queues.add(namespace);

@@ -3,10 +3,12 @@ import type { Decision } from "../decision/decision.ts";
 import { writes } from "../decision/guards.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { describeError } from "../errors.ts";
+import { SOURCE_CHANGED } from "../events/types.ts";
 import { type DecisionRecord, recordOf } from "../journal/record.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
+import { isIndexLabel } from "../labels/baseline.ts";
 import { parseFlight } from "../labels/pacing.ts";
-import { IN_FLIGHT } from "../names.ts";
+import { IN_FLIGHT, WAITING } from "../names.ts";
 import type { Lease } from "../pacing/leases.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { SECOND, wholeSecond } from "../time.ts";
@@ -26,6 +28,8 @@ export interface Evaluation {
   revisitAt: number | undefined;
   /** Its flight ended, failed or was retried, which concerns those that are queued behind it. */
   movedQueue: boolean;
+  /** Logs it and leaves its Events. That can wait until the round's other workloads have had their writes. */
+  announce?: () => Promise<void>;
 }
 
 /** The steps that need a permission of their own, and that the cluster may turn down for a while. */
@@ -34,13 +38,16 @@ const REFUSALS: Partial<Record<Decision["reason"], { reason: string; statuses: n
   JobStarted: { reason: "JobRefused", statuses: [403], value: "runJob.enabled" },
 };
 
-/** Reads, decides, writes at most once and reports, for one workload. */
+/** Reads, decides and writes at most once, for one workload. */
 export async function evaluate(
   context: EventContext,
   round: Round,
   workload: Workload,
   circumstances: Circumstances,
 ): Promise<Evaluation> {
+  // A change to a source mostly ends in a roll, which needs the namespace. So that is read beside the sources.
+  if (context.event.type === SOURCE_CHANGED && !(WAITING in workload.metadata.labels))
+    round.namespace(workload.namespace).catch(() => undefined);
   const { snapshot, sources, mistakes } = await observe(context, round, workload, circumstances);
   if (snapshot.pacing?.after.length)
     mistakes.push(...(await predecessors(context, round, workload)).mistakes);
@@ -55,7 +62,7 @@ export async function evaluate(
     if (decision.reason === "Evicting") await workloads.evict(workload, decision.pod);
     if (decision.reason === "Restarting") await workloads.restart(workload, decision.restartAt);
     if (decision.reason === "JobStarted") await workloads.startJob(workload, decision.job);
-    if (write) await workloads.write(workload, decision);
+    if (write) await workloads.write(workload, decision, lease?.usableUntil);
   } catch (error) {
     const lostRace = error instanceof ApiError && error.lostRace;
     record(lostRace ? { result: "lost-race" } : { result: "failed", error: writeFailure(error) });
@@ -74,9 +81,12 @@ export async function evaluate(
   const before = parseFlight(ownLabel(snapshot, IN_FLIGHT));
   const after = parseFlight(decision.labels[IN_FLIGHT]);
   const movedQueue = before !== undefined && before.state !== after?.state && !context.options.dryRun;
-  await report(context, workload, snapshot, decision);
+  const announce = (): Promise<void> => report(context, workload, snapshot, decision);
   if (movedQueue && (!after || after.state === "failed")) await round.slots.release(workload, before.at);
-  return { decision, reliedOn: write ? sources : [], revisitAt: revisitAt(snapshot, decision), movedQueue };
+  // Ending a follow-through moves no baseline, so a change to a source cannot have been lost to it.
+  const reliedOn =
+    write && (decision.reason !== "Completed" || movesIndex(snapshot, decision)) ? sources : [];
+  return { decision, reliedOn, revisitAt: revisitAt(snapshot, decision), movedQueue, announce };
 }
 
 /** A roll that is beaten to the last slot is decided again, with that in its snapshot. */
@@ -92,6 +102,10 @@ async function decideAndClaim(
   if (lease) return { decision, lease };
   snapshot.evidence.fullPool = fullPool;
   return { decision: await assess(context, round, workload, snapshot) };
+}
+
+function movesIndex({ workload }: Snapshot, { labels }: Decision): boolean {
+  return Object.keys(labels).some((key) => isIndexLabel(key) && labels[key] !== workload.labels[key]);
 }
 
 function revisitAt({ pacing, now }: Snapshot, decision: Decision): number | undefined {

@@ -105,6 +105,7 @@ function pacingOf({ options }: Context, { metadata, progress }: Workload, { paci
     maxInFlight: capped ? 0 : options.maxInFlight || null,
     maxInFlightPerNamespace: options.maxInFlightPerNamespace || null,
     desired: progress.desired,
+    existing: progress.existing,
     available: progress.available,
   };
 }

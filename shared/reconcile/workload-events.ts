@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Evidence } from "../decision/snapshot.ts";
 import { fingerprint } from "../digest/fingerprint.ts";
 import { unless } from "../kube/api-error.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { utf8 } from "../bytes.ts";
 import type { Resource } from "../kube/resources.ts";
 import { CSI_API, type SourceEntry } from "./source.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { fromBase64, utf8 } from "../bytes.ts";
 import type { ApiClient } from "../kube/client.ts";
 import {

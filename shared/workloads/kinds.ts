@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Metadata } from "../kube/metadata.ts";
 import {
   CONTROLLER_REVISIONS,

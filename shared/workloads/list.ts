@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { hasStatus } from "../kube/api-error.ts";
 import type { ApiClient, CallOptions, Page } from "../kube/client.ts";
 import { metadataOnly, type StringMap } from "../kube/metadata.ts";
@@ -32,7 +32,12 @@ export async function* pagesOf<T>(
   options: CallOptions = {},
 ): AsyncGenerator<Page<T>, void> {
   const { kind, namespace } = selection;
-  const query = { ...options.query, labelSelector: labelSelectorOf(selection) };
+  // A fan-out is one page, mostly, so that its workloads share their reads of the source.
+  const query = {
+    ...(selection.label && { limit: 250 }),
+    ...options.query,
+    labelSelector: labelSelectorOf(selection),
+  };
   try {
     yield* api.pages({ resource: kind, namespace }, schema, { ...options, query });
   } catch (error) {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { PodEvidence } from "../decision/snapshot.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { controllerOf, type Metadata, metadataSchema, timestamp } from "../kube/metadata.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { timestamp } from "../kube/metadata.ts";
 import { SECOND } from "../time.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { unless } from "../kube/api-error.ts";
 import { type ApiClient, type PatchOperation, pointer } from "../kube/client.ts";
 import type { StringMap } from "../kube/metadata.ts";
@@ -25,7 +25,7 @@ export interface WorkloadStore {
   /** The workloads of a kind, or those among them that carry `label`, a page at a time. */
   pages(kind: WorkloadKind, namespace: string | undefined, label?: string): AsyncGenerator<Workload[], void>;
   /** Rejects with a lost race if the workload is no longer as it was read. */
-  write(workload: Workload, change: Change): Promise<void>;
+  write(workload: Workload, change: Change, notAfter?: number): Promise<void>;
   /** Asks the Eviction API, which honours disruption budgets, to remove this very pod. */
   evict(workload: Workload, pod: { name: string; uid: string }): Promise<void>;
   /** Sets `spec.restartAt` on the Rollout that runs this workload's template. */
@@ -98,18 +98,17 @@ function jobFrom({ kind, name, metadata, object }: Workload, suffix: string): ob
 }
 
 export function createWorkloadStore(api: ApiClient, log: Logger): WorkloadStore {
-  const patch = (workload: Workload, change: Change, dryRun?: "All"): Promise<Workload> =>
-    api.patch(targetOf(workload), patchFor(workload, change), workloadSchema(workload.kind), {
-      query: { dryRun },
-    });
   return {
     get: (ref) => api.get(targetOf(ref), workloadSchema(ref.kind)),
     async *pages(kind, namespace, label) {
       for await (const page of pagesOf(api, log, { kind, namespace, label }, workloadSchema(kind)))
         yield page.items;
     },
-    async write(workload, change) {
-      await patch(workload, change);
+    async write(workload, change, notAfter) {
+      await api.patch(targetOf(workload), patchFor(workload, change), z.unknown(), {
+        metadataOnly: true,
+        notAfter,
+      });
     },
     async evict({ namespace }, { name, uid }) {
       const eviction = {
@@ -137,7 +136,13 @@ export function createWorkloadStore(api: ApiClient, log: Logger): WorkloadStore 
       );
     },
     async wouldAlterTemplate(workload, change) {
-      return (await patch(workload, change, "All")).template.fingerprint !== workload.template.fingerprint;
+      const patched = await api.patch(
+        targetOf(workload),
+        patchFor(workload, change),
+        workloadSchema(workload.kind),
+        { query: { dryRun: "All" } },
+      );
+      return patched.template.fingerprint !== workload.template.fingerprint;
     },
   };
 }

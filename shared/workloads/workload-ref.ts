@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { unless } from "../kube/api-error.ts";
 import { isObjectName } from "../kube/resources.ts";
 import { ROLLOUT } from "../names.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type PodSpec, podSpecSchema } from "../dependencies/pod-spec.ts";
 import { fingerprint } from "../digest/fingerprint.ts";
 import { type Metadata, metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";

@@ -35,14 +35,13 @@ export async function measureScale(workloads, namespaces, command, report) {
   const stage = await new Stage().start();
   const each = (milliseconds, count, calls) =>
     `${(milliseconds / 1000).toFixed(1)} s; for each workload ${(milliseconds / count).toFixed(2)} ms and ${(calls.length / count).toFixed(2)} calls`;
-  let controller;
   try {
     const { names, shared, batches } = objects(workloads, namespaces);
     for (const batch of batches) await stage.createAll(batch);
     await stage.still(1000);
 
     const started = Date.now();
-    controller = stage.launch(command);
+    const controller = stage.launch(command);
     const url = await controller.ready;
     const adoption = await stage.quiet(3000);
     report("First adoption", each(adoption.at(-1).at - started, workloads, adoption));
@@ -68,7 +67,6 @@ export async function measureScale(workloads, namespaces, command, report) {
     report(`A fan-out to ${shared.length}`, each(fanOut, shared.length, await stage.quiet()));
     report("Peak memory of the whole process", `${controller.peakMegabytes().toFixed(0)} MB`);
   } finally {
-    await controller?.stop();
     await stage.stop();
   }
 }

@@ -69,10 +69,9 @@ async function compare(stage, time, count, warmUp, pick) {
 /** Measures one controller at one size, and gives each figure to `report`. */
 export async function measureSize(size, command, report) {
   const stage = await new Stage().start();
-  let controller;
   try {
     const { shared, own, twins } = await populate(stage, size);
-    controller = stage.launch(command);
+    const controller = stage.launch(command);
     await (typeof command === "string"
       ? Promise.race([controller.ready, stage.quiet(3000)])
       : controller.ready);
@@ -97,7 +96,6 @@ export async function measureSize(size, command, report) {
     }
     report("Peak memory of the whole process", `${controller.peakMegabytes().toFixed(0)} MB`);
   } finally {
-    await controller?.stop();
     await stage.stop();
   }
 }

@@ -37,6 +37,7 @@ export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(va
 export class Stage {
   cluster = new Cluster();
   #offset = 0;
+  #children = [];
 
   async start() {
     const apiServerArgs = [
@@ -68,6 +69,7 @@ export class Stage {
       env: typeof command === "string" ? { ...process.env, ...env } : env,
       stdio: ["ignore", "ignore", "pipe"],
     });
+    this.#children.push(child);
     const ready = new Promise((resolve, reject) => {
       child.stderr.on("data", (chunk) => {
         const url = /"Ready","url":"([^"]+)/.exec(chunk)?.[1];
@@ -126,6 +128,7 @@ export class Stage {
   }
 
   async stop() {
+    for (const child of this.#children) await stopProcess(child);
     this.client?.close();
     await this.cluster.stop();
   }

@@ -37,6 +37,7 @@ export const pacing = (overrides = {}) => ({
   maxInFlight: null,
   maxInFlightPerNamespace: null,
   desired: 1,
+  existing: 1,
   available: 1,
   ...overrides,
 });

@@ -111,12 +111,12 @@ describe("CloudEvents", () => {
     ).toBeLessThanOrEqual(768);
   });
 
-  test("any text survives a header, and a bare percent sign is itself", () => {
-    const property = fc.property(fc.string({ unit: "grapheme", minLength: 1 }), (actor) => {
-      const { headers, body } = encodeEvent({ ...CHANGED, actor }, "/test");
+  test("any text survives a header, and a bare percent sign is itself", async () => {
+    const property = fc.asyncProperty(fc.string({ unit: "grapheme", minLength: 1 }), async (actor) => {
+      const { headers, body } = await encodeEvent({ ...CHANGED, actor }, "/test");
       expect(decodeEvents(new Headers(headers), Buffer.from(body))[0].attributes.authid).toBe(actor);
     });
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
     expect(decodeHeaderValue("100% a%20b%zz")).toBe("100% a b%zz");
   });
 

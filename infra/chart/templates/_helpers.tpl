@@ -63,6 +63,7 @@ env:
   - { name: REROLL_MAX_IN_FLIGHT, value: {{ .Values.maxInFlight | int | quote }} }
   - { name: REROLL_MAX_IN_FLIGHT_PER_NAMESPACE, value: {{ .Values.maxInFlightPerNamespace | int | quote }} }
   - { name: REROLL_NO_CIRCUIT_BREAKER, value: {{ not .Values.circuitBreaker | quote }} }
+  - { name: REROLL_QPS, value: {{ .Values.qps | quote }} }
   - { name: REROLL_COMPAT, value: {{ join "," .Values.compat | default "none" | quote }} }
   - { name: REROLL_CROSS_NAMESPACE, value: {{ .Values.crossNamespace | quote }} }
   {{- $kinds := list }}

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify, styleText } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { RerollError } from "../../../shared/errors.ts";
 import type { StringMap } from "../../../shared/kube/metadata.ts";
 import { NAMESPACES, SECRETS } from "../../../shared/kube/resources.ts";
