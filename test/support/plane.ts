@@ -50,7 +50,8 @@ export class Cluster {
     };
     const watch = (resource) =>
       new Promise((onLive) => {
-        const handlers = { onLive, onChange, onList: (all) => all.map((each) => onChange(each)) };
+        const onList = (all) => all.map((each) => onChange({ kind: resource.kind, ...each }));
+        const handlers = { onLive, onChange, onList };
         listAndWatch(
           this.plane.api,
           { target: { resource }, schema: z.any(), timeout: 600_000, ...handlers },
