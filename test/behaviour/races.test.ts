@@ -200,3 +200,61 @@ describe.concurrent("faults", () => {
     );
   });
 });
+
+describe.concurrent("requests", () => {
+  const db = () => secret("db", { password: "one" });
+
+  test("with a hint, a roll takes six, and a change that nobody consumes none", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.start("run", ["--settle=0s", "--pending-interval=0s"], proxy.env);
+    await space.deploy(db(), secret("unused", {}), workload("app", { spec: { replicas: 0 } }));
+    await space.logged({ reason: "Unchanged", trigger: `${space.name}/deployment/app` });
+    const from = proxy.requests.length;
+    await space.set("secret/unused", { a: "1" });
+    await space.set("secret/db", { password: "two" });
+    await space.event("app", "Rolled");
+    await space.rolledOut("app");
+    await space.reroll.stop();
+    const calls = proxy.requests.slice(from).filter(({ query }) => !query.watch);
+    expect(calls.map(({ method, path }) => `${method} ${path.split("/").at(-1)}`).sort()).toEqual(
+      ["GET app", "GET db", `GET ${space.name}`, "PATCH app", "POST events", "GET db"].sort(),
+    );
+  });
+
+  test("a hint that is unreadable is no hint, and a wrong one rolls nothing", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { space } = await behindProxy(onTestFinished, undefined, db(), workload("app"));
+    await space.set("secret/db", { password: "two" });
+    const send = (hint) =>
+      space.reroll.send("source.changed", space.ref("secret/db"), { "ce-rerollconsumers": hint });
+    await send("apps/v1:Deployment:other,v1:Secret:db");
+    expect(await space.changes("app")).toBe(0);
+    await send("apps/v1:Deployment:../app");
+    expect(await space.changes("app")).toBe(1);
+  });
+
+  test("--qps spaces them, and a 429 holds all of them for its Retry-After", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.run(db(), workload("a"), workload("b"));
+    await space.start("serve", ["--qps", "20"], proxy.env);
+    const times = [];
+    proxy.before = () => times.push(Date.now()) === 1 && [429, { "retry-after": "2" }];
+    const started = Date.now();
+    await Promise.all([
+      space.checked("a"),
+      waitFor("the 429", () => proxy.requests.length > 1 && Date.now() > times[0] + 500).then(() =>
+        space.checked("b"),
+      ),
+    ]);
+    expect(times[1] - times[0]).toBeGreaterThanOrEqual(2000);
+    expect(times.at(-1) - started).toBeGreaterThanOrEqual(2000 + (times.length - 2) * 45);
+  });
+});

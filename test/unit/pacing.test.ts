@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { writes } from "../../shared/decision/guards.ts";
 import { fairOrder } from "../../shared/pacing/fair-order.ts";
 import { inFlightLimit, readPacing } from "../../shared/pacing/settings.ts";
-import { ago, baseline, decideLazily, dependency, NOW, pacing, snapshot } from "../support/snapshots.ts";
+import { ago, baseline, decideLazily, dependency, NOW, pacing, pod, snapshot } from "../support/snapshots.ts";
 
 const LABEL = "secret.reroll.dev/db";
 
@@ -126,4 +126,17 @@ test("namespaces take turns at a free slot, the less busy first", () => {
       .map(({ namespace }) => namespace)
       .join("");
   expect([order([], "a"), order([], "b"), order(["b", "b"], "a")]).toEqual(["bcabaa", "cababa", "caabab"]);
+});
+
+test("a pod of an earlier roll that is as old as the write absorbs nothing, since it may have the earlier value", () => {
+  const decideWith = (rolling) => {
+    const labels = { [LABEL]: baseline({ digest: "0".repeat(32) }), ...rolling };
+    const evidence = { pods: [pod(null, { createdAt: ago(60) })] };
+    return decideLazily(snapshot({ pacing: pacing(), evidence, workload: { labels, rolloutUnderWay: true } }))
+      .reason;
+  };
+  expect([decideWith({}), decideWith({ "reroll.dev/rolling": `roll.${ago(60)}.1111111111.all` })]).toEqual([
+    "Absorbed",
+    "Changed",
+  ]);
 });

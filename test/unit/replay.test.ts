@@ -264,3 +264,24 @@ describe("raw events", () => {
     }
   });
 });
+
+// Never edit the fixture: it pins the records and the labels of gates, caps, strategies and further kinds.
+test("a journal with every kind of wait is decided the same today, and shows each reason", async ({
+  expect,
+}) => {
+  const { code, stdout, stderr } = await cli(["replay", "test/fixtures/journal-v1-pacing.jsonl"]);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/ 0 decided otherwise today\.\n$/)]);
+  for (const words of [
+    "is frozen",
+    "awaits reroll approve",
+    "waits for the window",
+    "cooldown",
+    "circuit breaker",
+    "cycle",
+    "is halted",
+    "waits its turn",
+    "slot under",
+    "evicting",
+  ])
+    expect(stdout).toContain(words);
+});
