@@ -66,7 +66,7 @@ export function joinNames(words: string[]): string[] {
     : words;
 }
 
-export function parseWorkload(text: string, namespace: string, kinds: KindTable): WorkloadRef {
+function parseWorkload(text: string, namespace: string, kinds: KindTable): WorkloadRef {
   const named = kinds.parseName(text);
   if (named) return { ...named, namespace };
   const forms = [...new Set(kinds.rows.map((kind) => workloadId({ kind, name: "NAME" })))].join(", ");

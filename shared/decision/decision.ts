@@ -50,7 +50,10 @@ export type Decision = Base &
     | { action: "hold"; reason: "Missing" }
     /** Look again at `until`. Without it, the next event or sweep will. */
     | { action: "wait"; reason: "Settling" | "Deferred"; until: number | null }
-    /** A gate is closed. `on` says what it waits for, `until` when time will open it, `recheckAt` when the sources will have settled. */
+    /**
+     * A gate is closed. `on` says what it waits for, `until` when time will open it, and `recheckAt`
+     * when the sources will have settled.
+     */
     | { action: "wait"; reason: GateReason; until: number | null; on?: string; recheckAt?: number }
     /** Take a slot in each of `pools` first. Only the strategy `rollout` sets annotations. */
     | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[]; restartAt?: number }

@@ -20,7 +20,7 @@ export interface Closed {
 
 type Gate = (state: Comparison, pacing: Pacing, owed: DependencyState[]) => Closed | Inspection | undefined;
 
-export const NAMESPACE_POOL = "namespace";
+const NAMESPACE_POOL = "namespace";
 export const INSTALLATION_POOL = "installation";
 
 export function installationPools(

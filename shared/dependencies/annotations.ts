@@ -58,7 +58,7 @@ const KINDS = new Map<string, SourceKind>([
 ]);
 
 /** Whether an annotation is ours or looks meant for us, as `reroll.io/enabled` does. */
-export function isAddressedToUs(key: string): boolean {
+function isAddressedToUs(key: string): boolean {
   return /^reroll(\.[a-z]+)?\//i.test(key);
 }
 

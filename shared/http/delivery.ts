@@ -67,7 +67,10 @@ export class Delivery {
     return delivery;
   }
 
-  /** Takes each event for which `workFor` has work, or refuses it if that throws a problem. Events about one subject are handled once. */
+  /**
+   * Takes each event for which `workFor` has work, or refuses it if that throws a problem. Events about
+   * one subject are handled once. Several functions can take the same event.
+   */
   claim(workFor: (item: Item) => Work | undefined): void {
     const claimed = new Map<unknown, { type: string; run: Work }>();
     for (const item of this.#items) {

@@ -1,7 +1,7 @@
 import { fingerprint } from "../digest/fingerprint.ts";
 import { SECOND } from "../time.ts";
 
-export const GATE_REASONS = [
+const GATE_REASONS = [
   "Halted",
   "Frozen",
   "AwaitingApproval",

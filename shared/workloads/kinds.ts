@@ -153,7 +153,7 @@ export const OPTIONAL_KINDS: WorkloadKind[] = [
   })),
 ];
 
-export function customRow({ plural, ...custom }: CustomKind): WorkloadKind {
+function customRow({ plural, ...custom }: CustomKind): WorkloadKind {
   const guess = `${custom.kind
     .toLowerCase()
     .replace(/(?<![aeiou])y$/, "ie")

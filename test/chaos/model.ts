@@ -213,6 +213,15 @@ export class Model {
         await space.patch(id, { spec: { template: { spec: this.#manifest(id).spec.template.spec } } });
       else {
         await space.delete(id);
+        // After a restart of the API server, the garbage collector can take minutes.
+        await waitFor(`the pods of ${id} to go`, async () => {
+          for (const path of [
+            `/apis/apps/v1/namespaces/${space.name}/replicasets`,
+            `/api/v1/namespaces/${space.name}/pods`,
+          ])
+            await space.cluster.request("DELETE", `${path}?labelSelector=app=${nameOf(id)}`);
+          return space.pods(id).length === 0;
+        });
         await space.create(this.#manifest(id));
         each.frozen = false;
       }
