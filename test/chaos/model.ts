@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { waitFor } from "../../infra/local/processes.ts";
 import { basisOf, dependenciesOf, indexLabel, selectionOf } from "../../shared/index.ts";
 import { configMap, secret, workload } from "../support/manifests.ts";
@@ -174,6 +175,32 @@ export class Model {
     return this.space.set(source, { [name]: values[name] ?? null });
   }
 
+  /** It removes what a deleted Deployment of the same name has left, for which the garbage collector can take minutes. */
+  async #hasItsPods({ id }) {
+    const { cluster, name: namespace } = this.space;
+    const { metadata, spec, status } = await this.space.get(id);
+    const collect = async (path, owners) => {
+      const { items } = await cluster.request("GET", `${path}?labelSelector=app=${metadata.name}`);
+      const orphans = items.filter((item) => !owners.includes(item.metadata.ownerReferences?.[0].uid));
+      for (const orphan of orphans) await cluster.request("DELETE", `${path}/${orphan.metadata.name}`);
+      return items.filter((item) => !orphans.includes(item)).map((item) => item.metadata.uid);
+    };
+    const counts = [
+      status.updatedReplicas ?? status.updatedNumberScheduled,
+      status.replicas ?? status.currentNumberScheduled,
+      this.space.pods(id).length,
+    ];
+    if (
+      status.observedGeneration === metadata.generation &&
+      counts.every((count) => count === (spec.replicas ?? 1))
+    )
+      return true;
+    await sleep(500);
+    const sets = await collect(`/apis/apps/v1/namespaces/${namespace}/replicasets`, [metadata.uid]);
+    if (sets.length > 0) await collect(`/api/v1/namespaces/${namespace}/pods`, sets);
+    return false;
+  }
+
   /** Whether its labels are for what it reads now. */
   async #hasBaselines(id) {
     this.key ??= Buffer.from((await this.keySpace.get("secret/reroll-key")).data.key, "base64");
@@ -213,15 +240,6 @@ export class Model {
         await space.patch(id, { spec: { template: { spec: this.#manifest(id).spec.template.spec } } });
       else {
         await space.delete(id);
-        // After a restart of the API server, the garbage collector can take minutes.
-        await waitFor(`the pods of ${id} to go`, async () => {
-          for (const path of [
-            `/apis/apps/v1/namespaces/${space.name}/replicasets`,
-            `/api/v1/namespaces/${space.name}/pods`,
-          ])
-            await space.cluster.request("DELETE", `${path}?labelSelector=app=${nameOf(id)}`);
-          return space.pods(id).length === 0;
-        });
         await space.create(this.#manifest(id));
         each.frozen = false;
       }
@@ -237,7 +255,14 @@ export class Model {
     const { space } = this;
     const patiently = (what, check) => waitFor(what, () => check().catch(() => false), 240_000);
     each.busy = (async () => {
-      await patiently(`the rollout of ${space.name}/${each.id}`, () => space.rolledOut(each.id));
+      await patiently(`the pods of ${space.name}/${each.id}`, () => this.#hasItsPods(each)).catch(
+        async (error) => {
+          const { spec, status } = await space.get(each.id);
+          throw new Error(
+            `${error.message} ${JSON.stringify({ replicas: spec.replicas, status, pods: space.pods(each.id).map(({ name }) => name) })}`,
+          );
+        },
+      );
       await patiently(`reroll to see ${space.name}/${each.id}`, () => this.#hasBaselines(each.id));
       await nextSecond();
       each.busy = undefined;
