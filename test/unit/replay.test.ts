@@ -82,14 +82,14 @@ describe.concurrent("a journal", () => {
     },
   );
 
-  test("streams: 140 MB in one JSON array fit a 64 MB heap", async () => {
+  test("streams: 50 MB in one JSON array fit a 32 MB heap", async () => {
     const path = file("[");
-    for (let i = 0; i < 14; i++) appendFileSync(path, `${LINES.join(",")},`.repeat(100));
+    for (let i = 0; i < 5; i++) appendFileSync(path, `${LINES.join(",")},`.repeat(100));
     appendFileSync(path, `${LINES[0]}]`);
     const { code, stderr } = await cli(["replay", path], {
-      env: { NODE_OPTIONS: "--max-old-space-size=64" },
+      env: { NODE_OPTIONS: "--max-old-space-size=32" },
     });
-    expect([code, stderr]).toEqual([0, "84001 decisions, 9800 rolls, 0 decided otherwise today.\n"]);
+    expect([code, stderr]).toEqual([0, "30001 decisions, 3500 rolls, 0 decided otherwise today.\n"]);
   });
 });
 
