@@ -1,5 +1,8 @@
 import { secret } from "../support/manifests.ts";
+import { median, ratio, tally } from "./figures.ts";
 import { consumer, Stage } from "./stage.ts";
+
+const FAN_OUT_SAMPLES = 3;
 
 const isWrite = ({ verb }) => !["get", "list"].includes(verb);
 
@@ -45,6 +48,8 @@ export async function measureScale(workloads, namespaces, command, report) {
     const url = await controller.ready;
     const adoption = await stage.quiet(3000);
     report("First adoption", each(adoption.at(-1).at - started, workloads, adoption));
+    report("Its calls", tally(adoption));
+    await stage.still(1000);
 
     const before = Date.now();
     const event = { specversion: "1.0", id: "1", source: "bench", type: "dev.reroll.sweep" };
@@ -60,12 +65,23 @@ export async function measureScale(workloads, namespaces, command, report) {
     report("Writes in that sweep", String(sweep.filter(isWrite).length));
 
     const time = await stage.client.stopwatch(names[0]);
-    const fanOut = await time(
-      shared.map(({ metadata }) => metadata.name),
-      () => stage.client.writeSource(names[0], "shared"),
-    );
-    report(`A fan-out to ${shared.length}`, each(fanOut, shared.length, await stage.quiet()));
+    const consumers = shared.map(({ metadata }) => metadata.name);
+    const write = () => stage.client.writeSource(names[0], "shared");
+    const fanOuts = async (work) => {
+      const times = [];
+      while (times.length < FAN_OUT_SAMPLES) {
+        await stage.quiet();
+        times.push(await time(consumers, work));
+        await stage.still(1000);
+      }
+      return times;
+    };
+    const times = await fanOuts(write);
+    report(`A fan-out to ${shared.length}`, each(median(times), shared.length, await stage.quiet()));
     report("Peak memory of the whole process", `${controller.peakMegabytes().toFixed(0)} MB`);
+    await controller.stop();
+    const floors = await fanOuts(() => write().then(() => stage.client.patchTemplates(names[0], consumers)));
+    report("That fan-out beside the bare client's", ratio(times, floors));
   } finally {
     await stage.stop();
   }

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { secret } from "../support/manifests.ts";
-import { consumer, median, Stage } from "./stage.ts";
+import { ratio, tally } from "./figures.ts";
+import { consumer, Stage } from "./stage.ts";
 
 const namespace = "bench";
 const FAN_OUT = 100;
@@ -39,13 +40,6 @@ async function populate(stage, { workloads, unused }) {
   return { shared, own, twins: range(FAN_OUT, "floor") };
 }
 
-function tally(calls) {
-  const counts = new Map();
-  for (const { verb, resource } of calls)
-    counts.set(`${verb} ${resource}`, (counts.get(`${verb} ${resource}`) ?? 0) + 1);
-  return `${calls.length}${calls.length > 0 ? ` (${[...counts].map(([call, count]) => `${count} ${call}`).join(", ")})` : ""}`;
-}
-
 /** Samples of the floor and of the controller take turns, so that both meet the same machine. */
 async function compare(stage, time, count, warmUp, pick) {
   const { client } = stage;
@@ -62,8 +56,7 @@ async function compare(stage, time, count, warmUp, pick) {
     times.push(await time(names, () => client.writeSource(namespace, source)));
     await stage.still(pause);
   }
-  const [floor, own] = [median(floors.slice(warmUp)), median(times.slice(warmUp))];
-  return `${(own / floor).toFixed(2)} times the floor (${own.toFixed(1)} and ${floor.toFixed(1)} ms)`;
+  return ratio(times.slice(warmUp), floors.slice(warmUp));
 }
 
 /** Measures one controller at one size, and gives each figure to `report`. */

@@ -31,8 +31,6 @@ export const consumer = (namespace, name, source, replicas = 0) =>
     spec: { replicas, revisionHistoryLimit: 1 },
   });
 
-export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-
 /** A control plane that audits two accounts alike: the controller's, and the bare client's. */
 export class Stage {
   cluster = new Cluster();

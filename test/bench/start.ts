@@ -2,7 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { median, Stage } from "./stage.ts";
+import { ratio } from "./figures.ts";
+import { Stage } from "./stage.ts";
 
 const SAMPLES = 21;
 
@@ -22,11 +23,7 @@ export async function measureStart(report) {
       times.push(performance.now() - start);
       await server.stop();
     }
-    const [floor, own] = [median(floors), median(times)];
-    report(
-      "Function cold start, from process start to ready",
-      `${(own / floor).toFixed(2)} times node -e 0 (${own.toFixed(0)} and ${floor.toFixed(0)} ms)`,
-    );
+    report("Function cold start, from process start to ready", ratio(times, floors, "node -e 0"));
 
     const folder = join(stage.cluster.plane.folder, "worker");
     const env = {
