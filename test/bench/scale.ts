@@ -68,20 +68,24 @@ export async function measureScale(workloads, namespaces, command, report) {
     const consumers = shared.map(({ metadata }) => metadata.name);
     const write = () => stage.client.writeSource(names[0], "shared");
     const fanOuts = async (work) => {
-      const times = [];
-      while (times.length < FAN_OUT_SAMPLES) {
+      const samples = [];
+      while (samples.length < FAN_OUT_SAMPLES) {
         await stage.quiet();
-        times.push(await time(consumers, work));
+        const start = Date.now();
+        const toLastPatch = await time(consumers, work);
         await stage.still(1000);
+        samples.push({ start, toLastPatch, calls: await stage.quiet() });
       }
-      return times;
+      return samples;
     };
-    const times = await fanOuts(write);
-    report(`A fan-out to ${shared.length}`, each(median(times), shared.length, await stage.quiet()));
+    const own = await fanOuts(write);
+    const whole = median(own.map(({ start, calls }) => calls.at(-1).at - start));
+    report(`A fan-out to ${shared.length}, to the last Event`, each(whole, shared.length, own[0].calls));
     report("Peak memory of the whole process", `${controller.peakMegabytes().toFixed(0)} MB`);
     await controller.stop();
-    const floors = await fanOuts(() => write().then(() => stage.client.patchTemplates(names[0], consumers)));
-    report("That fan-out beside the bare client's", ratio(times, floors));
+    const bare = await fanOuts(() => write().then(() => stage.client.patchTemplates(names[0], consumers)));
+    const [times, floors] = [own, bare].map((samples) => samples.map(({ toLastPatch }) => toLastPatch));
+    report("That fan-out, to the last patch", ratio(times, floors));
   } finally {
     await stage.stop();
   }
