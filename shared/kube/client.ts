@@ -49,7 +49,7 @@ const METHODS: Record<Verb, string> = {
 };
 const REQUEST_TIMEOUT = 15 * SECOND;
 const THROTTLE_RETRIES = 3;
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 50;
 
 const listSchema = z.object({
   metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),

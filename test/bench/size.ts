@@ -6,7 +6,7 @@ import { consumer, Stage } from "./stage.ts";
 const namespace = "bench";
 const FAN_OUT = 100;
 const WARM_UP = 10;
-const SAMPLES = 31;
+const SAMPLES = 81;
 /** No workload rolls more than five times, so the circuit breaker stays on. */
 const FAN_OUT_SAMPLES = 5;
 
