@@ -54,6 +54,8 @@ async function compare(stage, time, count, warmUp, pick) {
     );
     await stage.still(pause);
     times.push(await time(names, () => client.writeSource(namespace, source)));
+    // A controller that limits its rate is still posting Events, which must not count against the next sample.
+    if (names.length > 1) await stage.quiet(pause);
     await stage.still(pause);
   }
   return ratio(times.slice(warmUp), floors.slice(warmUp));
