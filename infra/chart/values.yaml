@@ -63,7 +63,7 @@ bundles:
   namespaces: []
 
 resources:
-  requests: { cpu: 50m, memory: 128Mi }
+  requests: { cpu: 50m, memory: 160Mi }
   limits: { memory: 384Mi }
 podAnnotations: {}
 
