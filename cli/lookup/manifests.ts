@@ -84,7 +84,8 @@ export async function readManifests(
     }
     const loose = Object(object);
     // kubectl would refuse these, so a plan must not pass over them. Another group's Secret is no mistake.
-    const meant = SOURCE_KINDS.find((each) => each.toLowerCase() === String(loose.kind).trim().toLowerCase());
+    const letters = String(loose.kind).normalize("NFKC").replace(/\W/g, "").toLowerCase();
+    const meant = SOURCE_KINDS.find((each) => each.toLowerCase() === letters);
     if (
       meant &&
       !String(loose.apiVersion).includes("/") &&

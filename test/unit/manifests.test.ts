@@ -68,7 +68,10 @@ test.for([
   [`${YAML}  a: "hunter2`, /not valid YAML: .* at line/],
   [YAML.replace("name: db", "name: ../x"), /metadata.name: not a valid name/],
   [YAML.replace("apiVersion: v1\n", ""), /a Secret needs exactly "apiVersion: v1"/],
-  [`${YAML}---\n${YAML.replace("Secret", "secret")}`, /a Secret needs exactly .*"kind: Secret"/],
+  ...["secret", "Secret.", "Ｓｅｃｒｅｔ"].map((kind) => [
+    `${YAML}---\n${YAML.replace("Secret", kind)}`,
+    /a Secret needs exactly .*"kind: Secret"/,
+  ]),
   [JSON.stringify(OTHER), /There is no ConfigMap or Secret/],
 ])("a bad manifest is named, and its values are not: %#", async ([content, message]) => {
   const error = await read(content).catch((error) => error);
