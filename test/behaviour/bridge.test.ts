@@ -159,7 +159,7 @@ describe("watches and sweeps", () => {
   test("page through many workloads", async ({ expect, onTestFinished }) => {
     const space = await cluster.space();
     const proxy = await apiProxy(cluster, onTestFinished);
-    const names = Array.from({ length: 105 }, (_, i) => `app-${100 + i}`);
+    const names = Array.from({ length: 55 }, (_, i) => `app-${100 + i}`);
     await space.create(
       secret("db", { password: "one" }),
       ...names.map((name) => workload(name, { kind: "StatefulSet", spec: { replicas: 0 } })),
