@@ -1,13 +1,28 @@
 import { defineConfig } from "vitest/config";
 
+// test/node has a configuration of its own.
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    globalSetup: "test/support/global-setup.ts",
-    // Each behaviour file starts a control plane of its own.
     maxWorkers: 2,
     maxConcurrency: 3,
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    projects: [
+      // These need no build and no control plane.
+      {
+        extends: true,
+        test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false, restoreMocks: true },
+      },
+      // These run the built command with no cluster.
+      { extends: true, test: { name: "command", include: ["test/command/**/*.test.ts"] } },
+      {
+        extends: true,
+        test: {
+          name: "behaviour",
+          include: ["test/behaviour/**/*.test.ts"],
+          globalSetup: "test/support/global-setup.ts",
+        },
+      },
+    ],
   },
 });
