@@ -1,0 +1,31 @@
+import { workload } from "../../support/manifests.ts";
+import { target } from "./cluster.ts";
+
+/**
+ * As `workload`, with a real container that prints its config once, as an app reads it at its start: each
+ * variable whose name is in lower case, and each mounted file under its own name. It stops at once on SIGTERM.
+ */
+export function app(name, options = {}) {
+  const manifest = workload(name, { image: target.appImages[0], ...options });
+  const pod = manifest.spec.template.spec;
+  const [container] = pod.containers;
+  const mounts = (container.volumeMounts ?? []).flatMap(({ mountPath }) => [mountPath, `${mountPath}/*`]);
+  const script = [
+    "trap exit TERM",
+    "env | grep '^[a-z]'",
+    `for file in ${mounts.join(" ")}; do [ -f $file ] && echo "$(basename $file)=$(cat $file)"; done`,
+    "echo started",
+    "sleep 2147483 & wait",
+  ];
+  container.command = ["sh", "-c", script.join("\n")];
+  pod.automountServiceAccountToken = false;
+  pod.terminationGracePeriodSeconds = 5;
+  return manifest;
+}
+
+/** What `app` printed, or nothing if it has not finished. */
+export function parsePrinted(log) {
+  const lines = log.trim().split("\n");
+  if (lines.pop() !== "started") return undefined;
+  return Object.fromEntries(lines.map((line) => line.split(/=(.*)/, 2)));
+}
