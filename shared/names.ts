@@ -35,6 +35,10 @@ export const PENDING = "reroll.dev/pending";
 export const ROLLING = "reroll.dev/rolling";
 export const HELD = "reroll.dev/held";
 
+/** Workload labels about immutable sources: which there are, and which nodes may keep a replaced one. */
+export const IMMUTABLE = "reroll.dev/immutable";
+export const CACHED = "reroll.dev/cached";
+
 /** Workload labels that pacing keeps its state in. */
 export const WAITING = "reroll.dev/waiting";
 export const IN_FLIGHT = "reroll.dev/in-flight";

@@ -1,6 +1,6 @@
 import { SWEEP } from "../../shared/events/types.ts";
 import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
-import { PENDING, ROLLING } from "../../shared/names.ts";
+import { CACHED, PENDING, ROLLING } from "../../shared/names.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
 
@@ -16,7 +16,7 @@ export function sweep(context: Context): FunctionApp {
     const kinds = await context.kinds.served();
     const convergence = new Convergence(context, event);
     for (const scope of scopes) {
-      for (const label of pending ? [PENDING, ROLLING] : [undefined]) {
+      for (const label of pending ? [PENDING, ROLLING, CACHED] : [undefined]) {
         await convergence.checkAll(kinds, scope, label);
       }
     }

@@ -6,6 +6,7 @@ import { foreignLabels } from "../../shared/labels/ownership.ts";
 import { parseWaiting, type Waiting } from "../../shared/labels/pacing.ts";
 import {
   APPROVED,
+  CACHED,
   ENABLED,
   FROZEN,
   IN_FLIGHT,
@@ -53,7 +54,7 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     ),
     indexLabels,
     pending: PENDING in labels,
-    rolling: ROLLING in labels,
+    rolling: ROLLING in labels || CACHED in labels,
     evictingSince: rolling?.after === "evict" ? rolling.at : undefined,
     waiting: parseWaiting(labels[WAITING]),
     inFlight: IN_FLIGHT in labels,

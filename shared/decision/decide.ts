@@ -3,13 +3,14 @@ import { formatRolling } from "../labels/markers.ts";
 import { sameLabels } from "../labels/ownership.ts";
 import { HELD, HISTORY, ROLLING } from "../names.ts";
 import { payRoll } from "./act.ts";
-import { type Comparison, causesOf, compare, indexLabels, kept, sourcesOf } from "./compare.ts";
+import { type Comparison, causesOf, indexLabels, kept, sourcesOf } from "./compare.ts";
 import { type Decision, type Inspection, inspect, isInspection, type RecordReason } from "./decision.ts";
 import { hold, wait } from "./defer.ts";
 import { type FirstSight, firstSight } from "./first-sight.ts";
 import { flightLabel, flightNow, isOverdue } from "./flight.ts";
 import { type FollowThrough, followThrough } from "./follow-through.ts";
 import { guard, skip } from "./guards.ts";
+import { withNodeCopies } from "./node-copies.ts";
 import { settledAt, startedInBetween } from "./settle.ts";
 import type { DependencyState, Snapshot } from "./snapshot.ts";
 
@@ -23,10 +24,10 @@ import type { DependencyState, Snapshot } from "./snapshot.ts";
 export function decide(snapshot: Snapshot): Decision | Inspection {
   const { workload, optIn } = snapshot;
   if (workload.deleting) return skip(snapshot, "Deleting");
-  if (Object.values(workload.labels).some(isNewerFormat)) return skip(snapshot, "NewerFormat");
+  if (isNewerFormat(workload.labels)) return skip(snapshot, "NewerFormat");
   if (optIn.rule === "scope") return skip(snapshot, "OutOfScope");
   if (optIn.enabled === null) return skip(snapshot, "NamespaceUnreadable");
-  const answer = optIn.enabled ? track(compare(snapshot)) : release(snapshot);
+  const answer = optIn.enabled ? withNodeCopies(snapshot, track) : release(snapshot);
   return isInspection(answer) ? answer : guard(snapshot, answer);
 }
 

@@ -15,7 +15,8 @@ export type SkipReason =
   | "Rolling"
   | "Stale"
   | "StillReverted"
-  | "StillFailed";
+  | "StillFailed"
+  | "Cached";
 
 export type RecordReason =
   | "FirstSight"
@@ -28,6 +29,7 @@ export type RecordReason =
   | "Failed"
   | "Overdue"
   | "Reindexed"
+  | "Cached"
   | "OptedOut";
 
 export type RollReason =
@@ -66,7 +68,7 @@ type PlainEvidence = "pods" | "lastRollAt" | "relabels" | "namespace";
 
 type Question =
   | { evidence: PlainEvidence }
-  | { evidence: "queues" | "upstreams"; sources: string[] }
+  | { evidence: "queues" | "upstreams" | "holders"; sources: string[] }
   | { evidence: "fullPool"; pools: Pool[] }
   | { evidence: "admissionAltersTemplate"; labels: StringMap };
 

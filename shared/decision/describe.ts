@@ -53,6 +53,7 @@ const REASONS: Record<Decision["reason"], string> = {
   AdmissionAltersTemplate: "an admission policy would change its template",
   BackingOff: "another writer keeps removing its labels",
   Rolling: "older pods remain after the change to …",
+  Cached: "… was immutable and has been replaced, but a node may keep giving pods its old copy",
   Stale: "older pods stay after the change to …",
   StillReverted: "the roll for … was undone",
 };

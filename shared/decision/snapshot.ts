@@ -56,6 +56,8 @@ export interface WorkloadState {
   blocker: Blocker | null;
   /** An Argo Rollout's `spec.restartAt`. */
   restartAt?: number | undefined;
+  /** Its pod is gone from its node before a roll makes another. */
+  stopsFirst?: boolean | undefined;
 }
 
 export interface DependencyState {
@@ -79,6 +81,8 @@ export interface DependencyState {
   maxInFlight?: string | undefined;
   /** Every pod started with this content, whatever the baseline says. */
   delivered?: boolean | undefined;
+  /** When the source was created, if it is immutable. */
+  immutableSince?: number | undefined;
 }
 
 /** Facts that cost further reads, so they are fetched only when `decide` asks. `null` is "none to be had". */
@@ -90,6 +94,18 @@ export interface Evidence {
   relabels: { count: number; at: number } | null;
   /** Admission would alter the pod template on a write of labels alone. */
   admissionAltersTemplate: boolean;
+  /** The pods of the whole namespace that name one of the sources asked about. */
+  holders: Holder[] | null;
+}
+
+/** A pod on a node that names a source, and so makes that node keep its copy of an immutable one. */
+export interface Holder {
+  sources: string[];
+  node: string;
+  /** It is one of this workload's. */
+  own: boolean;
+  terminating: boolean;
+  starts: number[];
 }
 
 /** The same, for the gates. */

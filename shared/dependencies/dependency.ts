@@ -12,6 +12,8 @@ export interface Reference extends SourceRef {
   consumed: boolean;
   /** For people, such as `env PASSWORD of container api`. */
   place: string;
+  /** The volume that it is in, if it would be required but no container of the template mounts that. */
+  unmounted?: string;
   /** It counts only while the source carries Reloader's `match`. */
   ifMarked?: boolean;
   /** It exists because the source does, and matches a pattern. */
@@ -88,6 +90,14 @@ export function selectionOf({ kind, references, excludedKeys }: Dependency): str
     .map((ref) => `${ref.binary ? "any" : "text"}:${ref.key ?? "*"}`);
   const whole = consumed.some((reference) => reference.key === null);
   return [...new Set([...terms, ...(whole ? excludedKeys.map((key) => `not:${key}`) : [])])].sort();
+}
+
+/** The dependency of pods that mount these volumes, although the template does not. */
+export function withMounts(dependency: Dependency, isMounted: (volume: string) => boolean): Dependency {
+  const references = dependency.references.map((reference) =>
+    reference.unmounted && isMounted(reference.unmounted) ? { ...reference, required: true } : reference,
+  );
+  return { ...dependency, references };
 }
 
 /** What keeps new pods from starting, as `secret/db` or `secret/db:password`. */

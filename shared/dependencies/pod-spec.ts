@@ -49,9 +49,16 @@ export type PodSpec = z.infer<typeof podSpecSchema>;
 type Unplaced = Omit<Reference, "place">;
 type Container = z.infer<typeof containerSchema>;
 
+export function mountedVolumes({ initContainers, containers }: PodSpec): string[] {
+  return [...initContainers, ...containers].flatMap(({ volumeMounts }) =>
+    volumeMounts.map(({ name }) => name),
+  );
+}
+
 /** Every reference that a pod spec makes to a source. */
 export function referencesOf(spec: PodSpec): Reference[] {
   const containers = [...spec.initContainers, ...spec.containers];
+  const mounts = new Set(mountedVolumes(spec));
   const inVolumes = spec.volumes.flatMap((volume) => {
     const paths = mountedPaths(volume.name, containers);
     const name = volume.csi?.volumeAttributes?.secretProviderClass ?? "";
@@ -61,7 +68,12 @@ export function referencesOf(spec: PodSpec): Reference[] {
         ...asFiles("Secret", part.secret, paths),
       ])
       .concat(asFiles(PROVIDER_CLASS, { name, optional: true, items: [] }, null))
-      .map((reference) => ({ ...reference, place: `volume ${volume.name}` }));
+      .map((reference) => ({
+        ...reference,
+        place: `volume ${volume.name}`,
+        // The kubelet skips a volume that nothing mounts, so pods start without its source.
+        ...(reference.required && !mounts.has(volume.name) && { required: false, unmounted: volume.name }),
+      }));
   });
   return [...containers.flatMap(inEnvironment), ...inVolumes].filter((reference) => reference.name !== "");
 }

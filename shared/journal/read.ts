@@ -60,6 +60,7 @@ const snapshotSchema: z.ZodType<Snapshot> = z.object({
     rolloutUnderWay: z.boolean(),
     blocker: z.enum(BLOCKERS).nullable(),
     restartAt: time.optional(),
+    stopsFirst: z.boolean().optional(),
   }),
   dependencies: z.array(
     z.object({
@@ -75,6 +76,7 @@ const snapshotSchema: z.ZodType<Snapshot> = z.object({
       earlierSeenAt: time.nullable(),
       maxInFlight: z.string().optional(),
       delivered: z.boolean().optional(),
+      immutableSince: time.optional(),
     }),
   ),
   missingUntracked: strings,
@@ -95,6 +97,17 @@ const snapshotSchema: z.ZodType<Snapshot> = z.object({
     lastRollAt: time.nullish(),
     relabels: z.object({ count: z.number(), at: time }).nullish(),
     admissionAltersTemplate: z.boolean().optional(),
+    holders: z
+      .array(
+        z.object({
+          sources: strings,
+          node: z.string(),
+          own: z.boolean(),
+          terminating: z.boolean(),
+          starts: z.array(time),
+        }),
+      )
+      .nullish(),
     namespace: scheduleSchema.nullish(),
     queues: z.array(queueSchema).optional(),
     upstreams: z

@@ -1,5 +1,6 @@
 import { FORMAT } from "../digest/digest.ts";
 import { fingerprint } from "../digest/fingerprint.ts";
+import type { StringMap } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import type { SourceKind, SourceRef } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
@@ -69,6 +70,9 @@ export function parseBaseline(value: string | undefined): Baseline | undefined {
   return basis && digest ? { basis, digest, keyCount: Number(keyCount), doubtBefore } : undefined;
 }
 
-export function isNewerFormat(value: string): boolean {
-  return Number(/^v(\d+)-/.exec(value)?.[1]) > FORMAT;
+/** Only an index label states its format. Others hold words that users choose, such as a Rollout named `v2-api`. */
+export function isNewerFormat(labels: StringMap): boolean {
+  return Object.entries(labels).some(
+    ([key, value]) => isIndexLabel(key) && Number(/^v(\d+)-/.exec(value)?.[1]) > FORMAT,
+  );
 }

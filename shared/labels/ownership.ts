@@ -1,9 +1,11 @@
 import { type Metadata, owns, type StringMap } from "../kube/metadata.ts";
 import {
   APPROVED,
+  CACHED,
   FIELD_MANAGER,
   HELD,
   HISTORY,
+  IMMUTABLE,
   IN_FLIGHT,
   PENDING,
   ROLLING,
@@ -12,7 +14,7 @@ import {
 } from "../names.ts";
 import { isIndexLabel } from "./baseline.ts";
 
-const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED, ROLLOUT];
+const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED, ROLLOUT, IMMUTABLE, CACHED];
 
 /** Whether a label is one of those that reroll keeps its state in. */
 export function isStateLabel(key: string): boolean {

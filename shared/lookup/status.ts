@@ -40,6 +40,7 @@ const STATES: Partial<Record<Decision["reason"], State>> = {
   Failed: "failed",
   StillFailed: "failed",
   Stale: "stale",
+  Cached: "stale",
   Reverted: "reverted",
   StillReverted: "reverted",
 };

@@ -3,7 +3,7 @@ import { type Decision, type Inspection, isInspection } from "../decision/decisi
 import type { Snapshot } from "../decision/snapshot.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { readSchedule } from "../pacing/settings.ts";
-import { readPods } from "../workloads/pods.ts";
+import { readHolders, readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { EventContext } from "./context.ts";
 import { readQueues, readUpstreams } from "./neighbours.ts";
@@ -43,11 +43,14 @@ async function gather(
   switch (inspection.evidence) {
     case "pods": {
       const toEvict = snapshot.pacing?.strategy === "evict";
-      const pods = (await orNone(readPods(api, workload)))?.map(({ name, uid, ready, ...times }) =>
-        toEvict ? { ...times, evictable: { name, uid, ready } } : times,
+      const pods = (await orNone(readPods(api, workload)))?.map(
+        ({ name, uid, ready, mounts: _, ...times }) =>
+          toEvict ? { ...times, evictable: { name, uid, ready } } : times,
       );
       return { pods: pods ?? null };
     }
+    case "holders":
+      return { holders: await orNone(readHolders(api, workload, inspection.sources)) };
     case "lastRollAt":
       return { lastRollAt: await orNone(readLastRoll(api, workload)) };
     case "relabels": {

@@ -8,7 +8,7 @@ import { type DecisionRecord, recordOf } from "../journal/record.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
 import { isIndexLabel } from "../labels/baseline.ts";
 import { parseFlight } from "../labels/pacing.ts";
-import { IN_FLIGHT, WAITING } from "../names.ts";
+import { CACHED, IN_FLIGHT, WAITING } from "../names.ts";
 import type { Lease } from "../pacing/leases.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { SECOND, wholeSecond } from "../time.ts";
@@ -108,10 +108,13 @@ function movesIndex({ workload }: Snapshot, { labels }: Decision): boolean {
   return Object.keys(labels).some((key) => isIndexLabel(key) && labels[key] !== workload.labels[key]);
 }
 
-function revisitAt({ pacing, now }: Snapshot, decision: Decision): number | undefined {
+function revisitAt({ pacing, now, evidence }: Snapshot, decision: Decision): number | undefined {
   if (decision.action === "roll" && pacing?.strategy === "evict") return wholeSecond(now) + SECOND;
   if (decision.action === "roll" && pacing?.strategy !== "rollout") return now;
   if (decision.reason === "Settling") return decision.until ?? undefined;
+  // A pod's end changes nothing on its workload, so no event would tell that a node has dropped its copy.
+  if (CACHED in decision.labels && evidence.holders?.every(({ terminating }) => terminating))
+    return now + SECOND;
   return "recheckAt" in decision ? decision.recheckAt : undefined;
 }
 

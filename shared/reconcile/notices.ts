@@ -6,7 +6,7 @@ import { type RerollEvent, SOURCE_CHANGED } from "../events/types.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { parseRolling } from "../labels/markers.ts";
 import { likelyWriter } from "../labels/ownership.ts";
-import { ROLLING } from "../names.ts";
+import { CACHED, ROLLING } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
 import type { Blocker } from "../workloads/progress.ts";
 import type { Workload } from "../workloads/workload.ts";
@@ -125,6 +125,13 @@ function noticeFor(
       };
     case "Stale":
       return stale ? { ...stale, standing: true } : undefined;
+    case "Cached":
+      return standingWarning(
+        decision.reason,
+        `${sources} was immutable and has been replaced. A node keeps its old copy while any pod there uses it, so these pods may have the old values even after a restart. ` +
+          `Give the source a new name. Or stop every pod that uses it (scale to zero, or give a DaemonSet a nodeSelector that no node has), and start them again once the label ${CACHED} has gone. ` +
+          "If you have checked that the pods have the new values, remove that label.",
+      );
     case "BackingOff":
       return standingWarning(
         decision.reason,

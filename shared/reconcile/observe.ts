@@ -48,7 +48,9 @@ export async function observe(
 ): Promise<Observation> {
   const { api, options } = context;
   const { policy, optIn } = subject ?? (await readSubject(context, round, workload));
-  const relevant = policy.dependencies.filter((d) => isConsumed(d) || d.references.some((r) => r.required));
+  const relevant = policy.dependencies.filter(
+    (d) => isConsumed(d) || d.references.some((r) => r.required || r.unmounted),
+  );
   const readings = await Promise.all(
     (optIn.enabled ? relevant : []).map((dependency) => readDependency(context, round, workload, dependency)),
   );
@@ -161,6 +163,7 @@ function dependencyState(
     earlierSeenAt,
     ...(maxInFlight && { maxInFlight }),
     ...(delivered && { delivered }),
+    ...(source?.immutable && !dependency.from && { immutableSince: source.createdAt }),
   };
 }
 
@@ -181,6 +184,7 @@ function workloadState({ metadata, template, progress }: Workload, { pacing }: P
     rolloutUnderWay: olderPods || progress.available < progress.desired,
     // Argo restarts the pods of a paused Rollout too.
     blocker: pacing.strategy === "restart" ? null : progress.blocker,
+    ...(progress.stopsFirst && { stopsFirst: true }),
     ...(progress.restartAt && { restartAt: progress.restartAt }),
   };
 }

@@ -1,5 +1,5 @@
 import { toBase64 } from "../bytes.ts";
-import type { Dependency } from "../dependencies/dependency.ts";
+import { type Dependency, missingParts, withMounts } from "../dependencies/dependency.ts";
 import { allows } from "../dependencies/source-policy.ts";
 import { fingerprint } from "../digest/fingerprint.ts";
 import { unless } from "../kube/api-error.ts";
@@ -83,6 +83,25 @@ async function fromMounts(
   };
 }
 
+/** Only the pods tell whether an injected sidecar mounts a volume, and so needs what is missing from it. */
+async function withInjectedMounts({ api }: Context, workload: Workload, reading: Reading): Promise<Reading> {
+  const { source } = reading;
+  if (
+    missingParts(
+      withMounts(reading.dependency, () => true),
+      source?.entries,
+    ).length === 0
+  )
+    return reading;
+  const pods = (await unless([403], readPods(api, workload))) ?? [];
+  const dependency = withMounts(reading.dependency, (volume) =>
+    pods.some(({ mounts }) => mounts.includes(volume)),
+  );
+  const unused = dependency.references.every(({ unmounted, required }) => unmounted && !required);
+  // That a source has gone which no pod sees is no change.
+  return { ...reading, dependency, unknown: unused && !source };
+}
+
 export async function readDependency(
   context: Context,
   round: Round,
@@ -91,5 +110,8 @@ export async function readDependency(
 ): Promise<Reading> {
   if (dependency.from) return acrossNamespaces(context, round, workload, dependency);
   if (dependency.kind === PROVIDER_CLASS) return fromMounts(context, round, workload, dependency);
-  return { dependency, ...(await round.source(workload.namespace, dependency)) };
+  const reading = { dependency, ...(await round.source(workload.namespace, dependency)) };
+  return dependency.references.some(({ unmounted }) => unmounted)
+    ? withInjectedMounts(context, workload, reading)
+    : reading;
 }

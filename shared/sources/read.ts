@@ -20,6 +20,7 @@ export interface Source {
   /** Those that can be settings. The others are dropped, since they can hold the content. */
   annotations: StringMap;
   createdAt: number;
+  immutable?: boolean | undefined;
   writers: ManagedFieldsEntry[];
 }
 
@@ -31,13 +32,19 @@ export function sourceSettings(annotations: StringMap): StringMap {
 
 function sourceSchema(kind: SourceKind): z.ZodType<Source> {
   return z
-    .object({ metadata: metadataSchema, data: stringMap, binaryData: stringMap })
-    .transform(({ metadata, data, binaryData }) => ({
+    .object({
+      metadata: metadataSchema,
+      data: stringMap,
+      binaryData: stringMap,
+      immutable: z.boolean().optional(),
+    })
+    .transform(({ metadata, data, binaryData, immutable }) => ({
       version: metadata.resourceVersion,
       entries: sourceEntries(kind, { data, binaryData }),
       labels: metadata.labels,
       annotations: sourceSettings(metadata.annotations),
       createdAt: metadata.creationTimestamp,
+      immutable,
       writers: metadata.managedFields,
     }));
 }

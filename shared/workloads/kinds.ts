@@ -65,7 +65,7 @@ export const WORKLOAD_KINDS: WorkloadKind[] = [
     apiVersion: "apps/v1",
     plural: "statefulsets",
     shortName: "sts",
-    progress: progress.replicated,
+    progress: progress.statefulSet,
     podLabel: REVISION_HASH,
     revisions: { resource: CONTROLLER_REVISIONS, ownPods: false, id: ({ name }) => name },
   },

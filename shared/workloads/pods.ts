@@ -1,8 +1,11 @@
 import * as z from "zod";
-import type { PodEvidence } from "../decision/snapshot.ts";
+import type { Holder, PodEvidence } from "../decision/snapshot.ts";
+import { mountedVolumes, podSpecSchema, referencesOf } from "../dependencies/pod-spec.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { controllerOf, type Metadata, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
+import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
+import { sourceId } from "../sources/source.ts";
 import { templateSchema, type Workload } from "./workload.ts";
 
 const started = z.object({ startedAt: timestamp.nullish() }).optional();
@@ -20,7 +23,10 @@ const starts = z
 
 const podSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({ nodeName: z.string().optional() }),
+  spec: podSpecSchema.extend({
+    nodeName: z.string().optional(),
+    imagePullSecrets: z.array(z.object({ name: z.string().default("") })).default([]),
+  }),
   status: z
     .object({
       phase: z.string().optional(),
@@ -31,6 +37,8 @@ const podSchema = z.object({
     .prefault({}),
 });
 
+const ENDED = ["Failed", "Succeeded"];
+
 const withTemplate = z.object({ template: templateSchema.optional() }).optional();
 
 /** A ReplicaSet has its template in `spec`, a ControllerRevision in `data.spec`. */
@@ -40,7 +48,7 @@ const revisionSchema = z.object({
   data: z.object({ spec: withTemplate }).optional().catch(undefined),
 });
 
-type Pod = PodEvidence & NonNullable<PodEvidence["evictable"]>;
+type Pod = PodEvidence & NonNullable<PodEvidence["evictable"]> & { mounts: string[] };
 
 type Lineage = Record<"isOwn" | "isCurrent", (pod: Metadata) => boolean>;
 
@@ -87,9 +95,7 @@ export async function readPods(api: ApiClient, workload: Workload): Promise<Pod[
   const { isOwn, isCurrent } = await lineageOf(api, workload);
   return pods
     .filter((pod) => isOwn(pod.metadata))
-    .filter(
-      (pod) => !pod.metadata.deletionTimestamp && !["Failed", "Succeeded"].includes(pod.status.phase ?? ""),
-    )
+    .filter((pod) => !pod.metadata.deletionTimestamp && !ENDED.includes(pod.status.phase ?? ""))
     .map((pod) => ({
       name: pod.metadata.name,
       current: isCurrent(pod.metadata),
@@ -97,6 +103,27 @@ export async function readPods(api: ApiClient, workload: Workload): Promise<Pod[
       createdAt: pod.metadata.creationTimestamp,
       starts: [...pod.status.initContainerStatuses, ...pod.status.containerStatuses],
       uid: pod.metadata.uid,
+      mounts: mountedVolumes(pod.spec),
       ready: pod.status.conditions.some(({ type, status }) => type === "Ready" && status === "True"),
     }));
+}
+
+/** The pods in the workload's namespace that name one of `sources` in any way, mounted or not, until they are gone. */
+export async function readHolders(api: ApiClient, workload: Workload, sources: string[]): Promise<Holder[]> {
+  const selector = parseLabelSelector(workload.selector);
+  const asHolder = podSchema.transform(({ metadata, spec, status }): Holder[] => {
+    const named = [
+      ...referencesOf(spec).map(sourceId),
+      ...spec.imagePullSecrets.map(({ name }) => `secret/${name}`),
+    ];
+    const terminating = metadata.deletionTimestamp !== undefined;
+    const held = sources.filter((source) => named.includes(source));
+    if (!spec.nodeName || held.length === 0 || (ENDED.includes(status.phase ?? "") && !terminating))
+      return [];
+    const own = selector !== undefined && matchesLabels(selector, metadata.labels);
+    const starts = [...status.initContainerStatuses, ...status.containerStatuses];
+    return [{ sources: held, node: spec.nodeName, own, terminating, starts }];
+  });
+  const target = { resource: PODS, namespace: workload.namespace };
+  return (await api.list(target, asHolder, { query: { limit: 500 } })).flat();
 }

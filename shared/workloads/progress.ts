@@ -27,6 +27,8 @@ export interface Progress {
   blocker: Blocker | null;
   /** Milliseconds that a rollout may go without progress, where the kind has such a setting. */
   deadline?: number | undefined;
+  /** Its pod is gone from its node before the controller makes another. */
+  stopsFirst?: boolean;
   /** The controller says that it is not done, whatever the counts. */
   unfinished?: boolean;
   /** What the current pods have in the kind's `podLabel`, if the status tells. */
@@ -94,6 +96,14 @@ export const replicated = z
       deadline: spec.progressDeadlineSeconds,
     }),
   );
+
+/**
+ * A pod keeps its name, so its successor waits until it is gone. With more than one, that can land beside an
+ * older sibling. A DaemonSet and a `Recreate` Deployment wait only until the containers have ended.
+ */
+export const statefulSet = replicated.transform(
+  (progress): Progress => ({ ...progress, stopsFirst: Math.max(progress.desired, progress.existing) <= 1 }),
+);
 
 export const perNode = z
   .object({

@@ -136,6 +136,15 @@ describe.concurrent("with their CRDs", () => {
     await space.logged({ reason: "Completed" });
   });
 
+  test("workloadRef works for a Rollout whose name looks like a label format", async ({ expect }) => {
+    const space = await started();
+    await space.run(workload("app", { spec: { replicas: 0 } }));
+    await space.create(object(space, "rollout/v2-api", { selector, workloadRef }));
+    await space.marked("app", "rollout");
+    await space.set("secret/db", { password: "two" });
+    expect(await space.checked("app")).toBe(1);
+  });
+
   test("workloadRef to a PodTemplate takes the Rollout's strategy, and lets go when the Rollout does", async ({
     expect,
   }) => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { decide } from "../../shared/decision/decide.ts";
 import { formatBaseline } from "../../shared/labels/baseline.ts";
 import { readPacing } from "../../shared/pacing/settings.ts";
@@ -72,6 +73,7 @@ export const snapshot = ({ workload, evidence, ...overrides } = {}) => ({
     queues: [],
     upstreams: [],
     fullPool: null,
+    holders: [],
     ...evidence,
   },
 });
@@ -86,3 +88,7 @@ export function decideLazily(whole) {
     partial.evidence[answer.evidence] = whole.evidence[answer.evidence];
   }
 }
+
+/** Whether a decision calls for a write to the workload. */
+export const writes = ({ workload }, { action, labels }) =>
+  action === "roll" || !isDeepStrictEqual(labels, workload.labels);

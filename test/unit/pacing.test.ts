@@ -1,9 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { writes } from "../../shared/decision/guards.ts";
 import { fairOrder } from "../../shared/pacing/fair-order.ts";
 import { inFlightLimit, readPacing } from "../../shared/pacing/settings.ts";
-import { ago, baseline, decideLazily, dependency, NOW, pacing, pod, snapshot } from "../support/snapshots.ts";
+import {
+  ago,
+  baseline,
+  decideLazily,
+  dependency,
+  NOW,
+  pacing,
+  pod,
+  snapshot,
+  writes,
+} from "../support/snapshots.ts";
 
 const LABEL = "secret.reroll.dev/db";
 
