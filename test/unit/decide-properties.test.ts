@@ -1,96 +1,19 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { decide } from "../../shared/decision/decide.ts";
-import { writes } from "../../shared/decision/guards.ts";
-import { parseBaseline } from "../../shared/labels/baseline.ts";
-import { ago, baseline, decideLazily, dependency, NOW, snapshot } from "../support/snapshots.ts";
+import { decide } from "../../shared/index.ts";
+import { closedGates } from "../support/gate-rules.ts";
+import { cases, contentFor, GATE_REASONS } from "../support/generated.ts";
+import { baseline, decideLazily, NOW, writes } from "../support/snapshots.ts";
 
-fc.configureGlobal({ seed: 20261225, numRuns: 3000 });
-
-const time = fc.constantFrom(NOW, ago(1), ago(30), ago(600), ago(7200));
-const rarely = (value, otherwise) => fc.nat(7).map((n) => (n === 3 ? value : otherwise));
-const LABELS = {
-  none: undefined,
-  same: baseline(),
-  changed: baseline({ digest: "0".repeat(32) }),
-  rebased: baseline({ basis: "v1-bbbbbbbbbb", digest: "0".repeat(32) }),
-  placeholder: "v1-aaaaaaaaaa.missing",
-};
-
-const sources = fc.array(
-  fc.record({
-    state: fc.constantFrom(...Object.keys(LABELS), "same", "changed"),
-    foreign: rarely(true, false),
-    facts: fc.record({
-      ignored: rarely(true, false),
-      missing: rarely(["secret/x"], []),
-      writtenAt: fc.option(time),
-    }),
-  }),
-  { maxLength: 3 },
-);
-const markers = fc.record({
-  "reroll.dev/pending": fc.option(
-    time.map((t) => `${t}.${t}.all.0`),
-    { freq: 2 },
-  ),
-  "reroll.dev/rolling": fc.option(
-    fc
-      .tuple(fc.constantFrom("roll", "absorb", "revert"), time, fc.constantFrom("0000000000", "1111111111"))
-      .map((parts) => `${parts.join(".")}.all`),
-    { freq: 2 },
-  ),
-  "reroll.dev/held": rarely("abc", null),
-  "configmap.reroll.dev/gone": rarely(baseline(), null),
-});
-const pod = fc.record({
-  current: fc.boolean(),
-  scheduled: fc.boolean(),
-  createdAt: time,
-  starts: fc.array(time, { maxLength: 1 }),
-});
-
-const cases = fc
-  .record({
-    sources,
-    markers,
-    rest: fc.record({
-      settle: fc.constantFrom(0, 1000, 60_000),
-      keyCreatedAt: time,
-      deferred: rarely(true, false),
-    }),
-    workload: fc.record({
-      olderPods: fc.boolean(),
-      rolloutUnderWay: fc.boolean(),
-      blocker: rarely("Paused", null),
-    }),
-    evidence: fc.record({ pods: fc.option(fc.array(pod, { maxLength: 3 })), lastRollAt: fc.option(time) }),
-  })
-  .map(({ sources, markers, rest, workload, evidence }) => {
-    const dependencies = sources.map(({ facts }, i) => dependency(`s${i}`, facts));
-    const present = (entries) => Object.fromEntries(entries.filter(([, value]) => value));
-    const labels = present([
-      ...Object.entries(markers),
-      ...sources.map(({ state }, i) => [dependencies[i].label, LABELS[state]]),
-    ]);
-    const foreign = present(
-      sources.map((source, i) => [dependencies[i].label, source.foreign && LABELS[source.state] && "git"]),
-    );
-    const changed = dependencies.filter(
-      (d, i) => sources[i].state === "changed" && !sources[i].foreign && !d.ignored,
-    );
-    const missing = dependencies.some((d) => d.missing.length > 0);
-    return {
-      input: snapshot({ ...rest, dependencies, evidence, workload: { ...workload, labels, foreign } }),
-      changed,
-      missing,
-    };
-  });
+// One sample serves every property, since making the cases costs more than deciding them.
+const sample = fc
+  .sample(cases, { seed: 20261225, numRuns: Number(process.env.FUZZ_RUNS ?? 5000) })
+  .map((each) => ({ ...each, decision: decide(each.input) }));
 
 /** The snapshot right after a decision was written. */
 function after(input, decision) {
   const { annotations } = decision;
-  const rolled = annotations && {
+  const rolled = annotations?.["reroll.dev/rolled-at"] && {
     template: "2222222222",
     olderPods: true,
     lastRoll: {
@@ -103,15 +26,57 @@ function after(input, decision) {
   );
   return {
     ...input,
-    workload: { ...input.workload, ...rolled, labels: decision.labels, foreign: Object.fromEntries(foreign) },
+    workload: {
+      ...input.workload,
+      ...rolled,
+      restartAt: decision.restartAt ?? input.workload.restartAt,
+      labels: decision.labels,
+      foreign: Object.fromEntries(foreign),
+    },
   };
 }
 
-const holds = (check) => fc.assert(fc.property(cases, (each) => void check(each, decide(each.input))));
+function holds(check) {
+  for (const each of sample) {
+    try {
+      check(each, each.decision);
+    } catch (cause) {
+      throw new Error(`It fails for ${JSON.stringify(each.input)}`, { cause });
+    }
+  }
+}
 
-test("the generator reaches every action", () => {
-  const actions = new Set(fc.sample(cases).map(({ input }) => decide(input).action));
-  expect([...actions].sort()).toEqual(["hold", "record", "roll", "skip", "wait"]);
+test("the generator reaches every action, every gate and every strategy", () => {
+  const decisions = sample.map(({ decision }) => decision);
+  const all = (pick) => [...new Set(decisions.map(pick))].filter(Boolean).sort();
+  expect(all(({ action }) => action)).toEqual(["evict", "hold", "record", "roll", "skip", "wait"]);
+  expect(all(({ action, reason }) => action === "wait" && reason)).toEqual(
+    [...GATE_REASONS, "Deferred", "Settling"].sort(),
+  );
+  expect(
+    all(({ action, labels }) => action === "roll" && labels["reroll.dev/rolling"]?.split(".")[0]),
+  ).toEqual(["evict", "job", "restart", "roll"]);
+});
+
+test("no roll passes a closed gate, and an approval counts only for the content that it names", () => {
+  holds(({ input }, { action, sources }) => {
+    if (action !== "roll") return;
+    expect(closedGates(input, sources)).toEqual([]);
+    if (input.pacing?.approval)
+      expect(input.workload.labels["reroll.dev/approved"]).toBe(contentFor(sources.length));
+  });
+});
+
+test("no pod is evicted under a freeze", () => {
+  holds(({ input }, { reason }) => {
+    if (input.pacing?.frozen || input.evidence.namespace?.frozen) expect(reason).not.toBe("Evicting");
+  });
+});
+
+test("every label is one that Kubernetes takes", () => {
+  holds((_each, { labels }) => {
+    for (const value of Object.values(labels)) expect(value).toMatch(/^\w([-.\w]{0,61}\w)?$/);
+  });
 });
 
 test("it is pure: a copy through JSON, or evidence on demand, decides alike", () => {
@@ -123,12 +88,17 @@ test("it is pure: a copy through JSON, or evidence on demand, decides alike", ()
   });
 });
 
-test("it converges: what was just written calls for no second write, but the end of a follow-through", () => {
-  holds(({ input }, decision) => {
-    const next = after(input, decision);
-    const second = decide(next);
-    const last = second.reason === "Completed" ? after(next, second) : next;
-    expect(writes(last, decide(last))).toBe(false);
+test("it converges: while nothing else changes, it rolls once at most, and writes three times at most", () => {
+  holds(({ input }) => {
+    const written = [];
+    for (
+      let next = input;
+      written.length <= 3 && writes(next, decide(next));
+      next = after(next, written.at(-1))
+    )
+      written.push(decide(next));
+    expect(written.length).toBeLessThanOrEqual(3);
+    expect(written.filter(({ action }) => action === "roll").length).toBeLessThanOrEqual(1);
   });
 });
 
@@ -138,7 +108,8 @@ test("no change is lost: its baseline moves only with a roll or an absorb, and i
     for (const { label } of changed) {
       expect(decision.labels[label]).toBe(delivered ? baseline() : input.workload.labels[label]);
       const marks = delivered ? ["rolling"] : ["pending", "held"];
-      expect(marks.some((mark) => `reroll.dev/${mark}` in decision.labels)).toBe(true);
+      const noPods = delivered && input.pacing?.desired === 0 && input.pacing.existing === 0;
+      expect(noPods || marks.some((mark) => `reroll.dev/${mark}` in decision.labels)).toBe(true);
     }
   });
 });
@@ -147,7 +118,7 @@ test("nothing rolls, and no baseline is made, while something required is missin
   holds(({ input, missing }, decision) => {
     expect(decision.action === "hold").toBe(missing);
     const made = Object.entries(decision.labels).filter(
-      ([key, value]) => parseBaseline(value) && value !== input.workload.labels[key],
+      ([key, value]) => /\.[0-9a-f]{32}-/.test(value) && value !== input.workload.labels[key],
     );
     if (missing) expect(made).toEqual([]);
   });

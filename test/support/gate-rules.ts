@@ -1,0 +1,45 @@
+/**
+ * The gates that are certainly closed to a roll for `sources`, worked out from the manual and not from the code.
+ * The windows that the generators use are "03:00-04:00", "00:00-24:00" and the invalid "soon".
+ */
+export function closedGates({ now, pacing, workload, dependencies, evidence }, sources) {
+  if (!pacing) return [];
+  const { labels } = workload;
+  const label = (name) => labels[`reroll.dev/${name}`]?.split(".") ?? [];
+  const [strikes = 0, ...rolls] = label("history").map((part) => Number.parseInt(part, 36));
+  const [flight] = label("in-flight");
+  const since = Number(label("pending")[0] ?? now);
+  const owed = dependencies.filter(({ source }) => sources.includes(source));
+  const owedSince = Math.min(since, ...owed.map(({ writtenAt }) => writtenAt ?? now));
+  const scheduled = pacing.deadline === null || now < owedSince + pacing.deadline;
+  const window = pacing.window ?? evidence.namespace?.window;
+  const others = evidence.queues
+    .filter(({ source }) => sources.includes(source))
+    .flatMap(({ flights }) => flights.map(({ state }) => state));
+  const capped = pacing.maxInFlight || pacing.maxInFlightPerNamespace;
+
+  const gates = {
+    halt: !flight && others.includes("failed"),
+    freeze: pacing.frozen || evidence.namespace?.frozen,
+    approval: pacing.approval && !labels["reroll.dev/approved"],
+    cronJob: ["Suspended", "JobRunning"].includes(workload.blocker),
+    window:
+      scheduled && (window === "soon" || (window === "03:00-04:00" && new Date(now).getUTCHours() !== 3)),
+    cooldown:
+      scheduled &&
+      pacing.cooldown &&
+      now < Math.max(rolls[0] ?? 0, workload.lastRoll?.at ?? 0) + pacing.cooldown,
+    delay: scheduled && pacing.delay && now < since + pacing.delay,
+    breaker:
+      pacing.circuitBreaker &&
+      (strikes > 0 || rolls.length === 5) &&
+      now < rolls[0] + 10_000 * 2 ** Math.min(strikes, 5),
+    after:
+      pacing.after.length > 0 &&
+      (flight ?? "first") === "first" &&
+      evidence.upstreams.some(({ ready }) => !ready),
+    queue: others.some((state) => state !== "failed"),
+    cap: capped && evidence.fullPool,
+  };
+  return Object.keys(gates).filter((name) => gates[name]);
+}
