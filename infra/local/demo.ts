@@ -29,7 +29,8 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => v
 try {
   heading("1. A throwaway control plane starts on loopback.");
   const plane = await startControlPlane();
-  const kubelet = new StandInKubelet(plane.api, PULL_TIME);
+  const kubelet = new StandInKubelet(plane.api);
+  kubelet.timings.set(NAMESPACE, { pull: PULL_TIME });
   const stage = new Stage(plane, kubelet);
   cleanups.push(
     plane.stop,

@@ -10,7 +10,12 @@ const cluster = useCluster();
 const ARGS = ["--settle", "0s", "--pending-interval", "0s"];
 const annotations = { ...ON, "reroll.dev/strategy": "evict" };
 const onDelete = (kind, replicas) =>
-  workload("app", { kind, annotations, spec: { replicas, updateStrategy: { type: "OnDelete" } } });
+  workload("app", {
+    kind,
+    annotations,
+    probe: true,
+    spec: { replicas, updateStrategy: { type: "OnDelete" } },
+  });
 
 async function deployed(manifest, env) {
   const space = await cluster.space();
@@ -63,7 +68,7 @@ describe.concurrent("strategy: evict", () => {
   test("stops at a pod that a bad value breaks, and the fix replaces that one first", async ({ expect }) => {
     const id = "statefulset/app";
     const space = await deployed(onDelete("StatefulSet", 2));
-    cluster.kubelet.crashes.set(space.name, (pod) => pod.config.password === "bad");
+    cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
     await space.set("secret/db", { password: "bad" });
     await waitFor("the broken pod", () => space.passwords(id).includes("bad"));
     await space.checked(id);

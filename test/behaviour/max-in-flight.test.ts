@@ -29,8 +29,8 @@ async function fleet(limit, names, options, instances = 1, args = []) {
   const rerolls = await Promise.all(
     Array.from({ length: instances }, () => space.start("run", [...NO_SWEEPS, ...args])),
   );
-  cluster.kubelet.crashes.set(space.name, (pod) => pod.config.password === "bad");
-  await space.deploy(limited(limit), ...names.map((name) => workload(name, options)));
+  cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
+  await space.deploy(limited(limit), ...names.map((name) => workload(name, { probe: true, ...options })));
   return { space, flights, rerolls };
 }
 
@@ -99,7 +99,7 @@ describe.concurrent("max-in-flight on a source", () => {
   test("a second bad value stops at the same workload, even with slots to spare", async ({ expect }) => {
     const { space, flights, broken, rest } = await halted();
     await space.annotate("secret/db", { "reroll.dev/max-in-flight": "3" });
-    cluster.kubelet.crashes.set(space.name, () => true);
+    cluster.kubelet.failsProbe.set(space.name, () => true);
     await space.set("secret/db", { password: "worse" });
     await waitFor("the second halt", async () => (await space.events(broken, "Halted")).length === 2);
     for (const name of rest) await space.waits(name, "Halted");
@@ -108,7 +108,7 @@ describe.concurrent("max-in-flight on a source", () => {
 
   test("reroll resume goes on with the same value", async ({ expect }) => {
     const { space, broken, rest } = await halted();
-    cluster.kubelet.crashes.delete(space.name);
+    cluster.kubelet.failsProbe.delete(space.name);
     expect(await space.json(["resume", "secret/db"])).toMatchObject({
       failed: [`deployment/${broken}`],
       halted: rest.map((name) => `deployment/${name}`),
@@ -140,8 +140,8 @@ describe.concurrent("max-in-flight on a source", () => {
 
   test("a workload that was already unhealthy neither halts nor holds a slot", async ({ expect }) => {
     const { space } = await fleet("1", ["b", "c"], {});
-    cluster.kubelet.crashes.set(space.name, (pod) => pod.labels.app === "a");
-    await space.create(workload("a", hasty));
+    cluster.kubelet.failsProbe.set(space.name, (pod) => pod.labels.app === "a");
+    await space.create(workload("a", { probe: true, ...hasty }));
     await space.tracked("a");
     await waitFor("its pod", () => space.pods("a").length > 0);
     await space.set("secret/db", { password: "two" });

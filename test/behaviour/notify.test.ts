@@ -47,11 +47,12 @@ describe.concurrent("notifications", () => {
     });
     const told = (event) =>
       waitFor(`to be told "${event}"`, () => received.find(({ body }) => body.event === event));
-    cluster.kubelet.crashes.set(space.name, (pod) => pod.config.password === "hunter2");
+    cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "hunter2");
     await space.deploy(
       secret("db", { password: "one" }, { annotations: { "reroll.dev/max-in-flight": "1" } }),
       workload("app", {
         annotations: { ...ON, "reroll.dev/approval": "manual" },
+        probe: true,
         spec: { progressDeadlineSeconds: 2 },
       }),
     );

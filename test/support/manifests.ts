@@ -26,7 +26,7 @@ export const configKey = (name, key, optional = false) => ({
   valueFrom: { configMapKeyRef: { name, key, optional } },
 });
 
-/** An opted-in Deployment that reads `password` from the Secret `db`, unless told otherwise. */
+/** An opted-in Deployment that reads `password` from the Secret `db`, unless told otherwise. `probe` adds a readiness probe. */
 export function workload(name, options = {}) {
   const {
     kind = "Deployment",
@@ -40,6 +40,8 @@ export function workload(name, options = {}) {
     options.env ?? (volumes || envFrom || initContainers ? undefined : [secretKey("db", "password")]);
   const volumeMounts =
     options.volumeMounts ?? volumes?.map((v) => ({ name: v.name, mountPath: `/${v.name}` }));
+  const readinessProbe = options.probe ? { tcpSocket: { port: 8080 } } : undefined;
+  const container = { name: "app", image, env, envFrom, volumeMounts, readinessProbe };
   const labels = { app: name.slice(0, 60) };
   return {
     apiVersion: "apps/v1",
@@ -49,7 +51,7 @@ export function workload(name, options = {}) {
       selector: { matchLabels: labels },
       template: {
         metadata: { labels, annotations: options.templateAnnotations },
-        spec: { containers: [{ name: "app", image, env, envFrom, volumeMounts }], initContainers, volumes },
+        spec: { containers: [container], initContainers, volumes },
       },
       ...options.spec,
     },

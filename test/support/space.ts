@@ -1,4 +1,6 @@
 import { waitFor } from "../../infra/local/processes.ts";
+import { parseDuration, wholeSecond } from "../../shared/time.ts";
+import { ageObjects } from "./age.ts";
 import { secret, workload } from "./manifests.ts";
 import { pathOf } from "./plane.ts";
 import { cli } from "./reroll.ts";
@@ -120,6 +122,14 @@ export class Space {
     for (const id of await this.run(...objects)) await this.tracked(id);
   }
 
+  /** Makes the namespace look as it would after a quiet while, such as "2h". See `ageObjects` for the limits. */
+  async age(duration) {
+    const by = wholeSecond(parseDuration(duration));
+    if (!(by > 0)) throw new Error(`"${duration}" is not a duration of a second or more, such as "2h".`);
+    await ageObjects(this.cluster, this.name, by);
+    await this.cluster.kubelet.age(this.name, by);
+  }
+
   async labels(id) {
     const { labels = {} } = (await this.get(id)).metadata;
     return Object.fromEntries(Object.entries(labels).filter(([key]) => key.includes("reroll.dev/")));
@@ -168,7 +178,7 @@ export class Space {
     });
   }
 
-  /** The started pods, each with the config that it got. */
+  /** The started pods, each with the `config` that it got and the `files` that it has now. */
   pods(id) {
     return this.cluster.kubelet
       .running(this.name)

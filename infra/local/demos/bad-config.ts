@@ -30,7 +30,7 @@ export async function badConfig(stage: Stage): Promise<void> {
       "the pods",
       () => stage.pods().filter((pod) => pod.config.VALUE === value).length === SERVICES.length,
     );
-  stage.kubelet.crashes.set(NAMESPACE, (pod) => pod.config.VALUE === bad);
+  stage.kubelet.failsProbe.set(NAMESPACE, (pod) => pod.config.VALUE === bad);
 
   heading(`2. Ten services share the Secret db, which has ${MAX_IN_FLIGHT}: "1".`);
   await stage.createSecret({ password: first }, { [MAX_IN_FLIGHT]: "1" });

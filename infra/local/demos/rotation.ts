@@ -27,10 +27,8 @@ export async function rotation(stage: Stage): Promise<void> {
   heading("4. The password is rotated.");
   await stage.setPassword(newPassword);
   await logged("Completed");
-  await waitFor(
-    "the new pods",
-    () => stage.pods().filter((pod) => pod.config.VALUE === newPassword).length === REPLICAS,
-  );
+  await waitFor("the old pods to stop", () => stage.pods().every((pod) => pod.config.VALUE !== oldPassword));
+  await waitFor("the new pods", () => stage.pods().length === 2 * REPLICAS);
 
   heading("5. The pods now.");
   for (const pod of stage.pods()) {

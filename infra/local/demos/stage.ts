@@ -9,7 +9,8 @@ import type { StringMap } from "../../../shared/kube/metadata.ts";
 import { NAMESPACES, SECRETS } from "../../../shared/kube/resources.ts";
 import { ENABLED } from "../../../shared/names.ts";
 import type { ControlPlane } from "../control-plane.ts";
-import type { StandInKubelet, StartedPod } from "../kubelet.ts";
+import type { StartedPod } from "../kubelet/script.ts";
+import type { StandInKubelet } from "../kubelet.ts";
 import { hasExited, spawnTied, stopProcess, waitFor } from "../processes.ts";
 
 export const NAMESPACE = "shop";
@@ -56,12 +57,12 @@ export class Stage {
     await this.#plane.api.patch({ resource: SECRETS, namespace: NAMESPACE, name: "db" }, patch, z.unknown());
   }
 
-  /** A Deployment that has opted in, and reads `key` into the variable VALUE. */
+  /** A Deployment that has opted in, reads `key` into the variable VALUE, and has a readiness probe. */
   async deploy(name: string, key: string, spec: object): Promise<void> {
     const env = [{ name: "VALUE", valueFrom: { secretKeyRef: { name: "db", key } } }];
     const template = {
       metadata: { labels: { app: name } },
-      spec: { containers: [{ name, image: name, env }] },
+      spec: { containers: [{ name, image: name, env, readinessProbe: { tcpSocket: { port: 8080 } } }] },
     };
     const deployment = {
       metadata: { name, annotations: { [ENABLED]: "true" } },
