@@ -4,6 +4,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    // A worker keeps its modules from file to file, and with them its control plane.
+    isolate: false,
     maxConcurrency: 3,
     testTimeout: 120_000,
     hookTimeout: 120_000,
@@ -11,7 +13,7 @@ export default defineConfig({
       // These need no build and no control plane.
       {
         extends: true,
-        test: { name: "unit", include: ["test/unit/**/*.test.ts"], isolate: false, restoreMocks: true },
+        test: { name: "unit", include: ["test/unit/**/*.test.ts"], setupFiles: "test/support/unit-setup.ts" },
       },
       // These run the built command with no cluster.
       { extends: true, test: { name: "command", include: ["test/command/**/*.test.ts"] } },

@@ -1,5 +1,5 @@
 import { exec } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { describe, test } from "vitest";
@@ -51,7 +51,9 @@ async function expectMainJob(expect, main, cwd, args = ["run"]) {
 describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
   test("from npm pack, it does the main job and exports the typed core", async ({ expect }) => {
     const source = checkout("to-pack");
-    symlinkSync(resolve("node_modules"), join(source, "node_modules"));
+    // This packs the build that the other tests run. That `prepare` builds is left to the git URL's test.
+    cpSync("dist", join(source, "dist"), { recursive: true });
+    await sh("npm pkg delete scripts.prepare", source);
     const archive = (await sh("npm pack --silent", source)).trim().split("\n").at(-1);
     const path = await installed("from-pack", join(source, archive));
     await expectMainJob(expect, ["node_modules/.bin/reroll"], path);

@@ -1,11 +1,16 @@
 import { afterAll, beforeAll } from "vitest";
 import { Cluster } from "./plane.ts";
+import { borrowControlPlane } from "./shared-plane.ts";
 
-/** A control plane for one test file. With `command`, one reroll serves all of the file's tests. */
-export function useCluster({ command, ...extras } = {}) {
+/**
+ * An empty cluster for one test file. With `command`, one reroll serves all of the file's tests. A file that
+ * gives `apiServerArgs` or `files` gets a control plane of its own, and the others take turns with their worker's.
+ */
+export function useCluster({ command, ...options } = {}) {
   const cluster = new Cluster();
   beforeAll(async () => {
-    await cluster.start(extras);
+    const plane = options.apiServerArgs || options.files ? undefined : await borrowControlPlane();
+    await cluster.start({ ...options, plane });
     if (command) cluster.reroll = await cluster.launch(command).ready();
   });
   afterAll(() => cluster.stop());

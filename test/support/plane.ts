@@ -20,6 +20,9 @@ export function pathOf({ apiVersion, kind, metadata }) {
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${namespace}/${plural}s`;
 }
 
+/** No name comes twice in a process, so the controllers of a shared control plane never confuse two objects. */
+let names = 0;
+
 /** A real control plane, as a user sees it. Writes go under the field manager `tester`. */
 export class Cluster {
   plane;
@@ -32,11 +35,10 @@ export class Cluster {
   listeners = new Set();
   #transport;
   #stop = new AbortController();
-  #names = 0;
 
-  /** With `observe: false`, no workload is watched, and `seen` stays empty. */
-  async start({ observe = true, ...extras } = {}) {
-    this.plane = await startControlPlane(extras);
+  /** Starts a control plane, unless given one. With `observe: false`, no workload is watched, and `seen` stays empty. */
+  async start({ observe = true, plane, ...extras } = {}) {
+    this.plane = plane ?? (await startControlPlane(extras));
     this.#transport = await nodeTransport(await findConnection({ kubeconfig: this.plane.kubeconfig }, {}));
     this.kubelet = new StandInKubelet(this.plane.api);
     await this.kubelet.start();
@@ -88,13 +90,13 @@ export class Cluster {
   }
 
   async space(labels = {}) {
-    const name = `case-${++this.#names}`;
+    const name = `case-${++names}`;
     await this.create({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels } });
     return new Space(this, name);
   }
 
   /** Writes a file into the control plane's folder, and gives its path. */
-  file(content, name = `file-${++this.#names}`, mode = 0o600) {
+  file(content, name = `file-${++names}`, mode = 0o600) {
     const path = join(this.plane.folder, name);
     writeFileSync(path, content, { mode });
     return path;
@@ -123,14 +125,14 @@ export class Cluster {
 
   /** A ServiceAccount, with a `grant` of rules in a namespace or, without one, across the cluster. */
   async account() {
-    const name = `account-${++this.#names}`;
+    const name = `account-${++names}`;
     const metadata = { name, namespace: "default" };
     await this.create({ apiVersion: "v1", kind: "ServiceAccount", metadata });
     const path = `/api/v1/namespaces/default/serviceaccounts/${name}`;
     const token = (await this.request("POST", `${path}/token`, { spec: {} })).status.token;
     const grant = async (rules, namespace) => {
       const [apiVersion, kind] = ["rbac.authorization.k8s.io/v1", namespace ? "Role" : "ClusterRole"];
-      const role = { name: `role-${++this.#names}`, namespace };
+      const role = { name: `role-${++names}`, namespace };
       const subjects = [{ kind: "ServiceAccount", ...metadata }];
       await this.create({ apiVersion, kind, metadata: role, rules });
       await this.create({
