@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
+import { printable } from "../infra/node/text-log.ts";
+import { describeError } from "../shared/errors.ts";
 
 const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
   run: () => import("./run.ts"),
@@ -17,7 +19,15 @@ const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
   replay: () => import("./replay.ts"),
 };
 
+/** Node's own report of a crash would print the error's message, which can quote a source. */
+function reportCrash(error: unknown): void {
+  // A service that has started reports it in its log.
+  if (process.listenerCount("uncaughtException") > 1) return;
+  process.stderr.write(`error: ${printable(describeError(error))}\n`, () => process.exit(2));
+}
+
 export async function main(): Promise<void> {
+  process.on("uncaughtException", reportCrash);
   // Relative to the bundle, which is in dist/cli.
   const { version }: { version: string } = JSON.parse(
     readFileSync(new URL("../../package.json", import.meta.url), "utf8"),

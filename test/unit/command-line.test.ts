@@ -96,7 +96,7 @@ describe("logs", () => {
 
   test("an error that is not ours is not quoted", () => {
     expect(describeError(new SyntaxError('"hunter2.js:1" is not valid JSON'))).toMatch(
-      /^unexpected SyntaxError in \S+\.ts:\d+$/,
+      /^unexpected SyntaxError at command-line\.test\.ts:\d+:\d+(?!.*hunter2)/,
     );
   });
 });
