@@ -27,7 +27,6 @@ await Promise.all([
     supported: { "dynamic-import": false },
     // These are loaded on demand, so they need not be read at every start.
     external: [
-      "@kubernetes/client-node",
       "cli-progress",
       "cloudevents",
       "https-proxy-agent",

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 
 const CAUSES: Record<string, string> = {
@@ -30,4 +31,15 @@ export async function readText(path: string, what: string): Promise<string> {
   } catch (error) {
     throw new RerollError(`Cannot read ${what} ${path}: ${fileProblem(error)}. Check the path.`);
   }
+}
+
+/** Takes PEM as a kubeconfig gives it: as base64 `data`, or else as a `path` from its folder. */
+export async function readPem(
+  folder: string,
+  data: string | null | undefined,
+  path: string | null | undefined,
+  what: string,
+): Promise<string | undefined> {
+  if (data) return Buffer.from(data, "base64").toString();
+  return path ? readText(resolve(folder, path), what) : undefined;
 }

@@ -10,7 +10,9 @@ export function httpRequest(
 ): Promise<http.IncomingMessage> {
   return new Promise((resolve, reject) => {
     let response: http.IncomingMessage | undefined;
-    const request = (url.protocol === "https:" ? https : http).request(url, options, (answer) => {
+    // Go, and so Kubernetes, trusts each certificate that it is given. Node by itself trusts only a root.
+    const trusting = { ...options, allowPartialTrustChain: Boolean(options.ca) };
+    const request = (url.protocol === "https:" ? https : http).request(url, trusting, (answer) => {
       response = answer;
       resolve(answer);
     });

@@ -2,8 +2,10 @@ import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { bearerFromFile, type Connection, type Credentials } from "./connection.ts";
-import { type PluginCluster, pluginCredentials, pluginFields } from "./credential-plugin.ts";
-import { readText } from "./files.ts";
+import { execCredentials, execSchema, type PluginCluster } from "./exec-plugin.ts";
+import { readPem, readText } from "./files.ts";
+import { oidcCredentials, providerSchema } from "./oidc-provider.ts";
+import { saveTokens } from "./save-tokens.ts";
 import { parseYaml } from "./yaml.ts";
 
 // The loader of @kubernetes/client-node is not used: it brings the whole generated client with it,
@@ -33,7 +35,8 @@ const userSchema = z.object({
   as: text,
   "as-uid": text,
   "as-groups": z.array(z.string()).nullish(),
-  ...pluginFields,
+  exec: execSchema.nullish(),
+  "auth-provider": providerSchema.nullish(),
 });
 
 const fileSchema = z.object({
@@ -47,7 +50,10 @@ const fileSchema = z.object({
   users: z.array(z.object({ name: text, user: userSchema.nullish() })).nullish(),
 });
 
-type File = z.infer<typeof fileSchema> & { folder: string };
+type File = z.infer<typeof fileSchema> & { path: string };
+
+/** An entry of `users`, with the file that it is in. */
+type Account = NonNullable<File["users"]>[number] & { path: string };
 
 async function readKubeconfig(path: string): Promise<File> {
   const content = await readText(path, "the kubeconfig");
@@ -63,17 +69,7 @@ async function readKubeconfig(path: string): Promise<File> {
       `${path} is not a kubeconfig: ${issue?.path.join(".") || "top level"}: ${issue?.message}.`,
     );
   }
-  return { ...result.data, folder: dirname(resolve(path)) };
-}
-
-async function pem(
-  folder: string,
-  data: string | null | undefined,
-  path: string | null | undefined,
-  what: string,
-): Promise<string | undefined> {
-  if (data) return Buffer.from(data, "base64").toString();
-  return path ? readText(resolve(folder, path), what) : undefined;
+  return { ...result.data, path: resolve(path) };
 }
 
 /** Merges the files as kubectl does: the first to define a name, or a current context, wins. */
@@ -86,9 +82,9 @@ export async function connectionFromKubeconfig(
     what: string,
     name: string | null | undefined,
     entries: (file: File) => T[] | null | undefined,
-  ): T & { folder: string } => {
+  ): T & { path: string } => {
     const all = files.flatMap((file) =>
-      (entries(file) ?? []).map((entry) => ({ ...entry, folder: file.folder })),
+      (entries(file) ?? []).map((entry) => ({ ...entry, path: file.path })),
     );
     const found = all.find((entry) => entry.name === name);
     if (name && found) return found;
@@ -101,7 +97,7 @@ export async function connectionFromKubeconfig(
 
   const current = contextName || files.map((file) => file["current-context"]).find(Boolean);
   const { context } = find("context", current, (file) => file.contexts);
-  const { cluster, folder } = find("cluster", context?.cluster, (file) => file.clusters);
+  const { cluster, path } = find("cluster", context?.cluster, (file) => file.clusters);
   const account = context?.user ? find("user", context.user, (file) => file.users) : undefined;
 
   const address = cluster?.server?.trim() ?? "";
@@ -113,8 +109,8 @@ export async function connectionFromKubeconfig(
   }
   const place = {
     server,
-    ca: await pem(
-      folder,
+    ca: await readPem(
+      dirname(path),
       cluster["certificate-authority-data"],
       cluster["certificate-authority"],
       "the certificate authority",
@@ -129,16 +125,51 @@ export async function connectionFromKubeconfig(
   return {
     ...place,
     namespace: context?.namespace ?? undefined,
-    credentials: credentialsOf(account?.user ?? {}, account?.folder ?? folder, { ...place, config }),
+    credentials: credentialsOf(account ?? { path }, { ...place, config }),
   };
 }
 
-function credentialsOf(
-  user: z.infer<typeof userSchema>,
-  folder: string,
+/** Credentials from an `exec` plugin or the `oidc` provider, or `undefined` for a user with neither. */
+function pluginOf(
+  { name, user, path }: Account,
   cluster: PluginCluster,
-): Connection["credentials"] {
-  const plugin = pluginCredentials(user, folder, cluster);
+): Connection["credentials"] | undefined {
+  if (user?.exec) return execCredentials(user.exec, dirname(path), cluster);
+  const provider = user?.["auth-provider"];
+  if (!provider) return undefined;
+  if (provider.name !== "oidc") {
+    throw new RerollError(
+      `The kubeconfig's auth-provider "${provider.name}" is gone from Kubernetes. Use its exec plugin.`,
+    );
+  }
+  // A token of the user's own takes the place of the provider's.
+  if (user.token || user.tokenFile) return undefined;
+  return oidcCredentials(provider.config ?? {}, {
+    folder: dirname(path),
+    async read() {
+      // The file may have been a pipe, or be gone. The tokens in memory still serve then.
+      const file = await readKubeconfig(path).catch(() => undefined);
+      return file?.users?.find((entry) => entry.name === name)?.user?.["auth-provider"]?.config ?? undefined;
+    },
+    save: (tokens) => saveTokens(path, name ?? "", tokens),
+  });
+}
+
+/** Calls during a login or a refresh share its outcome, so that a person is asked once. */
+function oneAtATime(credentials: Connection["credentials"]): Connection["credentials"] {
+  let pending: Promise<Credentials> | undefined;
+  return (rejected) => {
+    pending ??= credentials(rejected).finally(() => {
+      pending = undefined;
+    });
+    return pending;
+  };
+}
+
+function credentialsOf(account: Account, cluster: PluginCluster): Connection["credentials"] {
+  const user = account.user ?? {};
+  const folder = dirname(account.path);
+  const plugin = pluginOf(account, cluster);
   const authorization = async (): Promise<Credentials["headers"]> => {
     if (user.tokenFile) return bearerFromFile(resolve(folder, user.tokenFile));
     if (user.token) return { authorization: `Bearer ${user.token.trim()}` };
@@ -150,19 +181,19 @@ function credentialsOf(
     ...(user["as-uid"] && { "impersonate-uid": user["as-uid"] }),
     ...(user["as-groups"] && { "impersonate-group": user["as-groups"] }),
   };
-  return async (rejected) => {
+  return oneAtATime(async (rejected) => {
     const given = await plugin?.(rejected);
-    const cert = await pem(
+    const cert = await readPem(
       folder,
       user["client-certificate-data"],
       user["client-certificate"],
       "the client certificate",
     );
-    const key = await pem(folder, user["client-key-data"], user["client-key"], "the client key");
+    const key = await readPem(folder, user["client-key-data"], user["client-key"], "the client key");
     return {
       headers: { ...given?.headers, ...(await authorization()), ...impersonation },
       cert: given?.cert ?? cert,
       key: given?.key ?? key,
     };
-  };
+  });
 }

@@ -255,6 +255,7 @@ describe.concurrent("a failure to start is one line with the cause and the fix",
           exec: { command: plugin('console.error("session expired"); process.exit(1)') },
         }),
       /failed: session expired. Log in again/,
+      ["session expired"],
     ],
     [
       "a plugin that prints a bare token",
@@ -275,12 +276,13 @@ describe.concurrent("a failure to start is one line with the cause and the fix",
       /Cannot read the kubeconfig \/absent: there is no such file/,
     ],
     ["no configuration at all", ["run"], () => "", /No cluster is configured. Pass --kubeconfig/],
-  ])("%s", async ([, args, kubeconfig, message], { expect }) => {
+  ])("%s", async ([, args, kubeconfig, message, fromPlugin = []], { expect }) => {
     const { code, lines } = await runToEnd(args, {
       KUBECONFIG: await kubeconfig(),
       REROLL_LOG_LEVEL: "info",
     });
-    expect(lines.map((line) => JSON.parse(line))).toMatchObject([
+    expect(lines.slice(0, fromPlugin.length)).toEqual(fromPlugin);
+    expect(lines.slice(fromPlugin.length).map((line) => JSON.parse(line))).toMatchObject([
       { level: "error", message: expect.stringMatching(message) },
     ]);
     expect(code).toBe(1);

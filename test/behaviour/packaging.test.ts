@@ -1,5 +1,5 @@
 import { exec } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { describe, test } from "vitest";
@@ -75,6 +75,8 @@ describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
        console.log(labels.join());`,
     );
     cpSync("docs/examples/operator.ts", join(path, "operator.ts"));
+    // The example takes its types from @kubernetes/client-node, which an operator has of its own.
+    symlinkSync(resolve("node_modules/@kubernetes"), join(path, "node_modules/@kubernetes"));
     await sh(
       `'${resolve("node_modules/.bin/tsc")}' --strict --module nodenext --skipLibCheck use.ts operator.ts`,
       path,
