@@ -51,9 +51,9 @@ async function expectMainJob(expect, main, cwd, args = ["run"]) {
 describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
   test("from npm pack, it does the main job and exports the typed core", async ({ expect }) => {
     const source = checkout("to-pack");
-    // This packs the build that the other tests run. That `prepare` builds is left to the git URL's test.
+    // With the build at hand, `prepare` has nothing to compile. The git URL's test starts from none.
     cpSync("dist", join(source, "dist"), { recursive: true });
-    await sh("npm pkg delete scripts.prepare", source);
+    symlinkSync(resolve("node_modules"), join(source, "node_modules"));
     const archive = (await sh("npm pack --silent", source)).trim().split("\n").at(-1);
     const path = await installed("from-pack", join(source, archive));
     await expectMainJob(expect, ["node_modules/.bin/reroll"], path);
