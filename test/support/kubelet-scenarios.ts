@@ -1,5 +1,5 @@
 import { waitFor } from "../../infra/local/processes.ts";
-import { configMap, secret, secretKey } from "./manifests.ts";
+import { configMap, secret, secretKey, workload } from "./manifests.ts";
 
 // What a kubelet does, as far as reroll's promises depend on it. The stand-in and a real one must both pass every
 // row. A row gets a `Bench`.
@@ -31,6 +31,7 @@ export class Bench {
   constructor(namespace, node) {
     this.node = node;
     this.path = `/api/v1/namespaces/${namespace}`;
+    this.apps = `/apis/apps/v1/namespaces/${namespace}`;
   }
 
   create = (object) => this.node.request("POST", `${this.path}/${object.kind.toLowerCase()}s`, object);
@@ -55,6 +56,29 @@ export class Bench {
       metadata: { name },
       spec: { containers, automountServiceAccountToken: false, ...spec },
     });
+  }
+
+  /** Creates a workload with one replica that reads the password. */
+  deploy(kind) {
+    const manifest = workload("app", { kind });
+    Object.assign(manifest.spec.template.spec.containers[0], this.node.container);
+    return this.node.request("POST", `${this.apps}/${kind.toLowerCase()}s`, manifest);
+  }
+
+  /** Waits until the namespace has one ready pod, other than the one with this UID, and gives its metadata. */
+  onlyPod(except) {
+    return waitFor("one ready pod", async () => {
+      const [pod, another] = (await this.node.request("GET", `${this.path}/pods`)).items;
+      return pod && !another && isReady(pod) && pod.metadata.uid !== except && pod.metadata;
+    });
+  }
+
+  /** Restarts the workload, and resolves to the password that its next pod gets. */
+  async roll(kind) {
+    const { uid } = await this.onlyPod();
+    const template = { metadata: { annotations: { rolled: uid } } };
+    await this.node.request("PATCH", `${this.apps}/${kind.toLowerCase()}s/app`, { spec: { template } });
+    return this.node.variable((await this.onlyPod(uid)).name, "password");
   }
 
   until(name, what, holds) {
@@ -296,5 +320,36 @@ export const SCENARIOS = Object.entries({
     await bench.remove("q");
     await bench.replace(sealed("newer"));
     expect(await bench.newcomer()).toBe("new");
+  },
+
+  async "a Deployment's rolling update hands the copy on to its new pod"(bench, expect) {
+    await bench.create(sealed("old"));
+    await bench.deploy("Deployment");
+    await bench.onlyPod();
+    await bench.replace(sealed("new"));
+    expect(await bench.roll("Deployment")).toBe("old");
+  },
+
+  async "a StatefulSet's only pod goes before the next comes, and the copy with it"(bench, expect) {
+    await bench.create(sealed("old"));
+    await bench.deploy("StatefulSet");
+    await bench.onlyPod();
+    await bench.replace(sealed("new"));
+    expect(await bench.roll("StatefulSet")).toBe("new");
+  },
+
+  async "a restart runs neither the init containers nor the sidecars again"(bench, expect) {
+    const initContainers = [
+      { name: "init", ...bench.node.container, command: ["true"] },
+      { name: "sidecar", ...bench.node.container, restartPolicy: "Always" },
+    ];
+    await bench.pod("p", { initContainers });
+    const before = (await bench.until("p", "be ready", isReady)).status.initContainerStatuses;
+    expect(before).toMatchObject([
+      { ready: true, state: { terminated: { exitCode: 0 } } },
+      { ready: true, state: { running: {} } },
+    ]);
+    await bench.node.exit("p", 1);
+    expect((await bench.restarted("p", 1)).status.initContainerStatuses).toEqual(before);
   },
 });
