@@ -1,18 +1,22 @@
-/** What the harness tells the tests, as JSON in the variable `REROLL_TEST_TARGET`. */
-export interface Target {
-  /** Marks everything that this run makes in the cluster. */
+/** One run of `npm run test:node`. */
+export interface TestRun {
+  /** Marks everything that this run makes in the cluster. Each Helm release is named `reroll-RUN`. */
   run: string;
-  /** Holds one context, and nothing else. */
-  kubeconfig: string;
   /** The run's temporary folder. */
   folder: string;
+  /** Holds one context, and nothing else. */
+  kubeconfig: string;
+}
+
+/** What the harness tells the tests. */
+export interface Target extends TestRun {
   kubectl: string;
   helm: string;
   /** reroll's image. */
   image: string;
-  /** The image of the last release. The test of the upgrade needs it. */
+  /** The image of the last release. With it, that release's files are in `folder/released`. */
   releasedImage?: string;
-  /** Two names for an image that has BusyBox, so that a test can change from one to the other. */
+  /** Two images that have BusyBox, so that a test can change from one to the other. */
   appImages: [string, string];
 }
 
@@ -21,3 +25,7 @@ export const RELEASED = "cb9137d";
 
 /** On every namespace of a run, with the run's name as its value. */
 export const RUN_LABEL = "test.reroll.dev/run";
+
+export function targetVariable(target: Target): NodeJS.ProcessEnv {
+  return { REROLL_TEST_TARGET: JSON.stringify(target) };
+}

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { Space } from "../../support/space.ts";
+import { cli } from "../../support/reroll.ts";
+import { nextSecond, Space } from "../../support/space.ts";
 import { RUN_LABEL } from "../harness/target.ts";
 import { parsePrinted } from "./apps.ts";
 import { cluster, target, until } from "./cluster.ts";
@@ -39,9 +40,10 @@ export class NodeSpace extends Space {
     return cluster.request("GET", path).catch((error) => (error.code ? "" : Promise.reject(error)));
   }
 
-  /** What each pod of an `app` printed for `key`. A pod that has not printed yet gives `undefined`. */
+  /** What each pod of an `app` printed for `key`, or `undefined` if nothing yet. Stopping pods are left out. */
   async printed(id, key = "password") {
-    const logs = await Promise.all((await this.pods(id)).map((pod) => this.log(pod)));
+    const live = (await this.pods(id)).filter(({ metadata }) => !metadata.deletionTimestamp);
+    const logs = await Promise.all(live.map((pod) => this.log(pod)));
     return logs.map((log) => parsePrinted(log)?.[key]);
   }
 
@@ -71,5 +73,73 @@ export class NodeSpace extends Space {
 
   rolledOut(id) {
     return until(`the rollout of ${id}`, () => this.isRolledOut(id));
+  }
+
+  /** Tells the workload's containers apart, so that any restart shows as a difference. */
+  async containers(id) {
+    const pods = await this.pods(id);
+    return pods.flatMap(({ status }) => status.containerStatuses?.map((each) => each.containerID)).sort();
+  }
+
+  /** How many rollouts there have been since the first, by the revisions that its controller keeps. */
+  async changes(id) {
+    const { kind, metadata } = await until(`the controller to see ${id}`, async () => {
+      const object = await this.get(id);
+      return object.status.observedGeneration === object.metadata.generation && object;
+    });
+    const revisions = await this.list(
+      kind === "Deployment" ? "replicasets" : "controllerrevisions",
+      "",
+      "apis/apps/v1",
+    );
+    return revisions.filter((each) => each.metadata.ownerReferences?.[0].uid === metadata.uid).length - 1;
+  }
+
+  /** Runs the built `reroll` command in this namespace, with the key of the installation that acts here. */
+  cli(args) {
+    const env = {
+      ...process.env,
+      KUBECONFIG: target.kubeconfig,
+      REROLL_KEY_NAMESPACE: this.reroll.home.name,
+    };
+    return cli([...args, "-n", this.name], { env });
+  }
+
+  /** What `reroll status` says of the workload. */
+  async status(id) {
+    return (await this.json(["status", `${this.ref(id).kind.toLowerCase()}/${this.ref(id).name}`]))
+      .workloads[0];
+  }
+
+  tracked(id) {
+    return until(`${id} to be tracked`, async () => Object.keys(await this.labels(id)).length > 0);
+  }
+
+  event(id, reason) {
+    return until(`a ${reason} Event on ${id}`, async () => (await this.events(id, reason))[0]);
+  }
+
+  /** Waits until reroll has nothing left to do for the workload, has it look once more, and counts rollouts. */
+  async settled(id) {
+    await until(`reroll to finish with ${id}`, async () =>
+      Object.keys(await this.labels(id)).every(
+        (key) => !/^reroll\.dev\/(pending|waiting|rolling)$/.test(key),
+      ),
+    );
+    await this.rolledOut(id);
+    return this.checked(id);
+  }
+
+  /** As `set`, and waits until reroll, unprompted, has decided on each of `ids` with that write in view. */
+  async setAndAwaitDecision(source, values, ids) {
+    await nextSecond();
+    const { managedFields } = (await this.set(source, values)).metadata;
+    const written = Math.max(...managedFields.map(({ time }) => Date.parse(time)));
+    const saw = ({ snapshot }) =>
+      snapshot.dependencies.some((d) => d.source === source && d.writtenAt >= written);
+    await until(`a decision after the write to ${source}`, async () => {
+      const seen = (await this.reroll.decisions(this.name)).filter(saw).map(({ workload }) => workload.name);
+      return ids.every((id) => seen.includes(this.ref(id).name));
+    });
   }
 }

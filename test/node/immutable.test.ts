@@ -1,0 +1,116 @@
+import { describe } from "vitest";
+import { configMap, secret, secretKey } from "../support/manifests.ts";
+import { nextSecond } from "../support/space.ts";
+import { app } from "./support/apps.ts";
+import { cluster, until } from "./support/cluster.ts";
+import { test } from "./support/test.ts";
+
+// Each node has a copy of its own, so on a larger cluster the pods must share one.
+const { items: nodes } = await cluster.request("GET", "/api/v1/nodes");
+const host = nodes.find(({ spec }) => !spec.taints).metadata.labels["kubernetes.io/hostname"];
+
+function onOneNode(name, options) {
+  const manifest = app(name, options);
+  manifest.spec.template.spec.nodeSelector = { "kubernetes.io/hostname": host };
+  return manifest;
+}
+
+const SECRET = {
+  make: (name, password) => ({ ...secret(name, { password }), immutable: true }),
+  use: (name) => ({ env: [secretKey(name, "password")] }),
+};
+const MOUNTED_CONFIG_MAP = {
+  make: (name, password) => configMap(name, { password }, { immutable: true }),
+  use: (name) => ({ volumes: [{ name: "db", configMap: { name } }] }),
+};
+
+/** Replaces the source. Resolves to the state that reroll ends in, and fails if it says `fresh` too soon. */
+async function replace(space, id, source, expect) {
+  const manifest = source.make("db", "new");
+  await space.prints(id, "old");
+  await nextSecond();
+  await space.delete(`${manifest.kind.toLowerCase()}/db`);
+  await space.create(manifest);
+  return until(`${id} to be fresh or stale`, async () => {
+    const { state } = await space.status(id);
+    if (state === "fresh") expect(await space.printed(id), "reroll says fresh").not.toContain("old");
+    return ["fresh", "stale"].includes(state) && state;
+  });
+}
+
+const ADVICE = {
+  async "a new name"(space, id, source, options) {
+    await space.create(source.make("db-2", "new"));
+    const { template } = onOneNode("app", { ...options, ...source.use("db-2") }).spec;
+    await space.patch(id, { spec: { template: { spec: template.spec } } });
+  },
+  async "a stop of every pod"(space, id, _source, options) {
+    const on = (name) => ({ template: { spec: { nodeSelector: { "kubernetes.io/hostname": name } } } });
+    const [stop, start] =
+      options.kind === "DaemonSet"
+        ? [on("none"), on(host)]
+        : [{ replicas: 0 }, { replicas: options.spec.replicas ?? 1 }];
+    await space.patch(id, { spec: stop });
+    await space.rolledOut(id);
+    await until("the label to go", async () => !("reroll.dev/cached" in (await space.labels(id))));
+    await space.patch(id, { spec: start });
+  },
+};
+
+describe.concurrent("an immutable source that is deleted and created again", () => {
+  test.for([
+    ["a Deployment", "a stop of every pod", SECRET, { spec: { replicas: 2 } }],
+    ["a Deployment that mounts a ConfigMap", "a new name", MOUNTED_CONFIG_MAP, { spec: { replicas: 2 } }],
+    ["a StatefulSet of two", "a stop of every pod", SECRET, { kind: "StatefulSet", spec: { replicas: 2 } }],
+  ])("leaves %s stale with a Warning, until %s", async ([, advice, source, options], { space, expect }) => {
+    const id = `${(options.kind ?? "Deployment").toLowerCase()}/app`;
+    await space.deploy(source.make("db", "old"), onOneNode("app", { ...options, ...source.use("db") }));
+
+    expect(await replace(space, id, source, expect)).toBe("stale");
+    expect(await space.settled(id)).toBe(1);
+    await space.prints(id, "old");
+    expect(await space.status(id)).toMatchObject({ state: "stale" });
+    expect(await space.event(id, "Cached")).toMatchObject({
+      type: "Warning",
+      message: expect.stringMatching(/new name.*stop every pod/),
+    });
+
+    await ADVICE[advice](space, id, source, options);
+    await space.prints(id, "new");
+    await space.settled(id);
+    expect(await space.status(id)).toMatchObject({ state: "fresh" });
+  });
+
+  // Their new pod races with the kubelet's dropping of the copy, so it may get either value.
+  test.for([
+    ["daemonset/app", { kind: "DaemonSet" }],
+    ["deployment/app", { spec: { strategy: { type: "Recreate" } } }],
+  ])(
+    "is never fresh with the old value in %s, which stops its pod first",
+    async ([id, options], { space, expect }) => {
+      await space.deploy(SECRET.make("db", "old"), onOneNode("app", options));
+      const state = await replace(space, id, SECRET, expect);
+      expect(await space.settled(id)).toBe(1);
+      if (state === "stale") {
+        await space.event(id, "Cached");
+        await ADVICE["a stop of every pod"](space, id, SECRET, options);
+      }
+      await space.prints(id, "new");
+      await space.settled(id);
+      expect(await space.status(id)).toMatchObject({ state: "fresh" });
+    },
+  );
+
+  test.for([
+    ["reaches a StatefulSet of one", [], "fresh", "new"],
+    ["leaves a StatefulSet of one stale beside an untracked pod that names it", ["other"], "stale", "old"],
+  ])("%s", async ([, others, state, value], { space, expect }) => {
+    const id = "statefulset/app";
+    await space.run(SECRET.make("db", "old"), ...others.map((name) => onOneNode(name, { annotations: {} })));
+    await space.deploy(onOneNode("app", { kind: "StatefulSet" }));
+    expect(await replace(space, id, SECRET, expect)).toBe(state);
+    expect(await space.settled(id)).toBe(1);
+    await space.prints(id, value);
+    expect(await space.status(id)).toMatchObject({ state });
+  });
+});

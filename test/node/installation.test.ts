@@ -1,0 +1,106 @@
+import { describe } from "vitest";
+import { configMap, secret } from "../support/manifests.ts";
+import { app } from "./support/apps.ts";
+import { CURRENT, LAST_RELEASE } from "./support/chart.ts";
+import { until } from "./support/cluster.ts";
+import { test } from "./support/test.ts";
+
+describe.concurrent("the chart's pod", () => {
+  test("runs Node 24 as its own ServiceAccount and user, on a read-only file system", async ({
+    space,
+    expect,
+  }) => {
+    const { home, id } = space.reroll;
+    const script = `
+      const token = fs.readFileSync("/var/run/secrets/kubernetes.io/serviceaccount/token", "utf8");
+      const { sub } = JSON.parse(Buffer.from(token.split(".")[1], "base64url"));
+      fs.writeFile("/tmp/file", "", (error) => console.log(JSON.stringify([process.version, process.getuid(), sub, error?.code])));`;
+    expect(JSON.parse(await home.kubectl(["exec", id, "--", "node", "-e", script]))).toEqual([
+      expect.stringMatching(/^v24\./),
+      65532,
+      `system:serviceaccount:${home.name}:${home.ref(id).name}`,
+      "EROFS",
+    ]);
+  });
+
+  test("catches up on a change that was made while it was gone", async ({
+    bareSpace: space,
+    install,
+    expect,
+  }) => {
+    const reroll = await install();
+    await space.deploy(secret("db", { password: "one" }), app("app"));
+    await reroll.home.patch(reroll.id, { spec: { replicas: 0 } });
+    await reroll.home.rolledOut(reroll.id);
+
+    await space.set("secret/db", { password: "two" });
+    expect([await reroll.pods(), await space.printed("app")]).toEqual([[], ["one"]]);
+    expect(await space.status("app")).toMatchObject({ state: "pending" });
+
+    await reroll.home.patch(reroll.id, { spec: { replicas: 1 } });
+    await space.prints("app", "two");
+    await reroll.home.rolledOut(reroll.id);
+    expect(await space.settled("app")).toBe(1);
+  });
+
+  test("with two replicas rolls once, and goes on when one is deleted", async ({
+    bareSpace: space,
+    install,
+    expect,
+  }) => {
+    const reroll = await install({ replicas: 2 });
+    await space.deploy(secret("db", { password: "one" }), app("app", { spec: { replicas: 2 } }));
+
+    await space.set("secret/db", { password: "two" });
+    await space.prints("app", "two");
+    const pods = await reroll.pods();
+    expect(pods).toHaveLength(2);
+    for (const pod of pods) {
+      await until("each replica to handle the change", async () =>
+        (await reroll.home.log(pod)).includes('"trigger":{"type":"dev.reroll.source.changed"'),
+      );
+    }
+    expect(await space.settled("app")).toBe(1);
+    const rolls = (await reroll.decisions(space.name)).filter(({ decision }) => decision.action === "roll");
+    expect(rolls.filter(({ write }) => write.result === "written")).toHaveLength(1);
+
+    await reroll.home.kubectl(["delete", "pod", pods[0].metadata.name, "--wait=false"]);
+    await space.set("secret/db", { password: "three" });
+    await space.prints("app", "three");
+    await reroll.home.rolledOut(reroll.id);
+    expect(await space.settled("app")).toBe(2);
+  });
+
+  test.skipIf(!LAST_RELEASE.image)(
+    "is upgraded from the last release without restarting a workload",
+    async ({ bareSpace: space, install, expect }) => {
+      const reroll = await install({}, LAST_RELEASE);
+      const ids = ["deployment/api", "statefulset/store", "daemonset/agent"];
+      await space.deploy(
+        secret("db", { password: "one" }),
+        configMap("settings", { password: "one" }),
+        app("api"),
+        app("store", { kind: "StatefulSet", volumes: [{ name: "db", secret: { secretName: "db" } }] }),
+        app("agent", { kind: "DaemonSet", envFrom: [{ configMapRef: { name: "settings" } }] }),
+      );
+      // Two workloads have been rolled by the old release, and one has only been recorded.
+      await space.set("secret/db", { password: "two" });
+      for (const id of ids.slice(0, 2)) await space.prints(id, "two");
+      const state = () =>
+        Promise.all(ids.map(async (id) => [await space.settled(id), await space.containers(id)]));
+      const before = await state();
+      expect(before.map(([rollouts]) => rollouts)).toEqual([1, 1, 0]);
+
+      await reroll.upgrade({}, CURRENT);
+      expect((await reroll.pods()).map(({ spec }) => spec.containers[0].image)).toEqual([CURRENT.image]);
+      // The first round has the new release evaluate each workload. The second waits for what that began.
+      await state();
+      expect(await state()).toEqual(before);
+
+      await space.set("secret/db", { password: "three" });
+      await space.set("configmap/settings", { password: "three" });
+      for (const id of ids) await space.prints(id, "three");
+      expect((await state()).map(([rollouts]) => rollouts)).toEqual([2, 2, 1]);
+    },
+  );
+});
