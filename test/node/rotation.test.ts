@@ -33,8 +33,8 @@ const WAYS = {
   }),
 };
 
-describe.concurrent.for(Object.entries(SOURCES))("%s", ([source, shape]) => {
-  test.for(["env", "envFrom", "a volume", "subPath"])(
+describe.for(Object.entries(SOURCES))("%s", ([source, shape]) => {
+  test.concurrent.for(["env", "envFrom", "a volume", "subPath"])(
     `reaches each ${shape.kinds.join(", ")} through %s, in one rollout`,
     async (way, { space, expect }) => {
       const apps = shape.kinds.map((kind) => app(kind.toLowerCase(), { kind, ...WAYS[way](shape) }));
@@ -53,7 +53,7 @@ describe.concurrent.for(Object.entries(SOURCES))("%s", ([source, shape]) => {
     },
   );
 
-  test("restarts nothing for a key that no container reads", async ({ space, expect }) => {
+  test.concurrent("restarts nothing for a key that no container reads", async ({ space, expect }) => {
     const ways = { variable: "env", items: "a volume's items", file: "subPath" };
     const ids = Object.keys(ways);
     await space.deploy(

@@ -16,15 +16,16 @@ registry=$(npm config get registry)
 mkdir -p "$npm_cache"
 
 # Whatever buildah writes outside its store ends with this mount namespace.
-mount -t tmpfs tmpfs /var/lib
-mount -t tmpfs tmpfs /var/cache/ldconfig
+for place in /var/lib /var/cache /var/tmp; do mount --no-mtab -t tmpfs tmpfs "$place"; done
 export TMPDIR=/var/lib
 cd "$TMPDIR"
 # buildah runs itself again without LD_LIBRARY_PATH, and must still find its libraries.
 IFS=: read -ra libraries <<<"$LD_LIBRARY_PATH"
 /sbin/ldconfig -X -C "$PWD/ld.so.cache" "${libraries[@]}"
-mount --bind ld.so.cache /etc/ld.so.cache
+mount --no-mtab --bind ld.so.cache /etc/ld.so.cache
 echo '{ "default": [{ "type": "insecureAcceptAnything" }] }' >policy.json
+printf '[network]\nnetwork_config_dir = "%s/networks"\n' "$PWD" >containers.conf
+export CONTAINERS_CONF=$PWD/containers.conf
 printf 'registry=%s\nprefer-offline=true\naudit=false\nupdate-notifier=false\ncafile=/root/ca.pem\n' "$registry" >npmrc
 if [[ -f $cafile ]]; then cp "$cafile" ca.pem; else node -p 'tls.rootCertificates.join("\n")' >ca.pem; fi
 

@@ -15,10 +15,11 @@ fi
 isolate() {
   hostname node1
   mkdir lib log net cni tmp settings
+  mount --no-mtab -t tmpfs tmpfs /run
   mount --bind /proc/sys/net net
   mount --bind /proc/sys /proc/sys
   mount -o remount,bind,ro /proc/sys
-  mount --no-mtab --move net /proc/sys/net
+  mount --move net /proc/sys/net
   # The kubelet sets these unless it finds them so.
   for setting in kernel/panic=10 kernel/panic_on_oops=1 vm/overcommit_memory=1; do
     file=$(mktemp -p settings)
@@ -29,7 +30,6 @@ isolate() {
   for place in /sys/fs/cgroup/* /sys/fs/cgroup; do
     if mountpoint -q "$place"; then mount -o remount,bind,ro "$place"; fi
   done
-  mount -t tmpfs tmpfs /run
   mount --bind lib /var/lib
   mount --bind log /var/log
   mount --make-rshared /

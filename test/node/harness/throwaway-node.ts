@@ -1,13 +1,17 @@
 import { join } from "node:path";
 import { findBinaries, findIn } from "../../../infra/local/binaries.ts";
 import { RerollError } from "../../../shared/errors.ts";
+import { CACHE } from "./cache.ts";
 import { run, unshared } from "./commands.ts";
 import { IMAGES, prepareImages } from "./images.ts";
 import { unpackReleased } from "./released.ts";
 import { type TestRun, targetVariable } from "./target.ts";
 import { installTools } from "./tools.ts";
 
-function checkHost(): void {
+/** The scripts mount over these, so that nothing is written to the host's. */
+const COVERED = /^\/(run|var\/(lib|log|cache|tmp))(\/|$)/;
+
+function checkHost(folder: string): void {
   const otherwise = "or a cluster of your own with --context and --image (see docs/real-node.md).";
   if (process.platform !== "linux" || process.getuid?.() !== 0) {
     throw new RerollError(`These tests need root on Linux, ${otherwise}`);
@@ -16,12 +20,18 @@ function checkHost(): void {
     (name) => !findIn(process.env.PATH?.split(":") ?? [], name),
   );
   if (missing.length > 0) throw new RerollError(`These tests need ${missing.join(" and ")}, ${otherwise}`);
+  const hidden = [process.cwd(), CACHE, folder].find((path) => COVERED.test(path));
+  if (hidden) {
+    throw new RerollError(
+      `The node cannot see ${hidden}. Keep the clone, REROLL_CACHE_DIR and TMPDIR out of /run and /var.`,
+    );
+  }
 }
 
 /** Runs `command` beside a node that ends with it. */
 export async function onThrowawayNode(testRun: TestRun, command: string[]): Promise<void> {
-  checkHost();
   const { folder } = testRun;
+  checkHost(folder);
   const tools = await installTools();
   await prepareImages(tools, await unpackReleased(folder), join(folder, "images"));
   const programs = await findBinaries(["kubectl", "helm"], tools.env);
