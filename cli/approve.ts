@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { approve } from "../shared/pacing/release.ts";
+import { approve } from "./lookup/open-gates.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { connect, type LookupFlags, namedWorkloads, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, finish, print } from "./lookup/output.ts";

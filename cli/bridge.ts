@@ -5,7 +5,7 @@ import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { Spool } from "../infra/spool.ts";
 import { toCloudEvent } from "../shared/events/encode.ts";
 import { dryRunSink } from "../shared/events/sink.ts";
-import type { RerollEvent } from "../shared/events/types.ts";
+import type { RerollEvent } from "../shared/reconcile/event.ts";
 import { bridgeFlags, type CommonFlags, commonFlags, sinkFlag, withFlags } from "./flags.ts";
 import { allOf, runService } from "./service.ts";
 

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { parseSelector } from "../shared/dependencies/annotations.ts";
+import { parseSelector } from "../shared/policy/annotations.ts";
 import { RerollError } from "../shared/errors.ts";
 import {
   explainSource,
@@ -7,7 +7,7 @@ import {
   type SourceExplanation,
   type Use,
   type WorkloadExplanation,
-} from "../shared/lookup/explain.ts";
+} from "./lookup/explain.ts";
 import {
   joinNames,
   type LookupFlags,

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { isConsumed, referencesToShow } from "../shared/dependencies/dependency.ts";
+import { isConsumed, referencesToShow } from "../shared/sources/dependency.ts";
 import type { Subject } from "../shared/reconcile/subject.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { workloadId } from "../shared/workloads/workload.ts";

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { describeError, RerollError } from "../shared/errors.ts";
-import { findLeftovers, type Leftover } from "../shared/migrate/leftovers.ts";
-import { type Outlook, outlooks } from "../shared/migrate/report.ts";
+import { findLeftovers, type Leftover } from "./migrate/leftovers.ts";
+import { type Outlook, outlooks } from "./migrate/report.ts";
 import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, count, finish, print, printTable } from "./lookup/output.ts";
 

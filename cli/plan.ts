@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { describeKeys } from "../shared/lookup/key-changes.ts";
-import { type Plan, plan, type WorkloadPlan } from "../shared/lookup/plan.ts";
+import { describeKeys } from "./lookup/key-changes.ts";
+import { type Plan, plan, type WorkloadPlan } from "./lookup/plan.ts";
 import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { readManifests } from "./lookup/manifests.ts";
 import { answer, type Cell, count, finish, print, printTable, type Style } from "./lookup/output.ts";

@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import { parseSelector } from "../shared/dependencies/annotations.ts";
+import { parseSelector } from "../shared/policy/annotations.ts";
 import { RerollError } from "../shared/errors.ts";
-import { resume } from "../shared/pacing/release.ts";
+import { resume } from "./lookup/open-gates.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { connect, joinNames, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, count, finish, print } from "./lookup/output.ts";

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { type State, statusReport } from "../shared/lookup/status.ts";
+import { type State, statusReport } from "./lookup/status.ts";
 import { type LookupFlags, namedWorkloads, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, type Cell, finish, note, printTable } from "./lookup/output.ts";
 

@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import type { Decision } from "../shared/decision/decision.ts";
-import { describeDecision, describeOptIn } from "../shared/decision/describe.ts";
+import { describeDecision, describeOptIn } from "../shared/decision/reasons.ts";
 import { RerollError } from "../shared/errors.ts";
-import { SWEEP } from "../shared/events/types.ts";
+import { SWEEP } from "../shared/reconcile/event.ts";
 import type { DecisionRecord } from "../shared/journal/record.ts";
 import { createContext } from "../shared/reconcile/context.ts";
 import { Convergence } from "../shared/reconcile/convergence.ts";

@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import pMap from "p-map";
-import { CONCURRENCY } from "../shared/lookup/lookup.ts";
-import { type Removal, removeLabels } from "../shared/migrate/uninstall.ts";
-import { createWorkloadStore } from "../shared/workloads/store.ts";
+import { CONCURRENCY } from "./lookup/lookup.ts";
+import { type Removal, removeLabels } from "./migrate/uninstall.ts";
+import { createWorkloadStore } from "../shared/reconcile/apply.ts";
 import { connect, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, count, finish, note, printTable } from "./lookup/output.ts";
 

@@ -1,6 +1,6 @@
 import { localSink, type Sink } from "../shared/events/sink.ts";
-import type { FunctionApp } from "../shared/http/event-function.ts";
-import { serverApp } from "../shared/http/server-app.ts";
+import type { FunctionApp } from "../shared/events/event-function.ts";
+import { serverApp } from "../shared/events/server-app.ts";
 import type { Notifier } from "../shared/notify/notifier.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { apply } from "./apply/index.ts";

@@ -1,4 +1,4 @@
-import { PEERS, type Peer, RENAMEABLE } from "../shared/compat/options.ts";
+import { PEERS, type Peer, RENAMEABLE } from "../shared/policy/peers.ts";
 import { RerollError } from "../shared/errors.ts";
 import { parseLabelSelector, type Requirement } from "../shared/kube/selector.ts";
 import type { Options } from "../shared/reconcile/context.ts";

@@ -1,6 +1,6 @@
 import { describeError, errorCode, RerollError } from "../shared/errors.ts";
 import { isFinal, type RemoteSink } from "../shared/events/sink.ts";
-import type { Observers } from "../shared/http/delivery.ts";
+import type { Observers } from "../shared/events/delivery.ts";
 import { decisionEvent, type Journal } from "../shared/journal/record.ts";
 import type { Notifier } from "../shared/notify/notifier.ts";
 import { SECOND, sleep } from "../shared/time.ts";

@@ -11,19 +11,19 @@ export type {
   Snapshot,
   WorkloadState,
 } from "./decision/snapshot.ts";
-export { consumedEntries, type Dependency, missingParts, selectionOf } from "./dependencies/dependency.ts";
-export { dependenciesOf, type OptIn } from "./dependencies/policy.ts";
-export { basisOf, digestOf } from "./digest/digest.ts";
-export { BUNDLE_CHANGED, type RerollEvent, SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "./events/types.ts";
+export { consumedEntries, type Dependency, missingParts, selectionOf } from "./sources/dependency.ts";
+export { dependenciesOf, type OptIn } from "./policy/policy.ts";
+export { basisOf, digestOf } from "./sources/digest.ts";
+export { BUNDLE_CHANGED, type RerollEvent, SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "./reconcile/event.ts";
 export { ApiError } from "./kube/api-error.ts";
-export { indexLabel } from "./labels/baseline.ts";
-export { specHash } from "./owned/intent.ts";
+export { indexLabel } from "./state/index-labels.ts";
+export { specHash } from "./bundles/intent.ts";
 export {
   InvalidObjectError,
   type KubernetesObject,
   type ObjectClient,
   UnknownKindError,
-} from "./owned/object-client.ts";
+} from "./bundles/object-client.ts";
 export {
   type Applied,
   type ApplyOptions,
@@ -31,5 +31,5 @@ export {
   applyOwned,
   type DeleteOutcome,
   deleteOwned,
-} from "./owned/owned.ts";
+} from "./bundles/owned.ts";
 export type { SourceEntry, SourceRef } from "./sources/source.ts";

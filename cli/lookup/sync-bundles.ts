@@ -1,5 +1,5 @@
-import { reconcileBundle } from "../../shared/bundle/reconcile.ts";
-import { isFailure } from "../../shared/bundle/status.ts";
+import { reconcileBundle } from "../../shared/bundles/reconcile.ts";
+import { isFailure } from "../../shared/bundles/status.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { isObjectName } from "../../shared/kube/resources.ts";
 import { createContext } from "../../shared/reconcile/context.ts";

@@ -1,6 +1,6 @@
-import { parseSelector } from "../../shared/dependencies/annotations.ts";
+import { parseSelector } from "../../shared/policy/annotations.ts";
 import { RerollError } from "../../shared/errors.ts";
-import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
+import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { parseDuration } from "../../shared/time.ts";
 import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";

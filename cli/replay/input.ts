@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { SingleBar } from "cli-progress";
-import { EVENTARC_TYPES, isAuditDelivery, readAuditBatch } from "../../shared/audit/batch.ts";
+import { EVENTARC_TYPES, isAuditDelivery, readAuditBatch } from "../../shared/events/audit/batch.ts";
 import { fromJson, jsonData } from "../../shared/events/decode.ts";
 import { translate } from "../../shared/events/translate.ts";
-import type { RerollEvent } from "../../shared/events/types.ts";
-import { Problem } from "../../shared/http/problem.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
+import { Problem } from "../../shared/events/problem.ts";
 import { readRecord } from "../../shared/journal/read.ts";
 import { DECISION, type DecisionRecord } from "../../shared/journal/record.ts";
 import type { KindTable } from "../../shared/workloads/kinds.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { stringify } from "yaml";
-import { type RerollEvent, subjectOf } from "../../shared/events/types.ts";
+import { type RerollEvent, subjectOf } from "../../shared/reconcile/event.ts";
 import { type Cell, paint, type Style } from "../lookup/output.ts";
 import { type Entry, inFull } from "./timeline.ts";
 

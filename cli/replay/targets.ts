@@ -4,7 +4,7 @@ import { nodeSinkOptions } from "../../infra/node/sink.ts";
 import { token, variable } from "../../infra/settings.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { httpSink, type RemoteSink } from "../../shared/events/sink.ts";
-import { type RerollEvent, subjectOf } from "../../shared/events/types.ts";
+import { type RerollEvent, subjectOf } from "../../shared/reconcile/event.ts";
 import type { Journal } from "../../shared/journal/record.ts";
 import { createContext } from "../../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../../shared/time.ts";

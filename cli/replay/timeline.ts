@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import { baselineOf, compare } from "../../shared/decision/compare.ts";
 import { decide } from "../../shared/decision/decide.ts";
 import { type Decision, type Inspection, isInspection } from "../../shared/decision/decision.ts";
-import { describeDecision } from "../../shared/decision/describe.ts";
+import { describeDecision } from "../../shared/decision/reasons.ts";
 import type { DependencyState, Snapshot } from "../../shared/decision/snapshot.ts";
-import { subjectOf } from "../../shared/events/types.ts";
+import { subjectOf } from "../../shared/reconcile/event.ts";
 import type { DecisionRecord } from "../../shared/journal/record.ts";
-import { describeKeys, keyChanges } from "../../shared/lookup/key-changes.ts";
+import { describeKeys, keyChanges } from "../lookup/key-changes.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 
 /** One decision, as the timeline tells it. */

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import pMap from "p-map";
-import { BUNDLES, bundleSchema, isReady } from "../../shared/bundle/bundle.ts";
-import { reconcileBundle } from "../../shared/bundle/reconcile.ts";
+import { BUNDLES, bundleSchema, isReady } from "../../shared/bundles/bundle.ts";
+import { reconcileBundle } from "../../shared/bundles/reconcile.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
-import { BUNDLE_CHANGED, type EventOf, SWEEP } from "../../shared/events/types.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
+import { BUNDLE_CHANGED, type EventOf, SWEEP } from "../../shared/reconcile/event.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
 import { unless } from "../../shared/kube/api-error.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 

@@ -1,14 +1,14 @@
 import { Hono } from "hono";
 import pMap from "p-map";
-import { EVENTARC_TYPES, readAuditBatch } from "../../shared/audit/batch.ts";
+import { EVENTARC_TYPES, readAuditBatch } from "../../shared/events/audit/batch.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { isCloudEvent, jsonData } from "../../shared/events/decode.ts";
 import type { Sink } from "../../shared/events/sink.ts";
-import { distinct, type RerollEvent } from "../../shared/events/types.ts";
-import { parseJson, readBody } from "../../shared/http/body.ts";
-import { type Observers, retryProblem } from "../../shared/http/delivery.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
-import { Problem } from "../../shared/http/problem.ts";
+import { distinct, type RerollEvent } from "../../shared/reconcile/event.ts";
+import { parseJson, readBody } from "../../shared/events/body.ts";
+import { type Observers, retryProblem } from "../../shared/events/delivery.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
+import { Problem } from "../../shared/events/problem.ts";
 
 const CONCURRENCY = 64;
 

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
-import { subjectOf } from "../../shared/events/types.ts";
-import type { Observers } from "../../shared/http/delivery.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
+import { subjectOf } from "../../shared/reconcile/event.ts";
+import type { Observers } from "../../shared/events/delivery.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
 
 /** Logs the events that a Knative Broker gave up on: their subject, never their data. A sweep makes up for them. */
 export function deadLetter(observers: Observers): FunctionApp {

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { jsonData } from "../../shared/events/decode.ts";
-import type { Observers } from "../../shared/http/delivery.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/http/event-function.ts";
+import type { Observers } from "../../shared/events/delivery.ts";
+import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
 import { readRecord } from "../../shared/journal/read.ts";
 import { DECISION } from "../../shared/journal/record.ts";
 import type { Notifier } from "../../shared/notify/notifier.ts";

@@ -1,8 +1,8 @@
-import { reads } from "../../shared/compat/options.ts";
+import { reads } from "../../shared/policy/peers.ts";
 import { type Hint, parseHint } from "../../shared/events/hint.ts";
-import { SOURCE_CHANGED } from "../../shared/events/types.ts";
-import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
-import { indexLabel, patternLabel } from "../../shared/labels/baseline.ts";
+import { SOURCE_CHANGED } from "../../shared/reconcile/event.ts";
+import { eventFunction, type FunctionApp } from "../../shared/events/event-function.ts";
+import { indexLabel, patternLabel } from "../../shared/state/index-labels.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
 import type { SourceRef } from "../../shared/sources/source.ts";

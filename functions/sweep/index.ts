@@ -1,5 +1,5 @@
-import { SWEEP } from "../../shared/events/types.ts";
-import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
+import { eventFunction, type FunctionApp } from "../../shared/events/event-function.ts";
 import { CACHED, PENDING, ROLLING } from "../../shared/names.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";

@@ -1,5 +1,5 @@
-import { WORKLOAD_CHANGED } from "../../shared/events/types.ts";
-import { eventFunction, type FunctionApp } from "../../shared/http/event-function.ts";
+import { WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
+import { eventFunction, type FunctionApp } from "../../shared/events/event-function.ts";
 import { type Context, inScope } from "../../shared/reconcile/context.ts";
 import { Convergence } from "../../shared/reconcile/convergence.ts";
 

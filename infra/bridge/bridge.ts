@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
-import type { RerollEvent } from "../../shared/events/types.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import type { Logger } from "../../shared/log.ts";
 import { type Context, everywhere } from "../../shared/reconcile/context.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../shared/workloads/kinds.ts";

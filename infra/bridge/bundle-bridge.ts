@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
-import { BUNDLE, BUNDLES, type Bundle, bundleSchema, isReady, userOf } from "../../shared/bundle/bundle.ts";
-import { fingerprint } from "../../shared/digest/fingerprint.ts";
+import { BUNDLE, BUNDLES, type Bundle, bundleSchema, isReady, userOf } from "../../shared/bundles/bundle.ts";
+import { fingerprint } from "../../shared/fingerprint.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
-import { BUNDLE_CHANGED } from "../../shared/events/types.ts";
+import { BUNDLE_CHANGED } from "../../shared/reconcile/event.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import { type Context, everywhere } from "../../shared/reconcile/context.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";

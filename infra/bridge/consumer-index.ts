@@ -1,5 +1,5 @@
 import { formatHint } from "../../shared/events/hint.ts";
-import { indexLabel, isCrossNamespace, patternLabel } from "../../shared/labels/baseline.ts";
+import { indexLabel, isCrossNamespace, patternLabel } from "../../shared/state/index-labels.ts";
 import type { SourceRef } from "../../shared/sources/source.ts";
 import type { WorkloadSummary } from "./summary.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Identity } from "../../shared/owned/object-client.ts";
+import type { Identity } from "../../shared/bundles/object-client.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { SECOND } from "../../shared/time.ts";
 import { watchIfAllowed } from "./list-watch.ts";

@@ -1,4 +1,4 @@
-import { SWEEP } from "../../shared/events/types.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
 import { matchesLabels } from "../../shared/kube/selector.ts";
 import { ENABLED } from "../../shared/names.ts";

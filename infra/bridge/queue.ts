@@ -1,7 +1,7 @@
 import { describeError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
-import { type RerollEvent, SWEEP, subjectOf } from "../../shared/events/types.ts";
-import type { Observers } from "../../shared/http/delivery.ts";
+import { type RerollEvent, SWEEP, subjectOf } from "../../shared/reconcile/event.ts";
+import type { Observers } from "../../shared/events/delivery.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import { backoff } from "../backoff.ts";
 

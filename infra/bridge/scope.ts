@@ -1,5 +1,5 @@
 import { describeError } from "../../shared/errors.ts";
-import { SWEEP } from "../../shared/events/types.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import { NAMESPACES, type Resource } from "../../shared/kube/resources.ts";
 import { POD_STATUSES } from "../../shared/sources/csi.ts";

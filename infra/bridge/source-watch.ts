@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { SOURCE_CHANGED } from "../../shared/events/types.ts";
+import { SOURCE_CHANGED } from "../../shared/reconcile/event.ts";
 import { isObjectName } from "../../shared/kube/resources.ts";
 import { KEY_SECRET } from "../../shared/names.ts";
 import { type Mount, mountSchema } from "../../shared/sources/csi.ts";

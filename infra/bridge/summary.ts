@@ -1,8 +1,8 @@
-import { fingerprint } from "../../shared/digest/fingerprint.ts";
+import { fingerprint } from "../../shared/fingerprint.ts";
 import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
-import { isIndexLabel } from "../../shared/labels/baseline.ts";
-import { parseRolling } from "../../shared/labels/markers.ts";
-import { foreignLabels } from "../../shared/labels/ownership.ts";
+import { isIndexLabel } from "../../shared/state/index-labels.ts";
+import { parseRolling } from "../../shared/state/causes.ts";
+import { foreignLabels } from "../../shared/state/ownership.ts";
 import { parseWaiting, type Waiting } from "../../shared/labels/pacing.ts";
 import {
   APPROVED,

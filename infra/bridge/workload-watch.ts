@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { SWEEP, WORKLOAD_CHANGED } from "../../shared/events/types.ts";
+import { SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
 import { labelSelectorOf } from "../../shared/workloads/list.ts";

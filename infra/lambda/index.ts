@@ -4,10 +4,10 @@ import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { dryRunSink, httpSink, type Sink } from "../../shared/events/sink.ts";
 import { makeEvent } from "../../shared/events/translate.ts";
-import { SWEEP } from "../../shared/events/types.ts";
-import type { FunctionApp } from "../../shared/http/event-function.ts";
-import { Problem } from "../../shared/http/problem.ts";
-import { serverApp } from "../../shared/http/server-app.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
+import type { FunctionApp } from "../../shared/events/event-function.ts";
+import { Problem } from "../../shared/events/problem.ts";
+import { serverApp } from "../../shared/events/server-app.ts";
 import { NO_CLUSTER } from "../../shared/kube/transport.ts";
 import { createContext } from "../../shared/reconcile/context.ts";
 import { cloudJournal, cloudSettings } from "../cloud/settings.ts";

@@ -2,7 +2,7 @@ import { createServer } from "node:http";
 import { isIPv4 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { errorCode, RerollError } from "../../shared/errors.ts";
-import type { FunctionApp } from "../../shared/http/event-function.ts";
+import type { FunctionApp } from "../../shared/events/event-function.ts";
 import { SECOND } from "../../shared/time.ts";
 
 export interface Listener {

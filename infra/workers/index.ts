@@ -1,6 +1,6 @@
 import { describeError } from "../../shared/errors.ts";
-import { SWEEP } from "../../shared/events/types.ts";
-import { Problem } from "../../shared/http/problem.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
+import { Problem } from "../../shared/events/problem.ts";
 import { jsonFormat } from "../../shared/log.ts";
 import { type Env, Invocation } from "./invocation.ts";
 import type { Task } from "./share.ts";

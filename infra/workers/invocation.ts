@@ -1,8 +1,8 @@
 import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { dryRunSink, httpSink, type RemoteSink, type Sink } from "../../shared/events/sink.ts";
-import type { RerollEvent } from "../../shared/events/types.ts";
-import { serverApp } from "../../shared/http/server-app.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
+import { serverApp } from "../../shared/events/server-app.ts";
 import { NO_CLUSTER, type Transport } from "../../shared/kube/transport.ts";
 import type { Notifier } from "../../shared/notify/notifier.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";

@@ -1,8 +1,8 @@
 import type { Sink } from "../../shared/events/sink.ts";
-import type { RerollEvent } from "../../shared/events/types.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { pagesOf } from "../../shared/workloads/list.ts";
-import type { WorkloadStore } from "../../shared/workloads/store.ts";
+import type { WorkloadStore } from "../../shared/reconcile/apply.ts";
 import { type WorkloadRef, workloadId, workloadSchema } from "../../shared/workloads/workload.ts";
 
 interface KindName {

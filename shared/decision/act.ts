@@ -1,4 +1,4 @@
-import { formatRolling, packCauses, type Rolling } from "../labels/markers.ts";
+import { formatRolling, packCauses, type Rolling } from "../state/causes.ts";
 import { formatHistory } from "../labels/pacing.ts";
 import { CAUSE, CONFIG_HASH, HISTORY, ROLLED_AT, ROLLING } from "../names.ts";
 import type { Strategy } from "../pacing/settings.ts";

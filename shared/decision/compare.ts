@@ -1,7 +1,7 @@
-import { fingerprint } from "../digest/fingerprint.ts";
+import { fingerprint } from "../fingerprint.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import { type Baseline, formatBaseline, formatPlaceholder, parseBaseline } from "../labels/baseline.ts";
-import { isCause, type Pending, parsePending, parseRolling, type Rolling } from "../labels/markers.ts";
+import { type Baseline, formatBaseline, formatPlaceholder, parseBaseline } from "../state/index-labels.ts";
+import { isCause, type Pending, parsePending, parseRolling, type Rolling } from "../state/causes.ts";
 import {
   type Flight,
   type History,

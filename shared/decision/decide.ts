@@ -1,6 +1,6 @@
-import { isNewerFormat } from "../labels/baseline.ts";
-import { formatRolling } from "../labels/markers.ts";
-import { sameLabels } from "../labels/ownership.ts";
+import { isNewerFormat } from "../state/index-labels.ts";
+import { formatRolling } from "../state/causes.ts";
+import { sameLabels } from "../state/ownership.ts";
 import { HELD, HISTORY, ROLLING } from "../names.ts";
 import { payRoll } from "./act.ts";
 import { type Comparison, causesOf, indexLabels, kept, sourcesOf } from "./compare.ts";

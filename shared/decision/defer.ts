@@ -1,4 +1,4 @@
-import { fingerprint } from "../digest/fingerprint.ts";
+import { fingerprint } from "../fingerprint.ts";
 import { formatWaiting } from "../labels/pacing.ts";
 import { APPROVED, HELD, HISTORY, PENDING, ROLLING, WAITING } from "../names.ts";
 import { type Comparison, causesOf, contentOf, indexLabels, kept, sourcesOf } from "./compare.ts";

@@ -1,4 +1,4 @@
-import type { Rolling } from "../labels/markers.ts";
+import type { Rolling } from "../state/causes.ts";
 import { wholeSecond } from "../time.ts";
 import type { Comparison } from "./compare.ts";
 import { type Inspection, inspect } from "./decision.ts";

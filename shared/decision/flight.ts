@@ -1,5 +1,5 @@
 import type { StringMap } from "../kube/metadata.ts";
-import { packCauses } from "../labels/markers.ts";
+import { packCauses } from "../state/causes.ts";
 import { type Flight, formatFlight, NO_CAUSES } from "../labels/pacing.ts";
 import { IN_FLIGHT } from "../names.ts";
 import { wholeSecond } from "../time.ts";

@@ -1,4 +1,4 @@
-import type { Rolling } from "../labels/markers.ts";
+import type { Rolling } from "../state/causes.ts";
 import { ROLLOUT } from "../names.ts";
 import { SECOND, wholeSecond } from "../time.ts";
 import type { Comparison } from "./compare.ts";

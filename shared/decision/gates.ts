@@ -1,7 +1,7 @@
 import { type GateReason, tagOf } from "../labels/pacing.ts";
 import { APPROVED } from "../names.ts";
 import { inFlightLimit, windowMistake } from "../pacing/settings.ts";
-import { nextOpening, parseWindows } from "../pacing/window.ts";
+import { nextOpening, parseWindows } from "../policy/window.ts";
 import { breakerEnd } from "./breaker.ts";
 import { type Comparison, contentOf, sourcesOf } from "./compare.ts";
 import { type Inspection, inspect } from "./decision.ts";

@@ -1,5 +1,5 @@
-import { isIndexLabel } from "../labels/baseline.ts";
-import { sameLabels } from "../labels/ownership.ts";
+import { isIndexLabel } from "../state/index-labels.ts";
+import { sameLabels } from "../state/ownership.ts";
 import { MINUTE, SECOND } from "../time.ts";
 import { type Decision, type Inspection, inspect, type SkipReason } from "./decision.ts";
 import type { Evidence, Snapshot } from "./snapshot.ts";

@@ -2,7 +2,7 @@ import { parseFlight, parseWaiting } from "../labels/pacing.ts";
 import { HELD, IN_FLIGHT, WAITING } from "../names.ts";
 import { causesOf, compare, sourcesOf } from "./compare.ts";
 import type { Decision } from "./decision.ts";
-import { describeReason } from "./describe.ts";
+import { describeReason } from "./reasons.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 // Each of these is a move of a label. The write is conditional, so however many instances race and

@@ -1,7 +1,7 @@
 import type { StringMap } from "../kube/metadata.ts";
-import { parseBaseline } from "../labels/baseline.ts";
-import { isCause, packCauses } from "../labels/markers.ts";
-import { sameLabels } from "../labels/ownership.ts";
+import { parseBaseline } from "../state/index-labels.ts";
+import { isCause, packCauses } from "../state/causes.ts";
+import { sameLabels } from "../state/ownership.ts";
 import { CACHED, IMMUTABLE } from "../names.ts";
 import { type Comparison, compare, ownLabel, sourcesOf } from "./compare.ts";
 import { type Decision, type Inspection, inspect, isInspection } from "./decision.ts";

@@ -1,4 +1,4 @@
-import { formatPending, packCauses } from "../labels/markers.ts";
+import { formatPending, packCauses } from "../state/causes.ts";
 import { HELD } from "../names.ts";
 import { SECOND, wholeSecond } from "../time.ts";
 import { type Comparison, causesOf, changedAt, ownLabel, sourcesOf } from "./compare.ts";

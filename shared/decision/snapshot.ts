@@ -1,4 +1,4 @@
-import type { OptIn } from "../dependencies/policy.ts";
+import type { OptIn } from "../policy/policy.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import type { Flight } from "../labels/pacing.ts";
 import type { PacingSettings, Schedule, Strategy } from "../pacing/settings.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { parseBase64, parseJson, parseOrRefuse } from "../http/body.ts";
-import { Problem } from "../http/problem.ts";
+import { parseBase64, parseJson, parseOrRefuse } from "./body.ts";
+import { Problem } from "./problem.ts";
 import { decodeHeaderValue } from "./header-value.ts";
 
 // The `cloudevents` package is not used for reading: it invents a missing `id`, refuses a mixed-case

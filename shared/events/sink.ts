@@ -1,13 +1,13 @@
 import * as z from "zod";
 import { errorCode, RerollError } from "../errors.ts";
-import type { FunctionApp } from "../http/event-function.ts";
-import { pauseFor } from "../http/retry-after.ts";
+import type { FunctionApp } from "./event-function.ts";
+import { pauseFor } from "../retry-after.ts";
 import { tryJson } from "../json.ts";
 import type { Logger } from "../log.ts";
 import { MINUTE, sleep } from "../time.ts";
 import { encodeEvent, type HttpMessage, toCloudEvent } from "./encode.ts";
 import { HINT_ATTRIBUTE } from "./hint.ts";
-import { type RerollEvent, subjectOf } from "./types.ts";
+import { type RerollEvent, subjectOf } from "../reconcile/event.ts";
 
 /** Delivers one event. It resolves to whether to try again, and a rejection means that too. */
 export type Sink = (event: RerollEvent) => Promise<"done" | "retry">;

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { BUNDLE } from "../bundle/bundle.ts";
-import { parseOrRefuse } from "../http/body.ts";
-import { Problem } from "../http/problem.ts";
+import { BUNDLE } from "../bundles/bundle.ts";
+import { parseOrRefuse } from "./body.ts";
+import { Problem } from "./problem.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
 import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
 import { jsonData, type ReceivedEvent } from "./decode.ts";
@@ -14,7 +14,7 @@ import {
   SOURCE_CHANGED,
   SWEEP,
   WORKLOAD_CHANGED,
-} from "./types.ts";
+} from "../reconcile/event.ts";
 
 const API_SERVER_SOURCE = /^dev\.knative\.apiserver\.(?:ref|resource)\.(add|update|delete)$/;
 const PING_SOURCE = "dev.knative.sources.ping";

@@ -1,11 +1,11 @@
 import * as z from "zod";
 import type { Decision } from "../decision/decision.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
-import type { OptIn } from "../dependencies/policy.ts";
+import type { OptIn } from "../policy/policy.ts";
 import { makeEvent } from "../events/translate.ts";
-import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../events/types.ts";
-import { parseOrRefuse } from "../http/body.ts";
-import { Problem } from "../http/problem.ts";
+import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../reconcile/event.ts";
+import { parseOrRefuse } from "../events/body.ts";
+import { Problem } from "../events/problem.ts";
 import { stringMap } from "../kube/metadata.ts";
 import { STRATEGIES } from "../pacing/settings.ts";
 import { BLOCKERS } from "../workloads/progress.ts";

@@ -1,7 +1,7 @@
 import type { Decision } from "../decision/decision.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import type { StructuredEvent } from "../events/encode.ts";
-import type { RerollEvent } from "../events/types.ts";
+import type { RerollEvent } from "../reconcile/event.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 
 export const DECISION = "dev.reroll.decision";

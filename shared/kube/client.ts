@@ -1,6 +1,6 @@
 import pThrottle from "p-throttle";
 import * as z from "zod";
-import { pauseFor } from "../http/retry-after.ts";
+import { pauseFor } from "../retry-after.ts";
 import { tryJson } from "../json.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { FIELD_MANAGER } from "../names.ts";

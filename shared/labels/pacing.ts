@@ -1,4 +1,4 @@
-import { fingerprint } from "../digest/fingerprint.ts";
+import { fingerprint } from "../fingerprint.ts";
 import { SECOND } from "../time.ts";
 
 const GATE_REASONS = [

@@ -1,4 +1,4 @@
-import { parseBoolean, quote, splitList } from "../dependencies/annotations.ts";
+import { parseBoolean, quote, splitList } from "../policy/annotations.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import {
   AFTER,
@@ -12,7 +12,7 @@ import {
   WINDOW,
 } from "../names.ts";
 import { LONGEST_SETTING, parseDuration } from "../time.ts";
-import { parseWindows } from "./window.ts";
+import { parseWindows } from "../policy/window.ts";
 
 export const STRATEGIES = ["rollout", "evict", "restart", "run-job"] as const;
 export type Strategy = (typeof STRATEGIES)[number];

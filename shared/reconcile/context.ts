@@ -1,6 +1,6 @@
-import type { SourceOptions } from "../dependencies/source-policy.ts";
-import { KeyStore } from "../digest/key.ts";
-import type { RerollEvent } from "../events/types.ts";
+import type { SourceOptions } from "../policy/source-policy.ts";
+import { KeyStore } from "../sources/key.ts";
+import type { RerollEvent } from "./event.ts";
 import type { Journal } from "../journal/record.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Requirement } from "../kube/selector.ts";
@@ -9,7 +9,7 @@ import type { Logger } from "../log.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { Catalog, type KindOptions } from "../workloads/catalog.ts";
 import { dryRunStore } from "../workloads/dry-run-store.ts";
-import { createWorkloadStore, type WorkloadStore } from "../workloads/store.ts";
+import { createWorkloadStore, type WorkloadStore } from "./apply.ts";
 
 export interface Options extends SourceOptions, KindOptions {
   /** The namespaces to act in. Empty is the whole cluster. */

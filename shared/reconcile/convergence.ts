@@ -1,6 +1,6 @@
 import { LONGEST_WAIT } from "../decision/settle.ts";
 import { describeError, RerollError } from "../errors.ts";
-import type { RerollEvent } from "../events/types.ts";
+import type { RerollEvent } from "./event.ts";
 import { PENDING } from "../names.ts";
 import { SECOND, sleep } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
@@ -8,7 +8,7 @@ import { type Workload, type WorkloadRef, workloadId } from "../workloads/worklo
 import type { Context } from "./context.ts";
 import { forEachJob, type Job, type RequestContext, type Visit, visitOf } from "./jobs.ts";
 import { playRound } from "./play-round.ts";
-import { Round, type Sighting } from "./round.ts";
+import { Round, type Sighting } from "./reads.ts";
 import { listWaiters, MovedQueues } from "./waiters.ts";
 
 const LONGEST_WAIT_WHEN_STOPPING = 3 * SECOND;

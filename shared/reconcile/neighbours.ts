@@ -1,14 +1,14 @@
 import { causesOf, compare, ownLabel, sourcesOf } from "../decision/compare.ts";
 import type { Queue, Snapshot, Upstream } from "../decision/snapshot.ts";
-import { quote } from "../dependencies/annotations.ts";
-import { policyOf } from "../dependencies/policy.ts";
-import { isCause } from "../labels/markers.ts";
+import { quote } from "../policy/annotations.ts";
+import { policyOf } from "../policy/policy.ts";
+import { isCause } from "../state/causes.ts";
 import { parseFlight, parseWaiting, tagOf } from "../labels/pacing.ts";
 import { AFTER, IN_FLIGHT, WAITING } from "../names.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { observe } from "./observe.ts";
-import type { Round } from "./round.ts";
+import type { Round } from "./reads.ts";
 import { declarationOf } from "./subject.ts";
 
 // What the gates need to know of other workloads.

@@ -1,11 +1,11 @@
 import type { Decision } from "../decision/decision.ts";
-import { describeDecision } from "../decision/describe.ts";
+import { describeDecision } from "../decision/reasons.ts";
 import { beginsHold, haltOf, reachesGate } from "../decision/milestones.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
-import { type RerollEvent, SOURCE_CHANGED } from "../events/types.ts";
+import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
 import { controllerOf } from "../kube/metadata.ts";
-import { parseRolling } from "../labels/markers.ts";
-import { likelyWriter } from "../labels/ownership.ts";
+import { parseRolling } from "../state/causes.ts";
+import { likelyWriter } from "../state/ownership.ts";
 import { CACHED, ROLLING } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
 import type { Blocker } from "../workloads/progress.ts";

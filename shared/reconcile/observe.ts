@@ -5,14 +5,14 @@ import {
   isConsumed,
   missingParts,
   selectionOf,
-} from "../dependencies/dependency.ts";
-import type { Policy } from "../dependencies/policy.ts";
-import { type SourcePolicy, sourcePolicy } from "../dependencies/source-policy.ts";
-import { basisOf, digestOf } from "../digest/digest.ts";
-import type { DigestKey } from "../digest/key.ts";
+} from "../sources/dependency.ts";
+import type { Policy } from "../policy/policy.ts";
+import { type SourcePolicy, sourcePolicy } from "../policy/source-policy.ts";
+import { basisOf, digestOf } from "../sources/digest.ts";
+import type { DigestKey } from "../sources/key.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import { indexLabel, parseBaseline, patternLabel } from "../labels/baseline.ts";
-import { foreignLabels, stateLabels } from "../labels/ownership.ts";
+import { indexLabel, parseBaseline, patternLabel } from "../state/index-labels.ts";
+import { foreignLabels, stateLabels } from "../state/ownership.ts";
 import { parseWaiting } from "../labels/pacing.ts";
 import { CONFIG_HASH, ROLLED_AT, ROLLOUT, WAITING } from "../names.ts";
 import { lastWrite } from "../sources/read.ts";
@@ -21,7 +21,7 @@ import { MINUTE } from "../time.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { type Reading, readDependency } from "./readings.ts";
-import type { Round } from "./round.ts";
+import type { Round } from "./reads.ts";
 import { readSubject, type Subject } from "./subject.ts";
 
 /** As for a Deployment. */

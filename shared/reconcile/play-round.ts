@@ -3,10 +3,10 @@ import { ApiError, hasStatus } from "../kube/api-error.ts";
 import { IN_FLIGHT } from "../names.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { resolveReference } from "../workloads/workload-ref.ts";
-import { type Evaluation, evaluate } from "./evaluate.ts";
+import { type Evaluation, evaluate } from "./reconcile.ts";
 import { forEachJob, type Job, type RequestContext, type Visit } from "./jobs.ts";
 import { warnAbout } from "./report.ts";
-import type { Round } from "./round.ts";
+import type { Round } from "./reads.ts";
 import { stillCapped } from "./waiters.ts";
 
 const MAX_RACES = 5;

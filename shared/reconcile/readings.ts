@@ -1,7 +1,7 @@
 import { toBase64 } from "../bytes.ts";
-import { type Dependency, missingParts, withMounts } from "../dependencies/dependency.ts";
-import { allows } from "../dependencies/source-policy.ts";
-import { fingerprint } from "../digest/fingerprint.ts";
+import { type Dependency, missingParts, withMounts } from "../sources/dependency.ts";
+import { allows } from "../policy/source-policy.ts";
+import { fingerprint } from "../fingerprint.ts";
 import { unless } from "../kube/api-error.ts";
 import { ALLOW_NAMESPACES } from "../names.ts";
 import { agreement } from "../sources/csi.ts";
@@ -9,7 +9,7 @@ import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import { readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { type Context, inScope } from "./context.ts";
-import type { Round, SourceReading } from "./round.ts";
+import type { Round, SourceReading } from "./reads.ts";
 
 /** A source as one workload gets to see it. */
 export interface Reading extends SourceReading {

@@ -2,7 +2,7 @@ import type { Decision } from "../decision/decision.ts";
 import { recentRelabels, relabels, writes } from "../decision/guards.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import { describeError } from "../errors.ts";
-import { subjectOf } from "../events/types.ts";
+import { subjectOf } from "./event.ts";
 import type { Fields } from "../log.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { EventContext } from "./context.ts";

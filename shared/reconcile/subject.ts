@@ -1,26 +1,26 @@
-import { BUNDLE } from "../bundle/bundle.ts";
-import { matchPattern } from "../compat/patterns.ts";
-import { parseBoolean } from "../dependencies/annotations.ts";
-import { isConsumed } from "../dependencies/dependency.ts";
+import { BUNDLE } from "../bundles/bundle.ts";
+import { matchPattern } from "../policy/patterns.ts";
+import { parseBoolean } from "../policy/annotations.ts";
+import { isConsumed } from "../sources/dependency.ts";
 import {
   type Declaration,
   type OptIn,
   type Policy,
   policyOf,
   type Surroundings,
-} from "../dependencies/policy.ts";
+} from "../policy/policy.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { groupOf } from "../kube/resources.ts";
 import { matchesLabels } from "../kube/selector.ts";
-import { indexLabel } from "../labels/baseline.ts";
-import { foreignLabels, stateLabels } from "../labels/ownership.ts";
+import { indexLabel } from "../state/index-labels.ts";
+import { foreignLabels, stateLabels } from "../state/ownership.ts";
 import { ENABLED, STRATEGY } from "../names.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
 import { KNATIVE_REVISION } from "../workloads/kinds.ts";
 import { hasTemplate, type Workload, workloadId } from "../workloads/workload.ts";
 import { referenceOf } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
-import type { Round } from "./round.ts";
+import type { Round } from "./reads.ts";
 
 /** A workload with what it asks for. Finding it out reads no source's content. */
 export interface Subject {

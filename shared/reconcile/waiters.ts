@@ -1,8 +1,8 @@
 import { installationPools } from "../decision/gates.ts";
 import { type GateReason, parseWaiting } from "../labels/pacing.ts";
 import { WAITING } from "../names.ts";
-import { fairOrder } from "../pacing/fair-order.ts";
-import type { Slots } from "../pacing/slots.ts";
+import { fairOrder } from "./fair-order.ts";
+import type { Slots } from "./slots.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { type EventContext, everywhere, type Options } from "./context.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Evidence } from "../decision/snapshot.ts";
-import { fingerprint } from "../digest/fingerprint.ts";
+import { fingerprint } from "../fingerprint.ts";
 import { unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { metadataOnly, timestamp } from "../kube/metadata.ts";

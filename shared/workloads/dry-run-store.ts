@@ -1,9 +1,9 @@
 import { ApiError } from "../kube/api-error.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
-import { isStateLabel, sameLabels, stateLabels } from "../labels/ownership.ts";
+import { isStateLabel, sameLabels, stateLabels } from "../state/ownership.ts";
 import { IN_FLIGHT, ROLLING } from "../names.ts";
-import type { WorkloadStore } from "./store.ts";
+import type { WorkloadStore } from "../reconcile/apply.ts";
 import type { Workload } from "./workload.ts";
 
 /**

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Holder, PodEvidence } from "../decision/snapshot.ts";
-import { mountedVolumes, podSpecSchema, referencesOf } from "../dependencies/pod-spec.ts";
+import { mountedVolumes, podSpecSchema, referencesOf } from "./pod-spec.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { controllerOf, type Metadata, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";

@@ -3,7 +3,7 @@ import { unless } from "../kube/api-error.ts";
 import { isObjectName } from "../kube/resources.ts";
 import { ROLLOUT } from "../names.ts";
 import { ARGO_ROLLOUT, BUILT_IN_KINDS } from "./kinds.ts";
-import type { WorkloadStore } from "./store.ts";
+import type { WorkloadStore } from "../reconcile/apply.ts";
 import { valueAt, type Workload, type WorkloadRef, workloadId } from "./workload.ts";
 
 const refSchema = z.object({

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { type PodSpec, podSpecSchema } from "../dependencies/pod-spec.ts";
-import { fingerprint } from "../digest/fingerprint.ts";
+import { type PodSpec, podSpecSchema } from "./pod-spec.ts";
+import { fingerprint } from "../fingerprint.ts";
 import { type Metadata, metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
 import { groupOf, type Target } from "../kube/resources.ts";
 import { TEMPLATE_HASH, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";

@@ -1,9 +1,9 @@
 import { audit } from "../../functions/audit/index.ts";
 import { deadLetter } from "../../functions/dead-letter/index.ts";
 import { prometheus } from "../../infra/node/prometheus.ts";
-import { EVENT_DATA } from "../../shared/events/types.ts";
-import { eventFunction } from "../../shared/http/event-function.ts";
-import { serverApp } from "../../shared/http/server-app.ts";
+import { EVENT_DATA } from "../../shared/reconcile/event.ts";
+import { eventFunction } from "../../shared/events/event-function.ts";
+import { serverApp } from "../../shared/events/server-app.ts";
 import { createLogger, jsonFormat } from "../../shared/log.ts";
 
 /** Sends one request to the HTTP layer, behind which each event is only noted. `fail` makes its handling fail. */

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { fingerprint } from "../../shared/digest/fingerprint.ts";
+import { fingerprint } from "../../shared/fingerprint.ts";
 import { ago, baseline, dependency, NOW, pacing, snapshot } from "./snapshots.ts";
 
 // Snapshots with every gate, strategy and marker. Labels are spelled out here as format 1 has them, and not

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { decide } from "../../shared/decision/decide.ts";
-import { formatBaseline } from "../../shared/labels/baseline.ts";
+import { formatBaseline } from "../../shared/state/index-labels.ts";
 import { readPacing } from "../../shared/pacing/settings.ts";
 
 export const NOW = Date.parse("2030-01-01T12:00:00Z");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { bundleSchema, isReady } from "../../shared/bundle/bundle.ts";
-import { entriesOf } from "../../shared/bundle/entries.ts";
+import { bundleSchema, isReady } from "../../shared/bundles/bundle.ts";
+import { entriesOf } from "../../shared/bundles/entries.ts";
 import { specHash } from "../../shared/index.ts";
 import fixture from "../fixtures/bundle-v1alpha1.json" with { type: "json" };
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { matchPattern } from "../../shared/compat/patterns.ts";
-import { isConsumed } from "../../shared/dependencies/dependency.ts";
-import { policyOf } from "../../shared/dependencies/policy.ts";
+import { matchPattern } from "../../shared/policy/patterns.ts";
+import { isConsumed } from "../../shared/sources/dependency.ts";
+import { policyOf } from "../../shared/policy/policy.ts";
 import { matchesLabels, parseLabelSelector } from "../../shared/kube/selector.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readSettings } from "../../shared/dependencies/annotations.ts";
-import { mergeReferences, missingParts, selectionOf } from "../../shared/dependencies/dependency.ts";
-import { podSpecSchema, referencesOf } from "../../shared/dependencies/pod-spec.ts";
+import { readSettings } from "../../shared/policy/annotations.ts";
+import { mergeReferences, missingParts, selectionOf } from "../../shared/sources/dependency.ts";
+import { podSpecSchema, referencesOf } from "../../shared/workloads/pod-spec.ts";
 import { configKey } from "../support/manifests.ts";
 
 const settings = (annotations) => readSettings({ annotations, labels: {} });

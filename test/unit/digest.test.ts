@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { basisOf, digestOf } from "../../shared/digest/digest.ts";
-import { formatBaseline, indexLabel, parseBaseline } from "../../shared/labels/baseline.ts";
+import { basisOf, digestOf } from "../../shared/sources/digest.ts";
+import { formatBaseline, indexLabel, parseBaseline } from "../../shared/state/index-labels.ts";
 import {
   formatPending,
   formatRolling,
@@ -9,7 +9,7 @@ import {
   packCauses,
   parsePending,
   parseRolling,
-} from "../../shared/labels/markers.ts";
+} from "../../shared/state/causes.ts";
 
 fc.configureGlobal({ seed: 20261225, numRuns: 500 });
 

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { decodeEvents } from "../../shared/events/decode.ts";
 import { encodeEvent } from "../../shared/events/encode.ts";
 import { decodeHeaderValue } from "../../shared/events/header-value.ts";
-import { Problem } from "../../shared/http/problem.ts";
+import { Problem } from "../../shared/events/problem.ts";
 import { request } from "../support/apps.ts";
 import { binary, envelope, json } from "../support/feeds.ts";
 

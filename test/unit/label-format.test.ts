@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseBaseline } from "../../shared/labels/baseline.ts";
+import { parseBaseline } from "../../shared/state/index-labels.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
 import { SOURCE_SCHEMAS } from "../../shared/sources/read.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fairOrder } from "../../shared/pacing/fair-order.ts";
+import { fairOrder } from "../../shared/reconcile/fair-order.ts";
 import { inFlightLimit, readPacing } from "../../shared/pacing/settings.ts";
 import {
   ago,

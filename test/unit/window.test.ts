@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nextOpening, parseWindows } from "../../shared/pacing/window.ts";
+import { nextOpening, parseWindows } from "../../shared/policy/window.ts";
 
 const opens = (text, now) =>
   new Date(nextOpening(parseWindows(text), Date.parse(now))).toISOString().slice(0, 16);

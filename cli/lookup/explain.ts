@@ -1,0 +1,169 @@
+import { unheeded } from "./unheeded.ts";
+import { compare } from "../../shared/decision/compare.ts";
+import { describeDecision, describeOptIn } from "../../shared/decision/reasons.ts";
+import type { Snapshot } from "../../shared/decision/snapshot.ts";
+import { parseBoolean, SETTINGS } from "../../shared/policy/annotations.ts";
+import { type Dependency, isConsumed, referencesToShow } from "../../shared/sources/dependency.ts";
+import { sourcePolicy } from "../../shared/policy/source-policy.ts";
+import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../../shared/names.ts";
+import { inFlightLimit } from "../../shared/pacing/settings.ts";
+import { predecessors } from "../../shared/reconcile/neighbours.ts";
+import type { Subject } from "../../shared/reconcile/subject.ts";
+import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
+import { isoSecond } from "../../shared/time.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
+import { asOptedIn, type Lookup } from "./lookup.ts";
+import { type Status, statusOf } from "./status.ts";
+
+export interface Use {
+  /** `*` is every key. */
+  key: string;
+  place: string;
+  optional: boolean;
+}
+
+export interface WorkloadExplanation {
+  namespace: string;
+  workload: string;
+  optIn: { enabled: boolean | null; rule: string; detail: string };
+  status: Pick<Status, "state" | "estimate" | "detail" | "reason" | "until">;
+  /** What a function would decide now. */
+  now: { action: string; reason: string; detail: string };
+  lastRoll: { at: string; cause: string } | null;
+  dependencies: { source: string; state: string; keys: string[]; references: Use[] }[];
+  noEffect: string[];
+  notes: string[];
+}
+
+export interface SourceExplanation {
+  namespace: string;
+  source: string;
+  state: "present" | "missing" | "ignored";
+  /** How many of its consumers may roll at once, if it sets a limit. */
+  maxInFlight?: number | undefined;
+  consumers: { workload: string; rolls: boolean; detail: string; references: Use[] }[];
+}
+
+function usesOf(dependency: Dependency): Use[] {
+  return referencesToShow(dependency).map(({ key, place, required }) => ({
+    key: key ?? "*",
+    place,
+    optional: !required,
+  }));
+}
+
+function stateOf(snapshot: Snapshot, source: string): string {
+  const { dependencies, changed, unseen } = compare(snapshot);
+  const dependency = dependencies.find((each) => each.source === source);
+  if (!dependency) return "excluded";
+  if (dependency.missing.length > 0) return `missing ${dependency.missing.join(", ")}`;
+  if (dependency.ignored) return "ignored";
+  if (changed.includes(dependency)) return "changed";
+  return unseen.includes(dependency) ? "no baseline" : "unchanged";
+}
+
+/** Settings that are well written, and still do nothing. */
+async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject): Promise<string[]> {
+  const places = [workload.metadata, workload.template.metadata];
+  const keys = [...new Set(places.flatMap(({ annotations }) => Object.keys(annotations)))];
+  const lines = unheeded(workload, policy, lookup.context.options);
+  if (!optIn.enabled) {
+    lines.push(
+      ...SETTINGS.filter((key) => key !== ENABLED && keys.includes(key)).map(
+        (key) => `${key} does nothing while the workload is not opted in.`,
+      ),
+    );
+    if (places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
+      lines.push(`${ENABLED}: "true" loses to the "false" beside it.`);
+  }
+  lines.push(...(await predecessors(lookup.context, lookup.round, workload)).mistakes);
+  for (const { key, ...source } of policy.exclusions) {
+    const references =
+      policy.dependencies.find((each) => sourceId(each) === sourceId(source))?.references ?? [];
+    const matches = references.some((each) => key === null || each.key === null || each.key === key);
+    if (!matches && keys.includes(EXCLUDE))
+      lines.push(
+        `${EXCLUDE}: ${sourceId(source)}${key ? `:${key}` : ""} matches nothing that the workload consumes.`,
+      );
+  }
+  for (const dependency of policy.dependencies.filter(({ references }) =>
+    references.some(({ place }) => place === DEPENDS_ON),
+  )) {
+    const { source } = await lookup.round.source(workload.namespace, dependency);
+    if (!source) lines.push(`${DEPENDS_ON}: ${sourceId(dependency)} does not exist.`);
+  }
+  return lines;
+}
+
+export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
+  const { workload, policy, optIn } = subject;
+  const ifOptedIn = await lookup.assess(asOptedIn(subject));
+  const { snapshot, mistakes } = ifOptedIn;
+  const { decision } = optIn.enabled ? ifOptedIn : await lookup.assess(subject);
+  const { namespace, workload: id, ...status } = await statusOf(lookup, subject, ifOptedIn);
+  const { lastRoll } = snapshot.workload;
+  return {
+    namespace,
+    workload: id,
+    optIn: { ...optIn, detail: describeOptIn(optIn) },
+    status,
+    now: { action: decision.action, reason: decision.reason, detail: describeDecision(decision) },
+    lastRoll: lastRoll && {
+      at: isoSecond(lastRoll.at),
+      cause: workload.template.metadata.annotations[CAUSE] ?? "",
+    },
+    dependencies: policy.dependencies.map((dependency) => {
+      const source = sourceId(dependency);
+      const keys = Object.keys(snapshot.dependencies.find((each) => each.source === source)?.keys ?? {});
+      return { source, state: stateOf(snapshot, source), keys: keys.sort(), references: usesOf(dependency) };
+    }),
+    noEffect: [...mistakes, ...(await idleSettings(lookup, subject))],
+    notes: lookup.noKey
+      ? [`No baseline can be compared, since ${lookup.noKey}. The state is an estimate.`]
+      : [],
+  };
+}
+
+/** Lists every workload that names the source, whether or not reroll tracks it. */
+export async function explainSource(
+  lookup: Lookup,
+  namespace: string,
+  ref: SourceRef,
+): Promise<SourceExplanation> {
+  const subjects = await lookup.list(namespace);
+  const { source } = await lookup.round.source(namespace, ref);
+  const { options } = lookup.context;
+  const { ignored, maxInFlight: limit } = sourcePolicy(
+    { ...ref, references: [], excludedKeys: [] },
+    source,
+    options,
+  );
+  const consumers = subjects.flatMap(({ workload, policy, optIn }) => {
+    const dependency = policy.dependencies.find((each) => sourceId(each) === sourceId(ref));
+    if (!dependency) return [];
+    const obstacle =
+      (!optIn.enabled && describeOptIn(optIn)) ||
+      (!isConsumed(dependency) &&
+        (policy.exclusions.some((each) => sourceId(each) === sourceId(ref))
+          ? "it excludes this source"
+          : "its annotations do not cover this source")) ||
+      sourcePolicy(dependency, source, options).ignored;
+    return [
+      {
+        workload: workloadId(workload),
+        rolls: !obstacle,
+        detail: obstacle || describeOptIn(optIn),
+        references: usesOf(dependency),
+      },
+    ];
+  });
+  return {
+    namespace,
+    source: sourceId(ref),
+    state: ignored ? "ignored" : source ? "present" : "missing",
+    maxInFlight: limit
+      ? (inFlightLimit(limit, consumers.filter(({ rolls }) => rolls).length) ?? 1)
+      : undefined,
+    consumers,
+  };
+}

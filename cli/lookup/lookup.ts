@@ -1,0 +1,100 @@
+import { randomBytes } from "node:crypto";
+import pMap from "p-map";
+import type { Decision } from "../../shared/decision/decision.ts";
+import { type DigestKey, KeyStore } from "../../shared/sources/key.ts";
+import { RerollError } from "../../shared/errors.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
+import { hasStatus } from "../../shared/kube/api-error.ts";
+import type { Transport } from "../../shared/kube/transport.ts";
+import { parsePending } from "../../shared/state/causes.ts";
+import type { Logger } from "../../shared/log.ts";
+import { KEY_SECRET, PENDING } from "../../shared/names.ts";
+import { assess } from "../../shared/reconcile/evidence.ts";
+import { createContext, type EventContext, type Options } from "../../shared/reconcile/context.ts";
+import { type Observation, observe } from "../../shared/reconcile/observe.ts";
+import { Round } from "../../shared/reconcile/reads.ts";
+import { readSubject, type Subject } from "../../shared/reconcile/subject.ts";
+import { type Workload, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
+import { resolveReference } from "../../shared/workloads/workload-ref.ts";
+
+export type Assessment = Observation & { decision: Decision };
+
+export const CONCURRENCY = 8;
+
+/** A read-only view of a cluster, through the code that the functions decide with. */
+export class Lookup {
+  readonly context: EventContext;
+  /** Why baselines cannot be compared, if they cannot. A made-up key then stands in for the real one. */
+  readonly noKey: string | undefined;
+  readonly round: Round;
+
+  private constructor(context: EventContext, noKey: string | undefined) {
+    this.context = context;
+    this.noKey = noKey;
+    this.round = new Round(context);
+  }
+
+  static async open(
+    transport: Transport,
+    options: Omit<Options, "dryRun" | "namespaces">,
+    log: Logger,
+  ): Promise<Lookup> {
+    const base = createContext(
+      transport,
+      { ...options, namespaces: [], dryRun: true, inferAll: true },
+      { log },
+    );
+    const found = await new KeyStore(base.api, options.keyNamespace, true).find().catch((error: unknown) => {
+      if (hasStatus(error, 403)) return null;
+      throw error;
+    });
+    const key = found ?? { bytes: randomBytes(32), createdAt: base.api.now() };
+    const read = async (): Promise<DigestKey> => key;
+    const event = { type: SWEEP, data: {} } as const;
+    const context = { ...base, keys: { read, cached: read }, event, workloads: base.workloadsFor(event) };
+    const secret = `the Secret ${options.keyNamespace}/${KEY_SECRET}`;
+    const why =
+      found === null ? `you may not read ${secret}` : `${secret} does not exist (see --key-namespace)`;
+    return new Lookup(context, found ? undefined : why);
+  }
+
+  async get(ref: WorkloadRef): Promise<Subject> {
+    const kind = (await this.context.kinds.named(ref.kind)) ?? ref.kind;
+    const workload = await this.context.workloads.get({ ...ref, kind });
+    if (!workload) throw new RerollError(`There is no ${workloadId(ref)} in namespace ${ref.namespace}.`);
+    return this.#subject(workload);
+  }
+
+  /** The named workloads, or else all in a namespace, or else all in the cluster. */
+  async list(namespace: string | undefined, named: WorkloadRef[] = []): Promise<Subject[]> {
+    if (named.length > 0) return Promise.all(named.map((ref) => this.get(ref)));
+    const workloads: Workload[] = [];
+    for (const kind of await this.context.kinds.served()) {
+      for await (const page of this.context.workloads.pages(kind, namespace)) workloads.push(...page);
+    }
+    workloads.sort((a, b) => a.namespace.localeCompare(b.namespace));
+    const subjects = await pMap(workloads, (workload) => this.#subject(workload), {
+      concurrency: CONCURRENCY,
+    });
+    // A Rollout and the object that it refers to are one workload. The Rollout comes later, and knows more.
+    return [...new Map(subjects.map((subject) => [subject.workload.metadata.uid, subject])).values()];
+  }
+
+  /** What a function would decide now. */
+  async assess(subject: Subject): Promise<Assessment> {
+    const { workload } = subject;
+    const observation = await observe(this.context, this.round, workload, { subject });
+    const { snapshot } = observation;
+    snapshot.settle = parsePending(snapshot.workload.labels[PENDING])?.settle ?? snapshot.settle;
+    return { ...observation, decision: await assess(this.context, this.round, workload, snapshot) };
+  }
+
+  async #subject(workload: Workload): Promise<Subject> {
+    return readSubject(this.context, this.round, await resolveReference(this.context.neighbours, workload));
+  }
+}
+
+/** The subject as if it had opted in, to see what reroll would make of it. */
+export function asOptedIn(subject: Subject): Subject {
+  return subject.optIn.enabled ? subject : { ...subject, optIn: { enabled: true, rule: "all" } };
+}

@@ -1,0 +1,123 @@
+import { closest, distance } from "fastest-levenshtein";
+import type { StringMap } from "../kube/metadata.ts";
+import { isObjectName } from "../kube/resources.ts";
+import {
+  AFTER,
+  ALLOW_NAMESPACES,
+  APPROVAL,
+  CAUSE,
+  CIRCUIT_BREAKER,
+  CONFIG_HASH,
+  COOLDOWN,
+  DEADLINE,
+  DEPENDS_ON,
+  ENABLED,
+  EXCLUDE,
+  FROZEN,
+  IGNORE,
+  MAX_IN_FLIGHT,
+  PROGRESS_DEADLINE,
+  ROLLED_AT,
+  STRATEGY,
+  WINDOW,
+} from "../names.ts";
+import type { SourceKind } from "../sources/source.ts";
+import type { SourceSelector } from "../sources/dependency.ts";
+
+/** What a workload's annotations, or its pod template's, ask for. */
+export interface Settings {
+  enabled: boolean | undefined;
+  dependsOn: SourceSelector[];
+  exclude: SourceSelector[];
+  /** One sentence for each mistake, saying how to write it. Whatever was readable still applies. */
+  mistakes: string[];
+}
+
+export const SETTINGS = [
+  ENABLED,
+  DEPENDS_ON,
+  EXCLUDE,
+  AFTER,
+  COOLDOWN,
+  WINDOW,
+  DEADLINE,
+  APPROVAL,
+  FROZEN,
+  CIRCUIT_BREAKER,
+  PROGRESS_DEADLINE,
+  STRATEGY,
+];
+const KNOWN = [...SETTINGS, CONFIG_HASH, CAUSE, ROLLED_AT];
+const KINDS = new Map<string, SourceKind>([
+  ["secret", "Secret"],
+  ["secrets", "Secret"],
+  ["configmap", "ConfigMap"],
+  ["configmaps", "ConfigMap"],
+  ["cm", "ConfigMap"],
+  ["secretproviderclass", "SecretProviderClass"],
+]);
+
+/** Whether an annotation is ours or looks meant for us, as `reroll.io/enabled` does. */
+function isAddressedToUs(key: string): boolean {
+  return /^reroll(\.[a-z]+)?\//i.test(key);
+}
+
+export function parseBoolean(text: string | undefined): boolean | undefined {
+  const word = text?.trim().toLowerCase();
+  return word === "true" || word === "false" ? word === "true" : undefined;
+}
+
+/** Reads the settings from one object's metadata. The opt-in may also be a label, as on a namespace. */
+export function readSettings({
+  annotations,
+  labels,
+}: {
+  annotations: StringMap;
+  labels: StringMap;
+}): Settings {
+  const mistakes = Object.keys(annotations)
+    .filter((key) => isAddressedToUs(key) && !KNOWN.includes(key))
+    .map(unknownKey);
+  const text = annotations[ENABLED] ?? labels[ENABLED];
+  const enabled = parseBoolean(text);
+  if (text !== undefined && enabled === undefined) {
+    mistakes.push(`${ENABLED}: ${quote(text)} has no effect. Write "true" or "false".`);
+  }
+  const list = (key: string): SourceSelector[] =>
+    splitList(annotations[key] ?? "").flatMap((entry) => {
+      const selector = parseSelector(entry);
+      const how = "Write secret/NAME, configmap/NAME or configmap/NAME:KEY, separated by commas.";
+      if (!selector) mistakes.push(`${key}: ${quote(entry)} is skipped. ${how}`);
+      return selector ?? [];
+    });
+  return { enabled, dependsOn: list(DEPENDS_ON), exclude: list(EXCLUDE), mistakes };
+}
+
+function unknownKey(key: string): string {
+  if (key === IGNORE) {
+    return `${IGNORE} belongs on a ConfigMap or Secret. On a workload, write ${EXCLUDE}: secret/NAME or ${ENABLED}: "false".`;
+  }
+  if (key === MAX_IN_FLIGHT)
+    return `${MAX_IN_FLIGHT} belongs on the ConfigMap or Secret whose consumers it paces.`;
+  if (key === ALLOW_NAMESPACES)
+    return `${ALLOW_NAMESPACES} belongs on the ConfigMap or Secret that is shared.`;
+  const nearest = closest(key.toLowerCase(), SETTINGS);
+  const near = distance(nearest, key.toLowerCase()) <= 4 ? nearest : undefined;
+  return `${key} is not an annotation that reroll knows. Write ${near ?? `one of ${SETTINGS.join(", ")}`}.`;
+}
+
+/** Takes commas, semicolons or white space, and a YAML or JSON list that was written into the string. */
+export function splitList(text: string): string[] {
+  return text.split(/[\s,;"'[\]]+/).filter((entry) => entry !== "" && entry !== "-");
+}
+
+/** Reads `secret/NAME` or `configmap/NAME:KEY`. */
+export function parseSelector(entry: string): SourceSelector | undefined {
+  const [, kindText = "", name = "", key] = /^(\w+)\/([^:]+)(?::([-.\w]{1,253}))?$/.exec(entry) ?? [];
+  const kind = KINDS.get(kindText.toLowerCase());
+  return kind && isObjectName(name) ? { kind, name, key: key ?? null } : undefined;
+}
+
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}

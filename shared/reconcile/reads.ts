@@ -1,0 +1,179 @@
+import { parseBoolean } from "../policy/annotations.ts";
+import type { DigestKey } from "../sources/key.ts";
+import { hasStatus, unless } from "../kube/api-error.ts";
+import { type Metadata, metadataOnly } from "../kube/metadata.ts";
+import { NAMESPACES } from "../kube/resources.ts";
+import { ENABLED } from "../names.ts";
+import { LeaseStore } from "./leases.ts";
+import { Slots } from "./slots.ts";
+import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
+import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
+import {
+  CSI_API,
+  PROVIDER_CLASS,
+  SOURCE_RESOURCES,
+  type SourceKind,
+  type SourceRef,
+  sourceId,
+} from "../sources/source.ts";
+import { type Consumer, listConsumers } from "../workloads/list.ts";
+import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import { resolveReference } from "../workloads/workload-ref.ts";
+import type { Context } from "./context.ts";
+
+/** When one request saw a source's version. It dates the changes that the source itself does not. */
+export interface Sighting {
+  version: string | undefined;
+  seenAt: number;
+  lastSeenAt: number;
+  earlierSeenAt: number | null;
+}
+
+export interface SourceReading extends Sighting {
+  source: Source | undefined;
+}
+
+function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promise<T>): Promise<T> {
+  const value = cache.get(key) ?? load();
+  cache.set(key, value);
+  return value;
+}
+
+/**
+ * The reads that one group of workloads shares. Begin a round only after its workloads were read: a
+ * source that was read before its workload could move a baseline backwards.
+ */
+export class Round {
+  readonly slots: Slots;
+  readonly #context: Context;
+  readonly #sightings: Map<string, Sighting>;
+  readonly #sources = new Map<string, Promise<SourceReading>>();
+  readonly #moved = new Map<string, Promise<boolean>>();
+  readonly #namespaces = new Map<string, Promise<Metadata | undefined | null>>();
+  readonly #names = new Map<string, Promise<string[] | undefined>>();
+  readonly #mounts = new Map<string, Promise<Mount[]>>();
+  readonly #consumers = new Map<string, Promise<Consumer[]>>();
+  readonly #neighbours = new Map<string, Promise<Workload | undefined>>();
+  readonly #read: typeof readSource;
+  #key: Promise<DigestKey> | undefined;
+
+  /** `sightings` carries over from the request's earlier rounds. `read` can show sources as they would be. */
+  constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
+    this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace));
+    this.#read = read;
+    this.#context = context;
+    this.#sightings = sightings;
+  }
+
+  source(namespace: string, ref: SourceRef): Promise<SourceReading> {
+    const id = `${ref.from ?? namespace}/${ref.kind}/${ref.name}`;
+    return once(this.#sources, id, async () => {
+      const source = await this.#read(this.#context.api, namespace, ref);
+      return { ...this.sight(id, source?.version), source };
+    });
+  }
+
+  /** Notes that `id` is at `version` now. */
+  sight(id: string, version: string | undefined): Sighting {
+    const now = this.#context.api.now();
+    const before = this.#sightings.get(id);
+    const sighting: Sighting =
+      before && before.version === version
+        ? { ...before, lastSeenAt: now }
+        : { version, seenAt: now, lastSeenAt: now, earlierSeenAt: before?.lastSeenAt ?? null };
+    this.#sightings.set(id, sighting);
+    return sighting;
+  }
+
+  /** The names of a kind's sources, or `undefined` when we may not list them. */
+  sourceNames(namespace: string, kind: SourceKind): Promise<string[] | undefined> {
+    // A class matters only through the pods that mount it, so those that the template names are all there is.
+    if (kind === PROVIDER_CLASS) return Promise.resolve([]);
+    const names = metadataOnly.transform(({ name }) => name);
+    const options = { metadataOnly: true, query: { limit: 500 } };
+    return once(this.#names, `${namespace}/${kind}`, () =>
+      unless([403], this.#context.api.list({ resource: SOURCE_RESOURCES[kind], namespace }, names, options)),
+    );
+  }
+
+  /** What the Secrets Store CSI driver has mounted in a namespace. */
+  mounts(namespace: string): Promise<Mount[]> {
+    const { api, kinds, log } = this.#context;
+    return once(this.#mounts, namespace, async () => {
+      if (!(await kinds.discovery().find(CSI_API, POD_STATUS_KIND))) return [];
+      const mounts = await unless(
+        [403],
+        api.list({ resource: POD_STATUSES, namespace }, mountSchema, { query: { limit: 500 } }),
+      );
+      if (!mounts)
+        log.warn("Cannot follow CSI rotations", {
+          namespace,
+          fix: `Grant "list" on "${POD_STATUSES.plural}"`,
+        });
+      return mounts ?? [];
+    });
+  }
+
+  /** Whether a source has moved since this round read it. Ask only after the round's last write. */
+  moved(namespace: string, ref: SourceRef): Promise<boolean> {
+    return once(this.#moved, `${namespace}/${sourceId(ref)}`, async () => {
+      const { version } = await this.source(namespace, ref);
+      return version !== (await readSourceVersion(this.#context.api, namespace, ref));
+    });
+  }
+
+  /** The key as it is in the cluster now. */
+  freshKey(): Promise<DigestKey> {
+    this.#key ??= this.#context.keys.read();
+    return this.#key;
+  }
+
+  /** A namespace's metadata, or `null` when we may not read it. */
+  namespace(name: string): Promise<Metadata | undefined | null> {
+    const { api, log } = this.#context;
+    return once(this.#namespaces, name, () =>
+      api
+        .get({ resource: NAMESPACES, name }, metadataOnly, { metadataOnly: true })
+        .catch((error: unknown) => {
+          if (!hasStatus(error, 403)) throw error;
+          log.warn("Cannot tell whether the namespace opts in, is frozen or has a window", {
+            namespace: name,
+            error: error.message,
+          });
+          return null;
+        }),
+    );
+  }
+
+  /** A namespace's opt-in label, or `null` when we may not read it. */
+  async namespaceOptIn(name: string): Promise<boolean | undefined | null> {
+    const metadata = await this.namespace(name);
+    if (metadata === null) return null;
+    const label = metadata?.labels[ENABLED];
+    const enabled = parseBoolean(label);
+    if (enabled === undefined && (label ?? metadata?.annotations[ENABLED]) !== undefined) {
+      const fix = `kubectl label namespace ${name} ${ENABLED}=true --overwrite`;
+      this.#context.log.warn('A namespace opts in with a label that is "true" or "false"', {
+        namespace: name,
+        fix,
+      });
+    }
+    return enabled;
+  }
+
+  /** The workloads that carry an index label. */
+  consumers(namespace: string, label: string): Promise<Consumer[]> {
+    const { api, log, kinds } = this.#context;
+    return once(this.#consumers, `${namespace}/${label}`, async () =>
+      listConsumers(api, log, await kinds.served(), namespace, label),
+    );
+  }
+
+  neighbour(ref: WorkloadRef): Promise<Workload | undefined> {
+    const { neighbours } = this.#context;
+    return once(this.#neighbours, `${ref.namespace}/${workloadId(ref)}`, async () => {
+      const workload = await neighbours.get(ref);
+      return workload && resolveReference(neighbours, workload);
+    });
+  }
+}

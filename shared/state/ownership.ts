@@ -1,0 +1,50 @@
+import { type Metadata, owns, type StringMap } from "../kube/metadata.ts";
+import {
+  APPROVED,
+  CACHED,
+  FIELD_MANAGER,
+  HELD,
+  HISTORY,
+  IMMUTABLE,
+  IN_FLIGHT,
+  PENDING,
+  ROLLING,
+  ROLLOUT,
+  WAITING,
+} from "../names.ts";
+import { isIndexLabel } from "./index-labels.ts";
+
+const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED, ROLLOUT, IMMUTABLE, CACHED];
+
+/** Whether a label is one of those that reroll keeps its state in. */
+export function isStateLabel(key: string): boolean {
+  return isIndexLabel(key) || MARKERS.includes(key);
+}
+
+export function stateLabels(labels: StringMap): StringMap {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => isStateLabel(key)));
+}
+
+export function sameLabels(a: StringMap, b: StringMap): boolean {
+  return Object.keys(a).length === Object.keys(b).length && Object.keys(a).every((key) => a[key] === b[key]);
+}
+
+/** The state labels that another field manager wrote, each with that manager's name. An approval is anybody's to give. */
+export function foreignLabels({ labels, managedFields }: Metadata): StringMap {
+  const foreign: StringMap = {};
+  for (const key of Object.keys(labels).filter((each) => isStateLabel(each) && each !== APPROVED)) {
+    const managers = managedFields
+      .filter((entry) => owns(entry, "metadata", "labels", key))
+      .map((e) => e.manager);
+    if (managers[0] !== undefined && !managers.includes(FIELD_MANAGER)) foreign[key] = managers[0];
+  }
+  return foreign;
+}
+
+/** Our best guess at who undoes our labels. A removal leaves no trace, so it can only be a guess. */
+export function likelyWriter(metadata: Metadata): string {
+  const latest = metadata.managedFields
+    .filter((entry) => entry.manager !== FIELD_MANAGER && !entry.subresource)
+    .sort((a, b) => (b.time ?? 0) - (a.time ?? 0))[0];
+  return Object.values(foreignLabels(metadata))[0] ?? latest?.manager ?? "unknown";
+}
