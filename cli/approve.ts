@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import { approve } from "./lookup/open-gates.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { connect, type LookupFlags, namedWorkloads, withLookupFlags } from "./lookup/cluster.ts";
+import { approve } from "./lookup/open-gates.ts";
 import { answer, finish, print } from "./lookup/output.ts";
 
 async function run(names: string[], flags: LookupFlags): Promise<number> {

@@ -1,13 +1,6 @@
 import { Command } from "commander";
-import { parseSelector } from "../shared/policy/annotations.ts";
 import { RerollError } from "../shared/errors.ts";
-import {
-  explainSource,
-  explainWorkload,
-  type SourceExplanation,
-  type Use,
-  type WorkloadExplanation,
-} from "./lookup/explain.ts";
+import { parseSelector } from "../shared/policy/annotations.ts";
 import {
   joinNames,
   type LookupFlags,
@@ -15,6 +8,13 @@ import {
   openLookup,
   withLookupFlags,
 } from "./lookup/cluster.ts";
+import {
+  explainSource,
+  explainWorkload,
+  type SourceExplanation,
+  type Use,
+  type WorkloadExplanation,
+} from "./lookup/explain.ts";
 import { answer, finish, note, print, printTable } from "./lookup/output.ts";
 import { stateCell } from "./status.ts";
 

@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { isConsumed, referencesToShow } from "../shared/sources/dependency.ts";
 import type { Subject } from "../shared/reconcile/subject.ts";
+import { isConsumed, referencesToShow } from "../shared/sources/dependency.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";

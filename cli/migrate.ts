@@ -1,9 +1,9 @@
 import { Command } from "commander";
 import { describeError, RerollError } from "../shared/errors.ts";
-import { findLeftovers, type Leftover } from "./migrate/leftovers.ts";
-import { type Outlook, outlooks } from "./migrate/report.ts";
 import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, count, finish, print, printTable } from "./lookup/output.ts";
+import { findLeftovers, type Leftover } from "./migrate/leftovers.ts";
+import { type Outlook, outlooks } from "./migrate/report.ts";
 
 type Result = Omit<Leftover, "mend"> & { fixed: boolean; error?: string };
 

@@ -1,9 +1,9 @@
 import { Command } from "commander";
-import { describeKeys } from "./lookup/key-changes.ts";
-import { type Plan, plan, type WorkloadPlan } from "./lookup/plan.ts";
 import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
+import { describeKeys } from "./lookup/key-changes.ts";
 import { readManifests } from "./lookup/manifests.ts";
 import { answer, type Cell, count, finish, print, printTable, type Style } from "./lookup/output.ts";
+import { type Plan, plan, type WorkloadPlan } from "./lookup/plan.ts";
 
 const STYLES: Record<WorkloadPlan["outcome"], Style> = {
   restart: "green",

@@ -3,7 +3,7 @@ import { Command, Option } from "commander";
 import { keepHeapSmall } from "../infra/node/heap.ts";
 import { httpUrl } from "../infra/settings.ts";
 import { RerollError } from "../shared/errors.ts";
-import type { DecisionRecord } from "../shared/journal/record.ts";
+import type { JournalEntry } from "../shared/reconcile/context.ts";
 import { KindTable } from "../shared/workloads/kinds.ts";
 import { clusterFlags, option, withFlags } from "./flags.ts";
 import { type LookupFlags, namespaceFlag } from "./lookup/cluster.ts";
@@ -34,14 +34,14 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   const totals = { read: 0, decisions: 0, rolls: 0, differing: 0, events: 0, refused: 0 };
   const timeline = new Timeline();
   const html = flags.html ? new HtmlReport(flags.html) : undefined;
-  const evaluated: DecisionRecord[] = [];
+  const evaluated: JournalEntry[] = [];
   const target = flags.live
     ? await liveTarget(flags, (record) => evaluated.push(record))
     : flags.to && httpTarget(flags.to, flags.speed);
   const reader = new InputReader(paths, new KindTable(flags.kinds));
   const printer = new Printer(flags.output, () => reader.clearProgress());
 
-  const show = (record: DecisionRecord, filter: Filter): void => {
+  const show = (record: JournalEntry, filter: Filter): void => {
     timeline.remember(record);
     if (!passes({ record }, filter)) return;
     const entry = timeline.entryFor(record);

@@ -1,9 +1,9 @@
 import { Command } from "commander";
-import { parseSelector } from "../shared/policy/annotations.ts";
 import { RerollError } from "../shared/errors.ts";
-import { resume } from "./lookup/open-gates.ts";
+import { parseSelector } from "../shared/policy/annotations.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { connect, joinNames, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
+import { resume } from "./lookup/open-gates.ts";
 import { answer, count, finish, print } from "./lookup/output.ts";
 
 async function run(words: string[], flags: LookupFlags): Promise<number> {

@@ -1,7 +1,7 @@
 import { Command } from "commander";
-import { type State, statusReport } from "./lookup/status.ts";
 import { type LookupFlags, namedWorkloads, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, type Cell, finish, note, printTable } from "./lookup/output.ts";
+import { type State, statusReport } from "./lookup/status.ts";
 
 export function stateCell({ state, estimate }: { state: State; estimate: boolean }): Cell {
   if (state === "fresh") return ["green", estimate ? "fresh (estimate)" : state];

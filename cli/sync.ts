@@ -1,12 +1,13 @@
 import { Command } from "commander";
-import type { Decision } from "../shared/decision/decision.ts";
-import { describeDecision, describeOptIn } from "../shared/decision/reasons.ts";
+import type { Decision } from "../shared/decision/decide.ts";
+import { describeOutcome } from "../shared/decision/reasons.ts";
 import { RerollError } from "../shared/errors.ts";
+import { describeOptIn } from "../shared/policy/policy.ts";
+import { runBatch } from "../shared/reconcile/batch.ts";
+import { createContext, type JournalEntry } from "../shared/reconcile/context.ts";
 import { SWEEP } from "../shared/reconcile/event.ts";
-import type { DecisionRecord } from "../shared/journal/record.ts";
-import { createContext } from "../shared/reconcile/context.ts";
-import { Convergence } from "../shared/reconcile/convergence.ts";
 import { isLabelled } from "../shared/reconcile/subject.ts";
+import { checkOf } from "../shared/reconcile/tasks.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { type LookupFlags, namedWorkloads, openLookup, withLookupFlags } from "./lookup/cluster.ts";
 import { answer, finish, note, printTable, warningsOnly } from "./lookup/output.ts";
@@ -39,7 +40,7 @@ async function sync(
     throw new RerollError(`Cannot sync, since ${lookup.noKey}.`);
 
   const results = new Map<string, Result>();
-  const journal = ({ workload, decision, write }: DecisionRecord): void => {
+  const journal = ({ workload, decision, write }: JournalEntry): void => {
     const earlier = results.get(workload.uid);
     if (write.result === "lost-race" || (earlier?.action === "roll" && decision.action !== "roll")) return;
     const { action, reason } = decision;
@@ -50,7 +51,7 @@ async function sync(
       action,
       reason,
       write: write.result,
-      detail: describeDecision(decision),
+      detail: describeOutcome(decision),
     });
   };
   const context = createContext(
@@ -58,12 +59,8 @@ async function sync(
     { ...flags, namespaces: [], inferAll: true, dryRun },
     { log: warningsOnly(), journal },
   );
-  const convergence = new Convergence(context, { type: SWEEP, data: { namespace: place.scope } });
-  await convergence.check(
-    subjects.map(({ workload }) => workload.via ?? workload),
-    force,
-  );
-  const failures = await convergence.finish();
+  const checks = subjects.map(({ workload }) => ({ ...checkOf(workload.via ?? workload), forced: force }));
+  const { unfinished } = await runBatch(context, { type: SWEEP, data: { namespace: place.scope } }, checks);
 
   const done = subjects.flatMap(({ workload }) => results.get(workload.metadata.uid) ?? []);
   answer(flags.output, done, () => {
@@ -71,7 +68,11 @@ async function sync(
     if (rows.length > 0) printTable([["NAMESPACE", "WORKLOAD", "ACTION", "WRITE", "DETAIL"], ...rows]);
     else if (subjects.length === 0) note("No workload is opted in here.");
   });
-  if (failures.length > 0 || done.length < subjects.length || done.some(({ write }) => write === "failed"))
+  if (
+    unfinished.some(({ error }) => error) ||
+    done.length < subjects.length ||
+    done.some(({ write }) => write === "failed")
+  )
     return 2;
   return force && done.some(({ action }) => action !== "roll") ? 1 : 0;
 }

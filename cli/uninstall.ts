@@ -1,20 +1,22 @@
 import { Command } from "commander";
 import pMap from "p-map";
-import { CONCURRENCY } from "./lookup/lookup.ts";
-import { type Removal, removeLabels } from "./migrate/uninstall.ts";
-import { createWorkloadStore } from "../shared/reconcile/apply.ts";
 import { connect, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
+import { CONCURRENCY } from "./lookup/lookup.ts";
 import { answer, count, finish, note, printTable } from "./lookup/output.ts";
+import { type Removal, removeLabels } from "./migrate/uninstall.ts";
 
 async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<number> {
-  const { api, log, kinds } = (await connect(flags)).context;
-  const store = createWorkloadStore(api, log);
+  const { context } = await connect(flags);
   const removals: Removal[] = [];
-  for (const kind of await kinds.served()) {
-    for await (const page of store.pages(kind, flags.namespace)) {
-      const results = await pMap(page, (workload) => removeLabels(store, workload, flags.dryRun ?? false), {
-        concurrency: CONCURRENCY,
-      });
+  for (const kind of await context.kinds.served()) {
+    for await (const { items } of context.workloads.pages({ kind, namespace: flags.namespace })) {
+      const results = await pMap(
+        items,
+        (workload) => removeLabels(context, workload, flags.dryRun ?? false),
+        {
+          concurrency: CONCURRENCY,
+        },
+      );
       removals.push(...results.filter((each) => each !== undefined));
     }
   }

@@ -1,6 +1,5 @@
+import { type EventFunction, serverApp } from "../shared/events/server-app.ts";
 import { localSink, type Sink } from "../shared/events/sink.ts";
-import type { FunctionApp } from "../shared/events/event-function.ts";
-import { serverApp } from "../shared/events/server-app.ts";
 import type { Notifier } from "../shared/notify/notifier.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { apply } from "./apply/index.ts";
@@ -35,15 +34,15 @@ export function createFunctions(
   context: Context,
   sink?: Sink,
   notifier?: Notifier,
-): FunctionApp[] {
-  const factories: Record<FunctionName, (context: Context) => FunctionApp> = {
+): EventFunction[] {
+  const factories: Record<FunctionName, (context: Context) => EventFunction> = {
     "source-changed": sourceChanged,
     "workload-changed": workloadChanged,
     sweep,
     audit: () => audit(context, sink ?? inPlace(context)),
     "dead-letter": deadLetter,
     apply,
-    notify: () => notify(context, notifier),
+    notify: () => notify(notifier),
   };
   return names.map((name) => factories[name](context));
 }

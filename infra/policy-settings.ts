@@ -1,6 +1,6 @@
-import { PEERS, type Peer, RENAMEABLE } from "../shared/policy/peers.ts";
 import { RerollError } from "../shared/errors.ts";
 import { parseLabelSelector, type Requirement } from "../shared/kube/selector.ts";
+import { PEERS, type Peer, RENAMEABLE } from "../shared/policy/peers.ts";
 import type { Options } from "../shared/reconcile/context.ts";
 import { SOURCE_RESOURCES, type SourceKind } from "../shared/sources/source.ts";
 import type { CustomKind } from "../shared/workloads/kinds.ts";

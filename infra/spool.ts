@@ -1,8 +1,9 @@
 import { describeError, errorCode, RerollError } from "../shared/errors.ts";
+import type { Observers } from "../shared/events/receive.ts";
 import { isFinal, type RemoteSink } from "../shared/events/sink.ts";
-import type { Observers } from "../shared/events/delivery.ts";
-import { decisionEvent, type Journal } from "../shared/journal/record.ts";
+import { decisionEvent } from "../shared/journal/record.ts";
 import type { Notifier } from "../shared/notify/notifier.ts";
+import type { Context } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
 import { backoff } from "./backoff.ts";
 
@@ -98,7 +99,7 @@ export function spooledJournal(
   outlets: (Outlet | undefined)[],
   observers: Observers,
   notifier?: Notifier,
-): { journal: Journal; flush(): Promise<unknown> } {
+): { journal: Context["journal"]; flush(): Promise<unknown> } {
   const spools = outlets.flatMap((outlet) => (outlet ? [new Spool(outlet, observers)] : []));
   const notifications = notifier && notificationSpool(notifier, observers);
   return {

@@ -5,6 +5,7 @@ export const FIELD_MANAGER = "reroll";
 export const COMMAND_FIELD_MANAGER = "reroll-command";
 export const BUNDLE_FIELD_MANAGER = "reroll-bundle";
 export const KEY_SECRET = "reroll-key";
+export const BUNDLE = { apiVersion: "reroll.dev/v1alpha1", kind: "Bundle" } as const;
 
 /** Written by users. */
 export const ENABLED = "reroll.dev/enabled";
@@ -12,17 +13,8 @@ export const DEPENDS_ON = "reroll.dev/depends-on";
 export const EXCLUDE = "reroll.dev/exclude";
 export const IGNORE = "reroll.dev/ignore";
 export const ALLOW_NAMESPACES = "reroll.dev/allow-namespaces";
-
-/** Written by users, to say when and how a roll may happen. */
 export const MAX_IN_FLIGHT = "reroll.dev/max-in-flight";
-export const AFTER = "reroll.dev/after";
-export const COOLDOWN = "reroll.dev/cooldown";
-export const WINDOW = "reroll.dev/window";
-export const DEADLINE = "reroll.dev/deadline";
-export const APPROVAL = "reroll.dev/approval";
-export const FROZEN = "reroll.dev/frozen";
-export const CIRCUIT_BREAKER = "reroll.dev/circuit-breaker";
-export const PROGRESS_DEADLINE = "reroll.dev/progress-deadline";
+/** Each gate names its own annotations. */
 export const STRATEGY = "reroll.dev/strategy";
 
 /** Pod-template annotations that a roll writes. */

@@ -4,11 +4,11 @@ import { nodeTransport } from "../../infra/node/transport.ts";
 import * as parse from "../../infra/settings.ts";
 import { RerollError } from "../../shared/errors.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
-import { Lookup } from "./lookup.ts";
 import { type Context, createContext, type Options } from "../../shared/reconcile/context.ts";
 import type { KindTable } from "../../shared/workloads/kinds.ts";
 import { type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
 import { clusterFlags, option, withFlags } from "../flags.ts";
+import { Lookup } from "./lookup.ts";
 import { warningsOnly } from "./output.ts";
 
 export interface LookupFlags extends ClusterChoice, Omit<Options, "namespaces" | "dryRun"> {

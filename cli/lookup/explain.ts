@@ -1,19 +1,20 @@
-import { unheeded } from "./unheeded.ts";
-import { compare } from "../../shared/decision/compare.ts";
-import { describeDecision, describeOptIn } from "../../shared/decision/reasons.ts";
+import { situationIn } from "../../shared/decision/decide.ts";
+import { NO_PACING } from "../../shared/decision/pacing.ts";
+import { describeOutcome } from "../../shared/decision/reasons.ts";
 import type { Snapshot } from "../../shared/decision/snapshot.ts";
-import { parseBoolean, SETTINGS } from "../../shared/policy/annotations.ts";
-import { type Dependency, isConsumed, referencesToShow } from "../../shared/sources/dependency.ts";
-import { sourcePolicy } from "../../shared/policy/source-policy.ts";
 import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../../shared/names.ts";
-import { inFlightLimit } from "../../shared/pacing/settings.ts";
+import { POLICY_ANNOTATIONS, parseBoolean } from "../../shared/policy/annotations.ts";
+import { describeOptIn } from "../../shared/policy/policy.ts";
+import { inFlightLimit, sourcePolicy } from "../../shared/policy/source-policy.ts";
 import { predecessors } from "../../shared/reconcile/neighbours.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
+import { type Dependency, isConsumed, referencesToShow } from "../../shared/sources/dependency.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import { isoSecond } from "../../shared/time.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import { asOptedIn, type Lookup } from "./lookup.ts";
 import { type Status, statusOf } from "./status.ts";
+import { unheeded } from "./unheeded.ts";
 
 export interface Use {
   /** `*` is every key. */
@@ -53,7 +54,7 @@ function usesOf(dependency: Dependency): Use[] {
 }
 
 function stateOf(snapshot: Snapshot, source: string): string {
-  const { dependencies, changed, unseen } = compare(snapshot);
+  const { dependencies, changed, unseen } = situationIn(snapshot);
   const dependency = dependencies.find((each) => each.source === source);
   if (!dependency) return "excluded";
   if (dependency.missing.length > 0) return `missing ${dependency.missing.join(", ")}`;
@@ -69,14 +70,14 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
   const lines = unheeded(workload, policy, lookup.context.options);
   if (!optIn.enabled) {
     lines.push(
-      ...SETTINGS.filter((key) => key !== ENABLED && keys.includes(key)).map(
-        (key) => `${key} does nothing while the workload is not opted in.`,
-      ),
+      ...[...POLICY_ANNOTATIONS, ...NO_PACING.keys]
+        .filter((key) => key !== ENABLED && keys.includes(key))
+        .map((key) => `${key} does nothing while the workload is not opted in.`),
     );
     if (places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
       lines.push(`${ENABLED}: "true" loses to the "false" beside it.`);
   }
-  lines.push(...(await predecessors(lookup.context, lookup.round, workload)).mistakes);
+  lines.push(...(await predecessors(lookup.context, lookup.reads, workload)).mistakes);
   for (const { key, ...source } of policy.exclusions) {
     const references =
       policy.dependencies.find((each) => sourceId(each) === sourceId(source))?.references ?? [];
@@ -89,7 +90,7 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
   for (const dependency of policy.dependencies.filter(({ references }) =>
     references.some(({ place }) => place === DEPENDS_ON),
   )) {
-    const { source } = await lookup.round.source(workload.namespace, dependency);
+    const { source } = await lookup.reads.source(workload.namespace, dependency);
     if (!source) lines.push(`${DEPENDS_ON}: ${sourceId(dependency)} does not exist.`);
   }
   return lines;
@@ -97,9 +98,9 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
 
 export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
   const { workload, policy, optIn } = subject;
-  const ifOptedIn = await lookup.assess(asOptedIn(subject));
+  const ifOptedIn = await lookup.preview(asOptedIn(subject));
   const { snapshot, mistakes } = ifOptedIn;
-  const { decision } = optIn.enabled ? ifOptedIn : await lookup.assess(subject);
+  const { step } = optIn.enabled ? ifOptedIn : await lookup.preview(subject);
   const { namespace, workload: id, ...status } = await statusOf(lookup, subject, ifOptedIn);
   const { lastRoll } = snapshot.workload;
   return {
@@ -107,7 +108,7 @@ export async function explainWorkload(lookup: Lookup, subject: Subject): Promise
     workload: id,
     optIn: { ...optIn, detail: describeOptIn(optIn) },
     status,
-    now: { action: decision.action, reason: decision.reason, detail: describeDecision(decision) },
+    now: { action: step.action, reason: step.reason, detail: describeOutcome(step) },
     lastRoll: lastRoll && {
       at: isoSecond(lastRoll.at),
       cause: workload.template.metadata.annotations[CAUSE] ?? "",
@@ -131,7 +132,7 @@ export async function explainSource(
   ref: SourceRef,
 ): Promise<SourceExplanation> {
   const subjects = await lookup.list(namespace);
-  const { source } = await lookup.round.source(namespace, ref);
+  const { source } = await lookup.reads.source(namespace, ref);
   const { options } = lookup.context;
   const { ignored, maxInFlight: limit } = sourcePolicy(
     { ...ref, references: [], excludedKeys: [] },

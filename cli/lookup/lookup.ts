@@ -1,37 +1,36 @@
 import { randomBytes } from "node:crypto";
 import pMap from "p-map";
-import type { Decision } from "../../shared/decision/decision.ts";
-import { type DigestKey, KeyStore } from "../../shared/sources/key.ts";
+import type { Step } from "../../shared/decision/step.ts";
 import { RerollError } from "../../shared/errors.ts";
-import { SWEEP } from "../../shared/reconcile/event.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
-import { parsePending } from "../../shared/state/causes.ts";
 import type { Logger } from "../../shared/log.ts";
-import { KEY_SECRET, PENDING } from "../../shared/names.ts";
-import { assess } from "../../shared/reconcile/evidence.ts";
-import { createContext, type EventContext, type Options } from "../../shared/reconcile/context.ts";
+import { KEY_SECRET } from "../../shared/names.ts";
+import { type Context, createContext, type Options } from "../../shared/reconcile/context.ts";
+import { stepWithEvidence } from "../../shared/reconcile/evidence.ts";
 import { type Observation, observe } from "../../shared/reconcile/observe.ts";
-import { Round } from "../../shared/reconcile/reads.ts";
+import { Reads } from "../../shared/reconcile/reads.ts";
 import { readSubject, type Subject } from "../../shared/reconcile/subject.ts";
+import { type DigestKey, KeyStore } from "../../shared/sources/key.ts";
+import { stateOf } from "../../shared/state/decode.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
 import { resolveReference } from "../../shared/workloads/workload-ref.ts";
 
-export type Assessment = Observation & { decision: Decision };
+export type Preview = Observation & { step: Step };
 
 export const CONCURRENCY = 8;
 
 /** A read-only view of a cluster, through the code that the functions decide with. */
 export class Lookup {
-  readonly context: EventContext;
+  readonly context: Context;
   /** Why baselines cannot be compared, if they cannot. A made-up key then stands in for the real one. */
   readonly noKey: string | undefined;
-  readonly round: Round;
+  readonly reads: Reads;
 
-  private constructor(context: EventContext, noKey: string | undefined) {
+  private constructor(context: Context, noKey: string | undefined) {
     this.context = context;
     this.noKey = noKey;
-    this.round = new Round(context);
+    this.reads = new Reads(context);
   }
 
   static async open(
@@ -50,8 +49,7 @@ export class Lookup {
     });
     const key = found ?? { bytes: randomBytes(32), createdAt: base.api.now() };
     const read = async (): Promise<DigestKey> => key;
-    const event = { type: SWEEP, data: {} } as const;
-    const context = { ...base, keys: { read, cached: read }, event, workloads: base.workloadsFor(event) };
+    const context = { ...base, keys: { read, cached: read } };
     const secret = `the Secret ${options.keyNamespace}/${KEY_SECRET}`;
     const why =
       found === null ? `you may not read ${secret}` : `${secret} does not exist (see --key-namespace)`;
@@ -70,7 +68,8 @@ export class Lookup {
     if (named.length > 0) return Promise.all(named.map((ref) => this.get(ref)));
     const workloads: Workload[] = [];
     for (const kind of await this.context.kinds.served()) {
-      for await (const page of this.context.workloads.pages(kind, namespace)) workloads.push(...page);
+      for await (const { items } of this.context.workloads.pages({ kind, namespace }))
+        workloads.push(...items);
     }
     workloads.sort((a, b) => a.namespace.localeCompare(b.namespace));
     const subjects = await pMap(workloads, (workload) => this.#subject(workload), {
@@ -80,17 +79,17 @@ export class Lookup {
     return [...new Map(subjects.map((subject) => [subject.workload.metadata.uid, subject])).values()];
   }
 
-  /** What a function would decide now. */
-  async assess(subject: Subject): Promise<Assessment> {
+  /** The step that a function would take now. */
+  async preview(subject: Subject): Promise<Preview> {
     const { workload } = subject;
-    const observation = await observe(this.context, this.round, workload, { subject });
+    const observation = await observe(this.context, this.reads, workload, { subject });
     const { snapshot } = observation;
-    snapshot.settle = parsePending(snapshot.workload.labels[PENDING])?.settle ?? snapshot.settle;
-    return { ...observation, decision: await assess(this.context, this.round, workload, snapshot) };
+    snapshot.settle = stateOf(workload.metadata).change.pending?.settle ?? snapshot.settle;
+    return { ...observation, step: await stepWithEvidence(this.context, this.reads, workload, snapshot) };
   }
 
   async #subject(workload: Workload): Promise<Subject> {
-    return readSubject(this.context, this.round, await resolveReference(this.context.neighbours, workload));
+    return readSubject(this.context, this.reads, await resolveReference(this.context.workloads, workload));
   }
 }
 

@@ -5,15 +5,15 @@ import type { Tags } from "yaml";
 import * as z from "zod";
 import { decodeText, readText } from "../../infra/node/files.ts";
 import { parseYaml } from "../../infra/node/yaml.ts";
-import { dependenciesOf } from "../../shared/policy/policy.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { parseOrRefuse } from "../../shared/events/body.ts";
 import { isNamespaceName, isObjectName } from "../../shared/kube/resources.ts";
-import type { Edits } from "./applied.ts";
-import type { Manifests } from "./plan.ts";
+import { dependenciesOf } from "../../shared/policy/policy.ts";
 import { SOURCE_KINDS, sourceId } from "../../shared/sources/source.ts";
 import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
+import type { Edits } from "./applied.ts";
+import type { Manifests } from "./plan.ts";
 
 const MAX_CHARACTERS = 64 * 1024 * 1024;
 

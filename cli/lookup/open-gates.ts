@@ -2,13 +2,14 @@ import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { ApiError } from "../../shared/kube/api-error.ts";
 import { type ApiClient, type PatchOperation, pointer } from "../../shared/kube/client.ts";
-import type { StringMap } from "../../shared/kube/metadata.ts";
-import { indexLabel } from "../../shared/state/index-labels.ts";
-import { isCause, parsePending } from "../../shared/state/causes.ts";
-import { parseFlight, parseWaiting } from "../../shared/labels/pacing.ts";
-import { APPROVED, COMMAND_FIELD_MANAGER, IN_FLIGHT, PENDING, WAITING } from "../../shared/names.ts";
+import { APPROVED, COMMAND_FIELD_MANAGER, IN_FLIGHT, WAITING } from "../../shared/names.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
+import { isCause } from "../../shared/state/causes.ts";
+import { stateOf } from "../../shared/state/decode.ts";
+import { indexLabel } from "../../shared/state/index-labels.ts";
+import type { State } from "../../shared/state/state.ts";
+import type { Consumer } from "../../shared/workloads/list.ts";
 import { listConsumers } from "../../shared/workloads/list.ts";
 import { targetOf, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
 import { resolveReference } from "../../shared/workloads/workload-ref.ts";
@@ -21,12 +22,14 @@ const pathOf = (label: string): string => pointer("metadata", "labels", label);
 /** Makes a change provided that `label` is as it was read. Resolves to whether it was. */
 async function patchIf(
   api: ApiClient,
-  ref: WorkloadRef,
-  labels: StringMap,
+  ref: Consumer,
   label: string,
   change: PatchOperation,
 ): Promise<boolean> {
-  const patch: PatchOperation[] = [{ op: "test", path: pathOf(label), value: labels[label] }, change];
+  const patch: PatchOperation[] = [
+    { op: "test", path: pathOf(label), value: ref.metadata.labels[label] },
+    change,
+  ];
   try {
     await api.patch(targetOf(ref), patch, z.unknown(), { query: { fieldManager: COMMAND_FIELD_MANAGER } });
     return true;
@@ -37,22 +40,21 @@ async function patchIf(
 }
 
 /** Approves the content that is waiting now. Resolves to the sources that it is from. */
-export async function approve({ api, neighbours }: Context, named: WorkloadRef): Promise<string[]> {
+export async function approve({ api, workloads }: Context, named: WorkloadRef): Promise<string[]> {
   const id = workloadId(named);
-  const found = await neighbours.get(named);
+  const found = await workloads.get(named);
   if (!found) throw new RerollError(`There is no ${id} in namespace ${named.namespace}.`);
-  const ref = await resolveReference(neighbours, found);
+  const ref = await resolveReference(workloads, found);
   const { labels } = ref.metadata;
-  const waiting = parseWaiting(labels[WAITING]);
-  if (!waiting) throw new RerollError(`No roll of ${id} awaits approval. See reroll status ${id}.`);
-  const approval: PatchOperation = { op: "add", path: pathOf(APPROVED), value: waiting.content };
-  if (!(await patchIf(api, ref, labels, WAITING, approval)))
+  const { gate, pending } = stateOf(ref.metadata).change;
+  if (!gate) throw new RerollError(`No roll of ${id} awaits approval. See reroll status ${id}.`);
+  const approval: PatchOperation = { op: "add", path: pathOf(APPROVED), value: gate.content };
+  if (!(await patchIf(api, ref, WAITING, approval)))
     throw new RerollError(`What is pending for ${id} has just changed. Look again, and approve that.`);
-  const causes = parsePending(labels[PENDING])?.causes ?? "";
   return Object.keys(labels)
     .filter((key) => key.includes(".reroll.dev/"))
     .map((key) => key.replace(".reroll.dev/", "/"))
-    .filter((source) => isCause(causes, source));
+    .filter((source) => isCause(pending.causes, source));
 }
 
 /** Ends the halt of a source's rollout. Resolves to the workloads that had failed, and those that were halted. */
@@ -62,23 +64,22 @@ export async function resume(
   source: SourceRef,
 ): Promise<Record<"failed" | "halted", string[]>> {
   const served = await kinds.served();
-  const remove = async (label: string, applies: (labels: StringMap) => boolean): Promise<string[]> => {
+  const remove = async (label: string, applies: (state: State) => boolean): Promise<string[]> => {
     const removed: string[] = [];
     for (const consumer of await listConsumers(api, log, served, namespace, indexLabel(source))) {
-      if (!applies(consumer.labels)) continue;
+      if (!applies(stateOf(consumer.metadata))) continue;
       // A label that has moved meanwhile no longer tells of this halt.
-      await patchIf(api, consumer, consumer.labels, label, { op: "remove", path: pathOf(label) });
+      await patchIf(api, consumer, label, { op: "remove", path: pathOf(label) });
       removed.push(workloadId(consumer));
     }
     return removed;
   };
-  const failed = await remove(IN_FLIGHT, (labels) => {
-    const flight = parseFlight(labels[IN_FLIGHT]);
-    return flight?.state === "failed" && isCause(flight.causes, sourceId(source));
-  });
-  const halted = await remove(WAITING, (labels) => {
-    const ofSource = isCause(parsePending(labels[PENDING])?.causes ?? "", sourceId(source));
-    return ofSource && parseWaiting(labels[WAITING])?.reason === "Halted";
-  });
+  const id = sourceId(source);
+  const failed = await remove(IN_FLIGHT, ({ slot }) => slot.phase === "Failed" && isCause(slot.causes, id));
+  const halted = await remove(
+    WAITING,
+    ({ change }) =>
+      change.phase === "Gated" && change.gate.reason === "Halted" && isCause(change.pending.causes, id),
+  );
   return { failed, halted };
 }

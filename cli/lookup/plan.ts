@@ -1,18 +1,21 @@
 import pMap from "p-map";
 import * as z from "zod";
-import { baselineFor, kept } from "../../shared/decision/compare.ts";
-import { describeDecision, describeOptIn } from "../../shared/decision/reasons.ts";
+import { describeOutcome } from "../../shared/decision/reasons.ts";
+import { baselineFor } from "../../shared/decision/situation.ts";
+import { strategyOf } from "../../shared/decision/strategies/index.ts";
+import { metadataSchema, type StringMap, stringMap } from "../../shared/kube/metadata.ts";
+import { describeOptIn } from "../../shared/policy/policy.ts";
+import { stepWithEvidence } from "../../shared/reconcile/evidence.ts";
+import { observe } from "../../shared/reconcile/observe.ts";
+import { Reads } from "../../shared/reconcile/reads.ts";
+import type { Subject } from "../../shared/reconcile/subject.ts";
 import { type Dependency, missingParts } from "../../shared/sources/dependency.ts";
 import { digestOf } from "../../shared/sources/digest.ts";
-import { metadataSchema, type StringMap, stringMap } from "../../shared/kube/metadata.ts";
-import { formatBaseline } from "../../shared/state/index-labels.ts";
-import { HISTORY, IN_FLIGHT } from "../../shared/names.ts";
-import { assess } from "../../shared/reconcile/evidence.ts";
-import { observe } from "../../shared/reconcile/observe.ts";
-import { Round } from "../../shared/reconcile/reads.ts";
-import type { Subject } from "../../shared/reconcile/subject.ts";
 import { readSource, type Source, sourceEntries, sourceSettings } from "../../shared/sources/read.ts";
 import { SOURCE_RESOURCES, sourceId } from "../../shared/sources/source.ts";
+import { decodeState } from "../../shared/state/decode.ts";
+import { encodeState } from "../../shared/state/encode.ts";
+import { UNTRACKED } from "../../shared/state/state.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import { applied, type SourceManifest } from "./applied.ts";
 import { describeKeys, type KeyChanges, keyChanges } from "./key-changes.ts";
@@ -88,7 +91,7 @@ async function planSource(
 
 async function planWorkload(
   lookup: Lookup,
-  planned: Round,
+  planned: Reads,
   subject: Subject,
   next: Dependency[],
 ): Promise<WorkloadPlan | undefined> {
@@ -101,22 +104,22 @@ async function planWorkload(
     pods: progress.existing,
     detail,
   });
-  const missingIn = async (round: Round, dependencies: Dependency[]): Promise<string[]> =>
+  const missingIn = async (reads: Reads, dependencies: Dependency[]): Promise<string[]> =>
     (
       await Promise.all(
         dependencies
           .filter(({ references }) => references.some(({ required }) => required))
-          .map(async (each) => missingParts(each, (await round.source(namespace, each)).source?.entries)),
+          .map(async (each) => missingParts(each, (await reads.source(namespace, each)).source?.entries)),
       )
     ).flat();
 
-  const missingNow = await missingIn(lookup.round, policy.dependencies);
+  const missingNow = await missingIn(lookup.reads, policy.dependencies);
   const lost = (await missingIn(planned, next)).filter((part) => !missingNow.includes(part));
   if (lost.length > 0)
     return plan("break", `${lost.join(", ")} would be missing, so new pods could not start`);
 
   const circumstances = { subject: asOptedIn(subject) };
-  const before = (await observe(lookup.context, lookup.round, workload, circumstances)).snapshot.dependencies;
+  const before = (await observe(lookup.context, lookup.reads, workload, circumstances)).snapshot.dependencies;
   const { snapshot } = await observe(lookup.context, planned, workload, circumstances);
   const changes = snapshot.dependencies.flatMap(({ source, keys, ignored }, index) => {
     const text = describeKeys(keyChanges(before[index]?.keys ?? {}, keys));
@@ -133,34 +136,32 @@ async function planWorkload(
   if (!optIn.enabled) return plan("stale", `${detail}; ${describeOptIn(optIn)}`);
 
   // The baselines are the sources as they are now, so that the plan shows what these manifests alone would do.
-  const labels = Object.fromEntries(
-    before
-      .filter((each) => each.missing.length === 0)
-      .map((each) => [each.label, formatBaseline(baselineFor(each))]),
+  const complete = before.filter((each) => each.missing.length === 0);
+  const baselines = new Map(complete.map((each) => [each.label, baselineFor(each)]));
+  const { slot, recentRolls, strikes } = decodeState(snapshot.workload);
+  const { labels } = encodeState(
+    { ...UNTRACKED, baselines, slot, recentRolls, strikes },
+    { labels: {}, foreign: {} },
   );
-  const decision = await assess(lookup.context, planned, workload, {
+  const step = await stepWithEvidence(lookup.context, planned, workload, {
     ...snapshot,
     settle: 0,
-    workload: {
-      ...snapshot.workload,
-      labels: { ...labels, ...kept(snapshot, HISTORY, IN_FLIGHT) },
-      foreign: {},
-    },
+    workload: { ...snapshot.workload, labels, foreign: {} },
   });
-  if (decision.action === "wait" && decision.reason !== "Halted" && decision.reason !== "Queued")
-    return { ...plan("wait", `${detail}; ${describeDecision(decision)}`), reason: decision.reason };
+  if (step.action === "wait" && step.reason !== "Halted" && step.reason !== "Queued")
+    return { ...plan("wait", `${detail}; ${describeOutcome(step)}`), reason: step.reason };
   // A new value ends a halt, so all that a queue does to this change is to pace it.
-  if (decision.action === "roll" || decision.action === "wait") {
-    if (progress.blocker && snapshot.pacing?.strategy !== "evict")
+  if (step.action === "roll" || step.action === "wait") {
+    if (progress.blocker && !strategyOf(snapshot).removesPods)
       return plan("stale", `${detail}; it is ${progress.blocker}`);
     const paced = snapshot.dependencies.flatMap(({ source, maxInFlight }) =>
-      maxInFlight && decision.sources.includes(source)
+      maxInFlight && step.sources.includes(source)
         ? `the consumers of ${source} go ${maxInFlight} at a time`
         : [],
     );
     return plan("restart", [detail, ...paced].join("; "));
   }
-  return plan(decision.action === "hold" ? "held" : "absorbed", describeDecision(decision));
+  return plan(step.action === "hold" ? "held" : "absorbed", describeOutcome(step));
 }
 
 /** What applying the manifests would restart and break. It only reads. */
@@ -171,7 +172,7 @@ export async function plan(lookup: Lookup, manifests: Manifests): Promise<Plan> 
   const future = new Map(
     results.map(([{ namespace, source }, content]) => [`${namespace}/${source}`, content]),
   );
-  const planned = new Round(
+  const planned = new Reads(
     lookup.context,
     undefined,
     async (api, namespace, ref) =>

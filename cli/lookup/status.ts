@@ -1,17 +1,17 @@
 import pMap from "p-map";
-import { baselineOf, causesOf, compare, sourcesOf } from "../../shared/decision/compare.ts";
-import type { Decision } from "../../shared/decision/decision.ts";
-import { describeDecision, describeReason } from "../../shared/decision/reasons.ts";
+import { situationIn } from "../../shared/decision/decide.ts";
+import { describeOutcome, describeReason, type Outcome } from "../../shared/decision/reasons.ts";
 import { settledAt } from "../../shared/decision/settle.ts";
-import type { Snapshot } from "../../shared/decision/snapshot.ts";
-import { isConsumed } from "../../shared/sources/dependency.ts";
+import { baselineOf, causesOf, type Situation, sourcesOf } from "../../shared/decision/situation.ts";
+import type { Step } from "../../shared/decision/step.ts";
 import { describeError } from "../../shared/errors.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
+import { isConsumed } from "../../shared/sources/dependency.ts";
 import { isoSecond } from "../../shared/time.ts";
 import { readPods } from "../../shared/workloads/pods.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
-import { type Assessment, asOptedIn, CONCURRENCY, type Lookup } from "./lookup.ts";
+import { asOptedIn, CONCURRENCY, type Lookup, type Preview } from "./lookup.ts";
 
 export type State =
   "fresh" | "pending" | "rolling" | "held" | "failed" | "reverted" | "stale" | "possibly stale" | "unknown";
@@ -31,88 +31,49 @@ export interface Status {
 
 type Verdict = Omit<Status, "namespace" | "workload">;
 
-const STATES: Partial<Record<Decision["reason"], State>> = {
-  Missing: "held",
-  Absorbed: "rolling",
-  Rolling: "rolling",
-  Evicting: "rolling",
-  Overdue: "rolling",
-  Failed: "failed",
-  StillFailed: "failed",
-  Stale: "stale",
-  Cached: "stale",
-  Reverted: "reverted",
-  StillReverted: "reverted",
-};
+/** What the next state says, if anything in it is unfinished. */
+function fromState(situation: Situation, step: Step): Verdict | undefined {
+  const { change, rollout, slot } = step.next;
+  const verdict = (state: State, detail: string): Verdict => ({ state, estimate: false, detail });
+  const about = (reason: Outcome["reason"], part: Parameters<typeof causesOf>[1]): string =>
+    describeReason({ reason, sources: sourcesOf(causesOf(situation, part)) });
+  // The step's own words are the more exact, where it is about the same region.
+  const said = (reasons: Outcome["reason"][], otherwise: string): string =>
+    reasons.includes(step.reason) ? describeReason(step) : otherwise;
 
-/** The state that a decision shows, if it shows unfinished work. */
-function fromDecision(snapshot: Snapshot, decision: Decision): Verdict | undefined {
-  const state = compare(snapshot);
-  const detail = describeReason(decision);
-  if (decision.action === "roll")
-    return { state: "pending", estimate: false, detail: `${detail}; the roll is due` };
-  if (decision.action === "wait" && decision.reason !== "Settling") {
-    const { reason, until } = decision;
-    return {
-      state: "pending",
-      estimate: false,
-      detail: describeDecision(decision),
-      reason,
-      ...(until && { until: isoSecond(until) }),
-    };
+  if (step.action === "roll") return verdict("pending", `${describeReason(step)}; the roll is due`);
+  if (step.action === "hold") return verdict("held", describeReason(step));
+  if (step.action === "wait") {
+    // A settling step's own `until` can be a mere look in between.
+    const owed = situation.tracked.filter(({ source }) => step.sources.includes(source));
+    const until = step.reason === "Settling" ? settledAt(situation, owed) : step.until;
+    const detail = describeOutcome({ ...step, until });
+    return { ...verdict("pending", detail), reason: step.reason, ...(until && { until: isoSecond(until) }) };
   }
-  if (decision.action === "wait") {
-    // The decision's own `until` can be a mere look in between.
-    const until = isoSecond(
-      settledAt(
-        state,
-        state.tracked.filter((d) => decision.sources.includes(d.source)),
-      ),
-    );
-    return {
-      state: "pending",
-      estimate: false,
-      detail: `${detail} until ${until}`,
-      reason: decision.reason,
-      until,
-    };
+  if (slot.phase === "Failed") return verdict("failed", said(["Failed"], about("StillFailed", slot)));
+  if (rollout.phase === "Reverted" || step.reason === "Reverted")
+    return verdict("reverted", said(["Reverted"], about("StillReverted", rollout)));
+  if (rollout.phase === "Stale") {
+    const { blocker } = situation.workload;
+    return verdict("stale", about("Stale", rollout) + (blocker ? ` (${blocker})` : ""));
   }
-  const shown = STATES[decision.reason];
-  if (shown)
-    return {
-      state: shown,
-      estimate: false,
-      detail:
-        shown === "stale" && snapshot.workload.blocker ? `${detail} (${snapshot.workload.blocker})` : detail,
-    };
-  // A first sight hides the follow-through, which the marker still shows.
-  if (
-    !state.rolling ||
-    (!snapshot.workload.olderPods && state.rolling.after !== "revert") ||
-    decision.reason === "Completed"
-  )
-    return undefined;
-  const reason =
-    state.rolling.after === "revert" ? "StillReverted" : snapshot.workload.blocker ? "Stale" : "Rolling";
-  return fromDecision(snapshot, {
-    action: "skip",
-    reason,
-    sources: sourcesOf(causesOf(state, state.rolling)),
-    labels: {},
-  });
+  if (rollout.phase === "Running" || step.reason === "Overdue")
+    return verdict("rolling", said(["Absorbed", "Evicting", "Overdue"], about("Rolling", rollout)));
+  if (step.reason === "Cached") return verdict("stale", describeReason(step));
+  // Only a step that was skipped leaves a change as it was.
+  return change.phase === "None" ? undefined : verdict(change.phase === "Held" ? "held" : "pending", "");
 }
 
 /** Holds the pods' start times against each dependency that has no baseline, or one that was in doubt. */
-async function fromPods(lookup: Lookup, { workload }: Subject, snapshot: Snapshot): Promise<Verdict> {
-  const { tracked, unseen } = compare(snapshot);
+async function fromPods(lookup: Lookup, { workload }: Subject, situation: Situation): Promise<Verdict> {
+  const { tracked, unseen, state, evidence } = situation;
   const doubts = tracked.flatMap((dependency) => {
     const before = unseen.includes(dependency)
       ? dependency.writtenAt
-      : baselineOf(snapshot, dependency)?.doubtBefore;
+      : baselineOf(state, dependency)?.doubtBefore;
     return before ? [{ source: dependency.source, before }] : [];
   });
-  const pods =
-    doubts.length > 0 ? (snapshot.evidence.pods ?? (await readPods(lookup.context.api, workload))) : [];
+  const pods = doubts.length > 0 ? (evidence.pods ?? (await readPods(lookup.context.api, workload))) : [];
   const older = (before: number): number =>
     pods.filter((pod) => pod.starts.some((start) => start < before)).length;
   const suspects = doubts.filter(({ before }) => older(before) > 0);
@@ -122,14 +83,15 @@ async function fromPods(lookup: Lookup, { workload }: Subject, snapshot: Snapsho
   return { state: "possibly stale", estimate: true, detail };
 }
 
-/** Pass `assessed` if the subject has been assessed as opted in already. */
-export async function statusOf(lookup: Lookup, subject: Subject, assessed?: Assessment): Promise<Status> {
+/** Pass `preview` if there is one of the subject as opted in already. */
+export async function statusOf(lookup: Lookup, subject: Subject, preview?: Preview): Promise<Status> {
   const names = { namespace: subject.workload.namespace, workload: workloadId(subject.workload) };
   try {
-    const { snapshot, decision } = assessed ?? (await lookup.assess(asOptedIn(subject)));
-    const verdict = fromDecision(snapshot, decision) ?? (await fromPods(lookup, subject, snapshot));
-    const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(decision.reason)
-      ? describeReason(decision)
+    const { snapshot, step } = preview ?? (await lookup.preview(asOptedIn(subject)));
+    const situation = situationIn(snapshot);
+    const verdict = fromState(situation, step) ?? (await fromPods(lookup, subject, situation));
+    const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(step.reason)
+      ? describeReason(step)
       : "";
     return { ...names, ...verdict, detail: [verdict.detail, skipped].filter(Boolean).join("; ") };
   } catch (error) {

@@ -1,6 +1,6 @@
+import { type CompatOptions, keyOf, peerOf, reads } from "../../shared/policy/peers.ts";
 import type { Policy } from "../../shared/policy/policy.ts";
 import type { Workload } from "../../shared/workloads/workload.ts";
-import { type CompatOptions, keyOf, peerOf, reads } from "../../shared/policy/peers.ts";
 
 /** What the peers write themselves. Removing one from a template would roll. */
 const MARKERS = /\/(last-reloaded-from|config-hash|paused-at|scheduling-disabled)$/;

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { keyOf } from "../../shared/policy/peers.ts";
-import { WAVE, WAVE_OPT_IN } from "../../shared/policy/wave.ts";
 import { type PatchOperation, pointer } from "../../shared/kube/client.ts";
 import { controllerOf, type Metadata, metadataOnly } from "../../shared/kube/metadata.ts";
 import { PODS, type Target } from "../../shared/kube/resources.ts";
 import { COMMAND_FIELD_MANAGER } from "../../shared/names.ts";
+import { keyOf } from "../../shared/policy/peers.ts";
+import { WAVE, WAVE_OPT_IN } from "../../shared/policy/wave.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES, sourceId } from "../../shared/sources/source.ts";
 import { sleep } from "../../shared/time.ts";
@@ -121,7 +121,7 @@ async function onSources(context: Context, namespace: string, workloads: Workloa
 }
 
 /** A StatefulSet never replaces a pod that has not started, even under a new template. */
-async function parkedPods({ api, neighbours }: Context, workload: Workload): Promise<Leftover[]> {
+async function parkedPods({ api, workloads }: Context, workload: Workload): Promise<Leftover[]> {
   const { namespace, selector, metadata } = workload;
   const query = {
     labelSelector: selector,
@@ -131,7 +131,7 @@ async function parkedPods({ api, neighbours }: Context, workload: Workload): Pro
   const mend = async ({ name, uid }: Metadata): Promise<void> => {
     // Until the controller has seen the mended template, it would make the pod as it was.
     for (let look = 0; look < 50; look++) {
-      const now = await neighbours.get(workload);
+      const now = await workloads.get(workload);
       if (!now || now.progress.observedGeneration >= now.metadata.generation) break;
       await sleep(200);
     }

@@ -1,18 +1,19 @@
 import pMap from "p-map";
 import * as z from "zod";
-import { type Peer, peerOf } from "../../shared/policy/peers.ts";
-import { unheeded } from "../lookup/unheeded.ts";
-import { describeOptIn } from "../../shared/decision/reasons.ts";
-import { type Dependency, isConsumed } from "../../shared/sources/dependency.ts";
+import { strategyOf } from "../../shared/decision/strategies/index.ts";
 import { unless } from "../../shared/kube/api-error.ts";
 import { controllerOf, metadataSchema, type StringMap, stringMap } from "../../shared/kube/metadata.ts";
 import { JOBS } from "../../shared/kube/resources.ts";
-import { CONCURRENCY, type Lookup } from "../lookup/lookup.ts";
+import { type Peer, peerOf } from "../../shared/policy/peers.ts";
+import { describeOptIn } from "../../shared/policy/policy.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
+import { type Dependency, isConsumed } from "../../shared/sources/dependency.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { CRON_JOB } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
+import { CONCURRENCY, type Lookup } from "../lookup/lookup.ts";
+import { unheeded } from "../lookup/unheeded.ts";
 
 /** What becomes of one workload that has Reloader's or Wave's annotations. */
 export interface Outlook {
@@ -42,7 +43,11 @@ function keysOf({ references }: Dependency): string[] | undefined {
   return keys.includes(null) ? undefined : [...new Set(keys.filter((key) => key !== null))].sort();
 }
 
-function differencesOf({ workload, policy, optIn }: Subject, tools: Peer[], missing: string[]): string[] {
+function differencesOf(
+  { workload, policy, pacing, optIn }: Subject,
+  tools: Peer[],
+  missing: string[],
+): string[] {
   const reloader = tools.includes("reloader");
   if (!optIn.enabled)
     return reloader && workload.kind === CRON_JOB && policy.optIn?.enabled
@@ -61,6 +66,7 @@ function differencesOf({ workload, policy, optIn }: Subject, tools: Peer[], miss
     ),
   );
   const ids = (dependencies: Dependency[]): string => dependencies.map(sourceId).join(", ");
+  const strategy = strategyOf({ pacing });
   const blocker = workload.progress.blocker;
   return [
     narrowed.length > 0 && `Keys of ${ids(narrowed)} that it does not consume will not roll it.`,
@@ -69,8 +75,12 @@ function differencesOf({ workload, policy, optIn }: Subject, tools: Peer[], miss
       inInit.length > 0 &&
       `Wave did not follow ${ids(inInit)}, which only an init container reads.`,
     missing.length > 0 && `Nothing rolls while ${missing.join(", ")} is missing.`,
-    policy.pacing.delay && "Its pause period delays the roll, and the Deployment is never paused.",
-    blocker && policy.pacing.strategy === null && `A roll will be reported as stale, since it is ${blocker}.`,
+    pacing.delay && "Its pause period delays the roll, and the Deployment is never paused.",
+    blocker &&
+      !strategy.removesPods &&
+      !strategy.ignoresPause &&
+      workload.kind !== CRON_JOB &&
+      `A roll will be reported as stale, since it is ${blocker}.`,
   ].filter((line) => typeof line === "string");
 }
 
@@ -81,13 +91,13 @@ async function outlookOf(lookup: Lookup, subject: Subject): Promise<Outlook[]> {
     [workload.metadata, workload.template.metadata, workload.via?.metadata].map((each) => each?.annotations),
   );
   if (tools.length === 0 || optIn.rule === "knative") return [];
-  const { snapshot, mistakes } = await observe(lookup.context, lookup.round, workload, { subject });
+  const { snapshot, mistakes } = await observe(lookup.context, lookup.reads, workload, { subject });
   const counted = snapshot.dependencies.filter(({ ignored }) => !ignored).map(({ source }) => source);
   const missing = [...snapshot.dependencies.flatMap((each) => each.missing), ...snapshot.missingUntracked];
   const rollsOn = policy.dependencies
     .filter((each) => counted.includes(sourceId(each)))
     .map((each) => sourceId(each) + (keysOf(each) ? ` (${keysOf(each)?.join(", ")})` : ""));
-  const verb = policy.pacing.strategy === "run-job" ? "starts a Job" : "rolls";
+  const verb = strategyOf(subject).words.does;
   const does =
     rollsOn.length > 0
       ? `${verb} on a change to ${rollsOn.join(", ")}`

@@ -1,5 +1,5 @@
-import { parseSelector } from "../../shared/policy/annotations.ts";
 import { RerollError } from "../../shared/errors.ts";
+import { parseSelector } from "../../shared/policy/annotations.ts";
 import { SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { parseDuration } from "../../shared/time.ts";

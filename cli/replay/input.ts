@@ -2,17 +2,18 @@ import { statSync } from "node:fs";
 import { SingleBar } from "cli-progress";
 import { EVENTARC_TYPES, isAuditDelivery, readAuditBatch } from "../../shared/events/audit/batch.ts";
 import { fromJson, jsonData } from "../../shared/events/decode.ts";
-import { translate } from "../../shared/events/translate.ts";
-import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import { Problem } from "../../shared/events/problem.ts";
+import { translate } from "../../shared/events/translate.ts";
 import { readRecord } from "../../shared/journal/read.ts";
-import { DECISION, type DecisionRecord } from "../../shared/journal/record.ts";
+import { DECISION } from "../../shared/journal/record.ts";
+import type { JournalEntry } from "../../shared/reconcile/context.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import type { KindTable } from "../../shared/workloads/kinds.ts";
 import { note } from "../lookup/output.ts";
 import { type Found, JsonScanner } from "./json-scanner.ts";
 import { readLines } from "./lines.ts";
 
-export type Input = { record: DecisionRecord } | { event: RerollEvent };
+export type Input = { record: JournalEntry } | { event: RerollEvent };
 
 /** A well-formed event or audit record that is about something else. */
 const IRRELEVANT = Symbol("irrelevant");

@@ -4,9 +4,8 @@ import { nodeSinkOptions } from "../../infra/node/sink.ts";
 import { token, variable } from "../../infra/settings.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { httpSink, type RemoteSink } from "../../shared/events/sink.ts";
+import { type Context, createContext } from "../../shared/reconcile/context.ts";
 import { type RerollEvent, subjectOf } from "../../shared/reconcile/event.ts";
-import type { Journal } from "../../shared/journal/record.ts";
-import { createContext } from "../../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../../shared/time.ts";
 import { type LookupFlags, openLookup } from "../lookup/cluster.ts";
 import { note, warningsOnly } from "../lookup/output.ts";
@@ -17,7 +16,7 @@ export type Target = (event: RerollEvent) => Promise<boolean>;
 const ATTEMPTS = 4;
 
 /** Evaluates events against the cluster as it is now, and writes nothing. */
-export async function liveTarget(flags: LookupFlags, journal: Journal): Promise<Target> {
+export async function liveTarget(flags: LookupFlags, journal: Context["journal"]): Promise<Target> {
   const { lookup, transport } = await openLookup(flags);
   if (lookup.noKey) note(`No baseline can be compared, since ${lookup.noKey}.`);
   const context = createContext(
@@ -26,7 +25,7 @@ export async function liveTarget(flags: LookupFlags, journal: Journal): Promise<
     { log: warningsOnly(), journal },
   );
   const sink = inPlace({ ...context, keys: lookup.context.keys });
-  return async (event) => (await sink(event)) === "done";
+  return async (event) => (await sink(event)).length === 0;
 }
 
 /** Posts events to a function. With `speed`, it keeps their spacing, divided by that. */
@@ -55,7 +54,7 @@ export function httpTarget(url: URL, speed: number | undefined): Target {
       const due = first.sentAt + (eventTime - first.eventTime) / speed;
       while (Date.now() < due) await sleep(Math.min(due - Date.now(), 60 * SECOND));
     }
-    for (let attempt = 1; (await sink(event)) === "retry"; attempt++) {
+    for (let attempt = 1; (await sink(event)).length > 0; attempt++) {
       if (status === 401) throw new RerollError(`${url.origin} demands a token. Set REROLL_AUTH_TOKEN.`);
       if (attempt === ATTEMPTS)
         throw new RerollError(`${url.origin} keeps answering ${status}. Stopped at ${subjectOf(event)}.`);

@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { baselineOf, compare } from "../../shared/decision/compare.ts";
-import { decide } from "../../shared/decision/decide.ts";
-import { type Decision, type Inspection, isInspection } from "../../shared/decision/decision.ts";
-import { describeDecision } from "../../shared/decision/reasons.ts";
-import type { DependencyState, Snapshot } from "../../shared/decision/snapshot.ts";
+import { type Decision, decide, type Inspection, situationIn } from "../../shared/decision/decide.ts";
+import type { DependencyState } from "../../shared/decision/facts.ts";
+import { describeOutcome } from "../../shared/decision/reasons.ts";
+import { baselineOf, type Situation } from "../../shared/decision/situation.ts";
+import type { JournalEntry } from "../../shared/reconcile/context.ts";
 import { subjectOf } from "../../shared/reconcile/event.ts";
-import type { DecisionRecord } from "../../shared/journal/record.ts";
-import { describeKeys, keyChanges } from "../lookup/key-changes.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
+import { describeKeys, keyChanges } from "../lookup/key-changes.ts";
 
 /** One decision, as the timeline tells it. */
 export interface Entry {
@@ -21,7 +20,7 @@ export interface Entry {
   changes: { source: string; keys: string | null }[];
   trigger: string;
   actor: string | undefined;
-  write: DecisionRecord["write"];
+  write: JournalEntry["write"];
   /** Only where today's code decides otherwise than the record. */
   differs?: { recorded: Decision; today: Decision | Inspection };
 }
@@ -42,23 +41,25 @@ export class Timeline {
   readonly #lastSaid = new Map<string, string>();
 
   /** Give it every record, also those that are filtered out: a later one may need their keys. */
-  remember({ snapshot }: DecisionRecord): void {
+  remember({ snapshot }: JournalEntry): void {
     for (const { digest, keys } of snapshot.dependencies)
       if (!this.#recent.has(digest)) this.#keep(digest, JSON.stringify(keys));
   }
 
-  entryFor({ workload, trigger, snapshot, decision, write }: DecisionRecord): Entry {
-    const today = decide(snapshot);
+  entryFor({ workload, trigger, snapshot, decision, write }: JournalEntry): Entry {
+    // A record of an older reroll may lack the dry run. Its write went ahead without.
+    const today = decide({ ...snapshot, evidence: { admissionAltersTemplate: false, ...snapshot.evidence } });
+    const situation = situationIn(snapshot);
     return {
       time: new Date(snapshot.now).toISOString(),
       namespace: workload.namespace,
       workload: workloadId(workload),
       action: decision.action,
       reason: decision.reason,
-      detail: describeDecision(decision),
-      changes: compare(snapshot).changed.map((each) => ({
+      detail: describeOutcome(decision),
+      changes: situation.changed.map((each) => ({
         source: each.source,
-        keys: this.#changedKeys(snapshot, each),
+        keys: this.#changedKeys(situation, each),
       })),
       trigger: subjectOf(trigger),
       actor: trigger.actor,
@@ -85,8 +86,8 @@ export class Timeline {
     this.#recent.set(digest, keys);
   }
 
-  #changedKeys(snapshot: Snapshot, dependency: DependencyState): string | null {
-    const { digest = "", keyCount } = baselineOf(snapshot, dependency) ?? {};
+  #changedKeys({ state }: Situation, dependency: DependencyState): string | null {
+    const { digest = "", keyCount } = baselineOf(state, dependency) ?? {};
     const known = keyCount === 0 ? "{}" : (this.#recent.get(digest) ?? this.#older.get(digest));
     if (known) return describeKeys(keyChanges(JSON.parse(known), dependency.keys));
     const names = Object.keys(dependency.keys);
@@ -96,7 +97,7 @@ export class Timeline {
 
 /** A decision in full, to set beside another. */
 export function inFull(decision: Decision | Inspection): string {
-  if (isInspection(decision)) return `asks for evidence that the record lacks: ${decision.evidence}`;
+  if (decision.action === "inspect") return `asks for evidence that the record lacks: ${decision.evidence}`;
   const { action, reason, ...rest } = decision;
   return `${action} (${reason}) ${JSON.stringify(rest)}`;
 }

@@ -1,12 +1,12 @@
-import { Hono } from "hono";
 import pMap from "p-map";
 import { BUNDLES, bundleSchema, isReady } from "../../shared/bundles/bundle.ts";
 import { reconcileBundle } from "../../shared/bundles/reconcile.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
-import { BUNDLE_CHANGED, type EventOf, SWEEP } from "../../shared/reconcile/event.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
+import { type Left, on } from "../../shared/events/receive.ts";
+import type { EventFunction } from "../../shared/events/server-app.ts";
 import { unless } from "../../shared/kube/api-error.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
+import { BUNDLE_CHANGED, type EventOf, SWEEP } from "../../shared/reconcile/event.ts";
 
 const CONCURRENCY = 4;
 
@@ -14,13 +14,13 @@ const CONCURRENCY = 4;
 async function applyOne(
   context: Context,
   { namespace, name }: { namespace: string; name: string },
-): Promise<unknown[]> {
+): Promise<Left[]> {
   if (!inScope(context, namespace)) return [];
   try {
     const status = await reconcileBundle(context, namespace, name);
     const failed = status?.resources.some(({ result }) => result === "Failed");
     return failed
-      ? [new RerollError(`Not all of the Bundle ${name} could be applied. Its status says why.`)]
+      ? [{ error: new RerollError(`Not all of the Bundle ${name} could be applied. Its status says why.`) }]
       : [];
   } catch (error) {
     context.log.error("Could not reconcile a Bundle", {
@@ -28,21 +28,22 @@ async function applyOne(
       bundle: name,
       error: describeError(error),
     });
-    return [error];
+    return [{ error }];
   }
 }
 
 async function applyAll(
   context: Context,
-  { namespace, pending }: EventOf<typeof SWEEP>["data"],
-): Promise<unknown[]> {
-  if (namespace && !inScope(context, namespace)) return [];
+  { namespace, pending, cursor }: EventOf<typeof SWEEP>["data"],
+): Promise<Left[]> {
+  // A cursor is in a list of workloads.
+  if (cursor || (namespace && !inScope(context, namespace))) return [];
   const brief = bundleSchema.transform((bundle) => ({
     namespace: bundle.metadata.namespace,
     name: bundle.metadata.name,
     ready: isReady(bundle),
   }));
-  const failures: unknown[] = [];
+  const failures: Left[] = [];
   for (const scope of namespace ? [namespace] : everywhere(context)) {
     const bundles =
       (await unless([404], context.api.list({ resource: BUNDLES, namespace: scope }, brief))) ?? [];
@@ -55,11 +56,10 @@ async function applyAll(
 }
 
 /** Keeps each Bundle's objects up to date. Without `--bundles` it takes no event. */
-export function apply(context: Context): FunctionApp {
-  const reconcile = claimEvents(context, ({ event }) => {
-    if (!context.options.bundles) return undefined;
-    if (event?.type === BUNDLE_CHANGED) return () => applyOne(context, event.data);
-    return event?.type === SWEEP ? () => applyAll(context, event.data) : undefined;
-  });
-  return new Hono<FunctionEnv>().post("/", reconcile);
+export function apply(context: Context): EventFunction {
+  const handlers = {
+    ...on(BUNDLE_CHANGED, ({ data }) => applyOne(context, data)),
+    ...on(SWEEP, ({ data }) => applyAll(context, data)),
+  };
+  return context.options.bundles ? { handlers } : {};
 }

@@ -1,19 +1,19 @@
 import { Hono } from "hono";
 import pMap from "p-map";
-import { EVENTARC_TYPES, readAuditBatch } from "../../shared/events/audit/batch.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
+import { EVENTARC_TYPES, readAuditBatch } from "../../shared/events/audit/batch.ts";
+import { parseJson, readBody } from "../../shared/events/body.ts";
 import { isCloudEvent, jsonData } from "../../shared/events/decode.ts";
+import { Problem } from "../../shared/events/problem.ts";
+import { type Handlers, type Observers, receive, retryProblem } from "../../shared/events/receive.ts";
+import type { EventFunction } from "../../shared/events/server-app.ts";
 import type { Sink } from "../../shared/events/sink.ts";
 import { distinct, type RerollEvent } from "../../shared/reconcile/event.ts";
-import { parseJson, readBody } from "../../shared/events/body.ts";
-import { type Observers, retryProblem } from "../../shared/events/delivery.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
-import { Problem } from "../../shared/events/problem.ts";
 
 const CONCURRENCY = 64;
 
 /** Turns audit records into our events, and gives them to `sink`. */
-export function audit(observers: Observers, sink: Sink): FunctionApp {
+export function audit(observers: Observers, sink: Sink): EventFunction {
   const { log, metrics } = observers;
   const skip = (invalid: Problem[]): void => {
     metrics.auditRecords("invalid", invalid.length);
@@ -27,7 +27,7 @@ export function audit(observers: Observers, sink: Sink): FunctionApp {
     const failures: unknown[] = [];
     const send = async (event: RerollEvent): Promise<void> => {
       try {
-        if ((await sink(event)) === "retry")
+        if ((await sink(event)).length > 0)
           failures.push(new RerollError("An event could not be handled. The log says why."));
       } catch (error) {
         log.warn("Could not forward an event", { error: describeError(error) });
@@ -38,28 +38,23 @@ export function audit(observers: Observers, sink: Sink): FunctionApp {
     return failures;
   };
 
-  const eventarc = claimEvents(observers, ({ received }) => {
-    if (!EVENTARC_TYPES.includes(received.attributes.type)) return undefined;
-    return async () => {
-      try {
-        return await forward(jsonData(received));
-      } catch (error) {
-        if (!(error instanceof Problem)) throw error;
-        // Pub/Sub would redeliver a refusal for days.
-        skip([error]);
-        return [];
-      }
-    };
-  });
+  const eventarc: Handlers[string] = async (received) => {
+    try {
+      return (await forward(jsonData(received))).map((error) => ({ error }));
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      // Pub/Sub would redeliver a refusal for days.
+      skip([error]);
+      return [];
+    }
+  };
+  const handlers = Object.fromEntries(EVENTARC_TYPES.map((type) => [type, eventarc]));
 
-  return new Hono<FunctionEnv>().post("/", eventarc).post(
-    "/audit",
-    async (c, next) => {
-      if (isCloudEvent(c.req.raw.headers)) return next();
-      // No content type is demanded: Pub/Sub sends none with an unwrapped message.
-      const failures = await forward(parseJson(await readBody(c.req.raw), "The body"));
-      return failures.length > 0 ? retryProblem(failures).toResponse() : c.body(null, 204);
-    },
-    eventarc,
-  );
+  const routes = new Hono().post("/audit", async (c) => {
+    if (isCloudEvent(c.req.raw.headers)) return receive(c.req.raw, [handlers], observers);
+    // No content type is demanded: Pub/Sub sends none with an unwrapped message.
+    const failures = await forward(parseJson(await readBody(c.req.raw), "The body"));
+    return failures.length > 0 ? retryProblem(failures).toResponse() : c.body(null, 204);
+  });
+  return { handlers, routes };
 }

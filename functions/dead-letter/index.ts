@@ -1,17 +1,19 @@
 import { Hono } from "hono";
-import { subjectOf } from "../../shared/reconcile/event.ts";
-import type { Observers } from "../../shared/events/delivery.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "../../shared/events/event-function.ts";
+import { type Handlers, type Observers, receive } from "../../shared/events/receive.ts";
+import type { EventFunction } from "../../shared/events/server-app.ts";
+import { EVENT_DATA, subjectOf } from "../../shared/reconcile/event.ts";
 
 /** Logs the events that a Knative Broker gave up on: their subject, never their data. A sweep makes up for them. */
-export function deadLetter(observers: Observers): FunctionApp {
-  const logEach = claimEvents(observers, ({ received: { attributes }, event }) => {
-    if (!event) return undefined;
-    return async () => {
-      const status = Number(attributes.knativeerrorcode) || undefined;
-      observers.log.warn("An event was given up on", { type: event.type, subject: subjectOf(event), status });
-      return [];
-    };
-  });
-  return new Hono<FunctionEnv>().post("/dead-letter", logEach);
+export function deadLetter(observers: Observers): EventFunction {
+  const logIt: Handlers[string] = async ({ attributes }, event) => {
+    const status = Number(attributes.knativeerrorcode) || undefined;
+    observers.log.warn("An event was given up on", {
+      type: event?.type,
+      subject: event && subjectOf(event),
+      status,
+    });
+    return [];
+  };
+  const handlers = Object.fromEntries(Object.keys(EVENT_DATA).map((type) => [type, logIt]));
+  return { routes: new Hono().post("/dead-letter", (c) => receive(c.req.raw, [handlers], observers)) };
 }

@@ -1,30 +1,37 @@
-import { SWEEP } from "../../shared/reconcile/event.ts";
-import { eventFunction, type FunctionApp } from "../../shared/events/event-function.ts";
+import { on } from "../../shared/events/receive.ts";
+import type { EventFunction } from "../../shared/events/server-app.ts";
 import { CACHED, PENDING, ROLLING } from "../../shared/names.ts";
+import { runBatch } from "../../shared/reconcile/batch.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
-import { Convergence } from "../../shared/reconcile/convergence.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
+import type { Task } from "../../shared/reconcile/tasks.ts";
 
 /** Finds what lost events would have said: in one namespace or all, in every workload or the unfinished ones. */
-export function sweep(context: Context): FunctionApp {
-  return eventFunction(context, SWEEP, async (event) => {
-    const { namespace, pending } = event.data;
+export function sweep(context: Context): EventFunction {
+  const handlers = on(SWEEP, async (event) => {
+    const { namespace, pending, cursor } = event.data;
     if (namespace && !inScope(context, namespace)) return [];
-    const { namespaces } = context.options;
     const scopes = namespace ? [namespace] : everywhere(context);
     // Replaces a lost key, and brings this instance onto a new one.
-    if (!pending) await context.keys.read();
-    const kinds = await context.kinds.served();
-    const convergence = new Convergence(context, event);
-    for (const scope of scopes) {
-      for (const label of pending ? [PENDING, ROLLING, CACHED] : [undefined]) {
-        await convergence.checkAll(kinds, scope, label);
-      }
-    }
-    const failures = await convergence.finish();
+    if (!pending && !cursor) await context.keys.read();
+    const kinds = cursor ? [await context.kinds.named(cursor)] : await context.kinds.served();
+    const labels = pending ? [PENDING, ROLLING, CACHED] : [cursor?.label];
+    const lists = scopes.flatMap((scope) =>
+      labels.flatMap((label) =>
+        kinds.flatMap((kind): Task[] =>
+          kind ? [{ job: "list", kind, namespace: scope, label, cursor: cursor?.token }] : [],
+        ),
+      ),
+    );
+    const result = await runBatch(context, event, lists);
     // One namespace of a whole cluster says nothing of the total.
-    if (failures.length === 0 && (!namespace || namespaces.length > 0)) {
-      for (const scope of scopes) context.metrics.pending(scope, convergence.pendingIn(scope));
-    }
-    return failures;
+    const whole = !cursor && (!namespace || context.options.namespaces.length > 0);
+    for (const scope of whole && !result.unfinished.some(({ error }) => error) ? scopes : [])
+      context.metrics.pending(
+        scope,
+        [...result.pending].filter((id) => !scope || id.startsWith(`${scope}/`)).length,
+      );
+    return result.unfinished;
   });
+  return { handlers };
 }

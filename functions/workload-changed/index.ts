@@ -1,16 +1,16 @@
-import { WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
-import { eventFunction, type FunctionApp } from "../../shared/events/event-function.ts";
+import { on } from "../../shared/events/receive.ts";
+import type { EventFunction } from "../../shared/events/server-app.ts";
+import { runBatch } from "../../shared/reconcile/batch.ts";
 import { type Context, inScope } from "../../shared/reconcile/context.ts";
-import { Convergence } from "../../shared/reconcile/convergence.ts";
+import { WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 
-/** Indexes and checks one workload. */
-export function workloadChanged(context: Context): FunctionApp {
-  return eventFunction(context, WORKLOAD_CHANGED, async (event) => {
+/** Indexes and reconciles one workload. */
+export function workloadChanged(context: Context): EventFunction {
+  const handlers = on(WORKLOAD_CHANGED, async (event) => {
     const { namespace, name } = event.data;
     const kind = await context.kinds.named(event.data);
     if (!kind || !inScope(context, namespace)) return [];
-    const convergence = new Convergence(context, event);
-    await convergence.check([{ kind, namespace, name }]);
-    return convergence.finish();
+    return (await runBatch(context, event, [{ job: "check", kind, namespace, name }])).unfinished;
   });
+  return { handlers };
 }

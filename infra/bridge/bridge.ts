@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
-import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import type { Logger } from "../../shared/log.ts";
 import { type Context, everywhere } from "../../shared/reconcile/context.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../shared/workloads/kinds.ts";
 import { ConsumerIndex } from "./consumer-index.ts";
 import type { WatchOptions } from "./context.ts";

@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
-import { BUNDLE, BUNDLES, type Bundle, bundleSchema, isReady, userOf } from "../../shared/bundles/bundle.ts";
-import { fingerprint } from "../../shared/fingerprint.ts";
+import { BUNDLES, type Bundle, bundleSchema, isReady, userOf } from "../../shared/bundles/bundle.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
-import { BUNDLE_CHANGED } from "../../shared/reconcile/event.ts";
+import { fingerprint } from "../../shared/fingerprint.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
+import { BUNDLE } from "../../shared/names.ts";
 import { type Context, everywhere } from "../../shared/reconcile/context.ts";
+import { BUNDLE_CHANGED } from "../../shared/reconcile/event.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import type { BridgeOptions } from "./bridge.ts";
 import { DriftWatches, type Holding } from "./drift-watches.ts";

@@ -1,6 +1,6 @@
 import { formatHint } from "../../shared/events/hint.ts";
-import { indexLabel, isCrossNamespace, patternLabel } from "../../shared/state/index-labels.ts";
 import type { SourceRef } from "../../shared/sources/source.ts";
+import { indexLabel, isCrossNamespace, patternLabel } from "../../shared/state/index-labels.ts";
 import type { WorkloadSummary } from "./summary.ts";
 
 /** Which sources the workloads of all watches consume, by their index labels. */

@@ -1,8 +1,8 @@
-import { SWEEP } from "../../shared/reconcile/event.ts";
+import { readSchedule } from "../../shared/decision/pacing.ts";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
 import { matchesLabels } from "../../shared/kube/selector.ts";
 import { ENABLED } from "../../shared/names.ts";
-import { readSchedule } from "../../shared/pacing/settings.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
 import type { BridgeContext } from "./context.ts";
 import type { Handlers } from "./list-watch.ts";
 

@@ -1,7 +1,7 @@
 import { describeError } from "../../shared/errors.ts";
+import type { Observers } from "../../shared/events/receive.ts";
 import type { Sink } from "../../shared/events/sink.ts";
 import { type RerollEvent, SWEEP, subjectOf } from "../../shared/reconcile/event.ts";
-import type { Observers } from "../../shared/events/delivery.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
 import { backoff } from "../backoff.ts";
 
@@ -17,7 +17,8 @@ interface Entry {
 const LONGEST_BACKOFF = 15 * SECOND;
 const LONGEST_SWEEP_BACKOFF = 2 * MINUTE;
 
-/** Holds at most one event for each object, so it cannot outgrow the cluster, and never gives up on one. */
+/** Holds at most one event for each object, so it cannot outgrow the cluster, and never gives up on one. Of an
+ * event that fails in part, only those parts are sent again. */
 export class EventQueue {
   /** Sees every event, also those that are merged into a queued one. */
   onAdd: ((event: RerollEvent) => void) | undefined;
@@ -38,11 +39,7 @@ export class EventQueue {
   /** An event that comes while its twin is being sent is sent afterwards: the twin may have read too early. */
   add(event: RerollEvent, delay = 0): void {
     this.onAdd?.(event);
-    const subject = subjectOf(event);
-    const entry = this.#entries.get(subject) ?? { event, failures: 0, dueAt: undefined, sending: false };
-    this.#entries.set(subject, entry);
-    // The later hint is the better, but an event with none stands for a wider search.
-    if (entry.event.consumers) entry.event = event;
+    const entry = this.#entryFor(event);
     // News shortens a long backoff, but a busy object must not hammer a failing sink.
     this.#schedule(entry, entry.failures > 0 ? Math.max(delay, SECOND) : delay);
   }
@@ -83,21 +80,40 @@ export class EventQueue {
     const { event } = entry;
     Object.assign(entry, { sending: true, dueAt: undefined });
     this.#sending++;
-    const outcome = await this.#sink(event).catch((error: unknown) => {
+    const retry = await this.#sink(event).catch((error: unknown) => {
       this.#observers.log.warn("Could not deliver an event, and will retry", { error: describeError(error) });
-      return "retry";
+      return [event];
     });
     this.#sending--;
     entry.sending = false;
 
-    if (outcome === "done") entry.failures = 0;
-    if (outcome === "retry" && !this.#drained) {
-      this.#schedule(
-        entry,
-        backoff(entry.failures++, event.type === SWEEP ? LONGEST_SWEEP_BACKOFF : LONGEST_BACKOFF),
-      );
-    } else if (entry.dueAt === undefined) this.#entries.delete(subjectOf(event));
-    else this.#schedule(entry, entry.dueAt - Date.now());
+    const again = retry.find((each) => subjectOf(each) === subjectOf(event));
+    // A list goes on from where it failed, unless it was asked for anew meanwhile.
+    if (again?.type === SWEEP && entry.dueAt === undefined) entry.event = again;
+    if (!again) entry.failures = 0;
+    if (entry.dueAt === undefined && (!again || this.#drained)) this.#entries.delete(subjectOf(event));
+    else if (entry.dueAt !== undefined) this.#schedule(entry, entry.dueAt - Date.now());
+    for (const part of this.#drained ? [] : retry) this.#retry(part === again ? entry : this.#entryFor(part));
     this.#pump();
+  }
+
+  #retry(entry: Entry): void {
+    this.#schedule(
+      entry,
+      backoff(entry.failures++, entry.event.type === SWEEP ? LONGEST_SWEEP_BACKOFF : LONGEST_BACKOFF),
+    );
+  }
+
+  #entryFor(event: RerollEvent): Entry {
+    const subject = subjectOf(event);
+    const entry = this.#entries.get(subject) ?? { event, failures: 0, dueAt: undefined, sending: false };
+    this.#entries.set(subject, entry);
+    const { type, data } = entry.event;
+    // The later hint is the better, but an event with none stands for a wider search.
+    if (entry.event.consumers) entry.event = event;
+    // Of two places in one list, it is not known which is the earlier.
+    else if (entry.event !== event && type === SWEEP && data.cursor)
+      entry.event = { type, data: { ...data, cursor: { ...data.cursor, token: undefined } } };
+    return entry;
   }
 }

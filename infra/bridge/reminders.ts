@@ -1,4 +1,4 @@
-import { tagOf } from "../../shared/labels/pacing.ts";
+import { tagOf } from "../../shared/state/causes.ts";
 import { HOUR, SECOND } from "../../shared/time.ts";
 import { ARGO_ROLLOUT } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";

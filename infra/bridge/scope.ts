@@ -1,7 +1,7 @@
 import { describeError } from "../../shared/errors.ts";
-import { SWEEP } from "../../shared/reconcile/event.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import { NAMESPACES, type Resource } from "../../shared/kube/resources.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
 import { POD_STATUSES } from "../../shared/sources/csi.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES } from "../../shared/sources/source.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { SOURCE_CHANGED } from "../../shared/reconcile/event.ts";
 import { isObjectName } from "../../shared/kube/resources.ts";
 import { KEY_SECRET } from "../../shared/names.ts";
+import { SOURCE_CHANGED } from "../../shared/reconcile/event.ts";
 import { type Mount, mountSchema } from "../../shared/sources/csi.ts";
 import {
   PROVIDER_CLASS,

@@ -1,20 +1,12 @@
+import { FROZEN } from "../../shared/decision/gates/freeze.ts";
+import { followerOf } from "../../shared/decision/strategies/index.ts";
 import { fingerprint } from "../../shared/fingerprint.ts";
 import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
+import { ENABLED, ROLLOUT } from "../../shared/names.ts";
+import { decodeState } from "../../shared/state/decode.ts";
 import { isIndexLabel } from "../../shared/state/index-labels.ts";
-import { parseRolling } from "../../shared/state/causes.ts";
-import { foreignLabels } from "../../shared/state/ownership.ts";
-import { parseWaiting, type Waiting } from "../../shared/labels/pacing.ts";
-import {
-  APPROVED,
-  CACHED,
-  ENABLED,
-  FROZEN,
-  IN_FLIGHT,
-  PENDING,
-  ROLLING,
-  ROLLOUT,
-  WAITING,
-} from "../../shared/names.ts";
+import { storedLabels } from "../../shared/state/ownership.ts";
+import type { ClosedGate } from "../../shared/state/state.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
 import type { WorkloadRef } from "../../shared/workloads/workload.ts";
 
@@ -25,7 +17,7 @@ export interface WorkloadSummary extends WorkloadRef {
   rolling: boolean;
   /** When its roll by eviction began. */
   evictingSince: number | undefined;
-  waiting: Waiting | undefined;
+  waiting: ClosedGate | undefined;
   inFlight: boolean;
   /** The Argo Rollout that runs its template. */
   rollout: string | undefined;
@@ -41,8 +33,9 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
   const indexLabels = Object.keys(labels).filter(isIndexLabel).sort();
   // Any annotation can be a setting, since Reloader's can be renamed. Only Kubernetes' own are not.
   const settings = Object.entries(annotations).filter(([key]) => !key.includes("kubernetes.io/"));
-  const switches = [labels[ENABLED], labels[FROZEN], labels[APPROVED]];
-  const rolling = parseRolling(labels[ROLLING]);
+  const stored = storedLabels(metadata);
+  const { change, rollout, slot, nodeCopies, approved } = decodeState(stored);
+  const switches = [labels[ENABLED], labels[FROZEN], approved];
   return {
     kind,
     namespace,
@@ -53,14 +46,14 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
       10,
     ),
     indexLabels,
-    pending: PENDING in labels,
-    rolling: ROLLING in labels || CACHED in labels,
-    evictingSince: rolling?.after === "evict" ? rolling.at : undefined,
-    waiting: parseWaiting(labels[WAITING]),
-    inFlight: IN_FLIGHT in labels,
+    pending: change.pending !== undefined,
+    rolling: rollout.phase !== "None" || nodeCopies.cached !== undefined,
+    evictingSince: rollout.phase !== "None" && followerOf(rollout).removesPods ? rollout.at : undefined,
+    waiting: change.gate,
+    inFlight: slot.phase !== "None",
     rollout: labels[ROLLOUT],
     signature: fingerprint(
-      [uid, indexLabels, foreignLabels(metadata), settings, switches, controllerOf(metadata)?.uid],
+      [uid, indexLabels, stored.foreign, settings, switches, controllerOf(metadata)?.uid],
       16,
     ),
   };

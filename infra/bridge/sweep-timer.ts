@@ -1,6 +1,6 @@
+import type { Observers } from "../../shared/events/receive.ts";
 import type { Sink } from "../../shared/events/sink.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
-import type { Observers } from "../../shared/events/delivery.ts";
 import { EventQueue } from "./queue.ts";
 
 /** Milliseconds between sweeps of every workload, and of the unfinished ones. 0 is never. */

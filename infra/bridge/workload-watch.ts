@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
+import { SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
 import { labelSelectorOf } from "../../shared/workloads/list.ts";
 import type { BridgeContext } from "./context.ts";

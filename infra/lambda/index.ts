@@ -1,15 +1,15 @@
+import type { Hono } from "hono";
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
 import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
-import { dryRunSink, httpSink, type Sink } from "../../shared/events/sink.ts";
-import { makeEvent } from "../../shared/events/translate.ts";
-import { SWEEP } from "../../shared/reconcile/event.ts";
-import type { FunctionApp } from "../../shared/events/event-function.ts";
 import { Problem } from "../../shared/events/problem.ts";
 import { serverApp } from "../../shared/events/server-app.ts";
+import { dryRunSink, httpSink, type Sink } from "../../shared/events/sink.ts";
+import { makeEvent } from "../../shared/events/translate.ts";
 import { NO_CLUSTER } from "../../shared/kube/transport.ts";
 import { createContext } from "../../shared/reconcile/context.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
 import { cloudJournal, cloudSettings } from "../cloud/settings.ts";
 import { findConnection } from "../node/connection.ts";
 import { nodeSinkOptions } from "../node/sink.ts";
@@ -18,8 +18,8 @@ import { serverToken } from "../settings.ts";
 
 interface Host {
   /** For the function URL. Direct invocations are guarded by IAM, and need no token. */
-  guarded(): FunctionApp;
-  direct: FunctionApp;
+  guarded(): Hono;
+  direct: Hono;
   sweep: Sink;
   flush(): Promise<unknown>;
 }
@@ -65,7 +65,7 @@ async function invoke({ direct, sweep }: Host, event: unknown): Promise<void> {
   }
   const schedule = scheduleEvent.safeParse(event);
   if (!schedule.success) throw new RerollError("Not a function URL, CloudWatch Logs or schedule event.");
-  if ((await sweep(makeEvent(SWEEP, schedule.data))) === "retry")
+  if ((await sweep(makeEvent(SWEEP, schedule.data))).length > 0)
     throw new RerollError("The sweep failed. The log says why.");
 }
 

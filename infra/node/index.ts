@@ -1,5 +1,5 @@
-import { ApiClient } from "../../shared/kube/client.ts";
 import { ObjectClient } from "../../shared/bundles/object-client.ts";
+import { ApiClient } from "../../shared/kube/client.ts";
 import { findConnection } from "./connection.ts";
 import { nodeTransport } from "./transport.ts";
 

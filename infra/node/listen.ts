@@ -1,8 +1,8 @@
 import { createServer } from "node:http";
 import { isIPv4 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import type { Hono } from "hono";
 import { errorCode, RerollError } from "../../shared/errors.ts";
-import type { FunctionApp } from "../../shared/events/event-function.ts";
 import { SECOND } from "../../shared/time.ts";
 
 export interface Listener {
@@ -16,7 +16,7 @@ export function isLoopback(host: string): boolean {
   return host === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
 }
 
-export async function listen(app: FunctionApp, host: string, port: number): Promise<Listener> {
+export async function listen(app: Hono, host: string, port: number): Promise<Listener> {
   const server = createServer(getRequestListener(app.fetch));
   // Longer than senders keep an idle connection, so that they close it and none is cut as it is reused.
   server.keepAliveTimeout = 95 * SECOND;

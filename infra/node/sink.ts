@@ -2,9 +2,9 @@ import { text } from "node:stream/consumers";
 import { rootCertificates } from "node:tls";
 import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
+import { parseJson } from "../../shared/events/body.ts";
 import type { RemoteSink } from "../../shared/events/sink.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
-import { parseJson } from "../../shared/events/body.ts";
 import { MINUTE } from "../../shared/time.ts";
 import { httpRequest } from "./http-request.ts";
 

@@ -1,13 +1,12 @@
 import { describeError } from "../../shared/errors.ts";
-import { SWEEP } from "../../shared/reconcile/event.ts";
 import { Problem } from "../../shared/events/problem.ts";
 import { jsonFormat } from "../../shared/log.ts";
+import { SWEEP } from "../../shared/reconcile/event.ts";
 import { type Env, Invocation } from "./invocation.ts";
-import type { Task } from "./share.ts";
+import type { Message } from "./share.ts";
 
-interface Message {
-  body: Task;
-  attempts: number;
+interface Delivery {
+  body: Message;
   retry(): void;
 }
 
@@ -34,12 +33,9 @@ export default {
   },
 
   /** A batch is one message, so that each has the whole allowance of subrequests. */
-  async queue({ messages }: { messages: Message[] }, env: Env): Promise<void> {
+  async queue({ messages }: { messages: Delivery[] }, env: Env): Promise<void> {
     for (const message of messages) {
-      const { body: task, attempts } = message;
-      // A cursor expires within minutes, so a list that has failed twice starts over.
-      const cursor = task.job === "list" && attempts < 3 ? task.cursor : undefined;
-      const ok = await new Invocation(env, cursor).work(task).catch((error: unknown) => !logged(error));
+      const ok = await new Invocation(env).work(message.body).catch((error: unknown) => !logged(error));
       if (!ok) message.retry();
     }
   },

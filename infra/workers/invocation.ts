@@ -1,21 +1,21 @@
 import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts";
 import { RerollError } from "../../shared/errors.ts";
-import { dryRunSink, httpSink, type RemoteSink, type Sink } from "../../shared/events/sink.ts";
-import type { RerollEvent } from "../../shared/reconcile/event.ts";
+import type { Observers } from "../../shared/events/receive.ts";
 import { serverApp } from "../../shared/events/server-app.ts";
+import { dryRunSink, httpSink, type RemoteSink, type Sink } from "../../shared/events/sink.ts";
 import { NO_CLUSTER, type Transport } from "../../shared/kube/transport.ts";
 import type { Notifier } from "../../shared/notify/notifier.ts";
+import { runBatch } from "../../shared/reconcile/batch.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";
-import { Convergence } from "../../shared/reconcile/convergence.ts";
-import type { WorkloadRef } from "../../shared/workloads/workload.ts";
+import type { RerollEvent } from "../../shared/reconcile/event.ts";
 import { type CloudSettings, cloudJournal, cloudSettings } from "../cloud/settings.ts";
 import { integer, serverToken, token, variable } from "../settings.ts";
-import { Share, type Task } from "./share.ts";
+import { type Message, Share, tasksIn } from "./share.ts";
 import { type FetchTarget, fetchTransport } from "./transport.ts";
 
 /** The bindings. Variables and secrets are read by name. */
 export interface Env {
-  TASKS?: { sendBatch(messages: { body: Task }[]): Promise<unknown> };
+  TASKS?: { sendBatch(messages: { body: Message }[]): Promise<unknown> };
   /** A Workers VPC service, to reach the API server through. */
   CLUSTER?: Pick<FetchTarget, "fetch">;
 }
@@ -41,13 +41,12 @@ export class Invocation {
   readonly #env: Env;
   readonly #settings: CloudSettings;
   readonly #share: Share;
-  readonly #context: Context;
+  readonly #context: Context & Observers;
   readonly #flush: () => Promise<unknown>;
   readonly #sink: Sink | undefined;
   readonly #notifier: Notifier | undefined;
 
-  /** `cursor` is where this invocation's list goes on. */
-  constructor(env: Env, cursor?: string) {
+  constructor(env: Env) {
     const settings = cloudSettings(env);
     const { log, sink: url } = settings;
     const subrequests =
@@ -62,11 +61,8 @@ export class Invocation {
     const { journal, flush, notifier } = cloudJournal(settings, post);
     this.#notifier = notifier;
     this.#flush = flush;
-    const context = createContext(transport, settings, { log, journal });
-    this.#context = {
-      ...context,
-      workloadsFor: (event) => this.#share.limit(context, event, cursor),
-    };
+    const { admits, handOn } = this.#share;
+    this.#context = { ...createContext(transport, settings, { log, journal, admits }), handOn };
     const remote = url && httpSink({ url, source: "/reroll/worker", token: settings.authToken, post }, log);
     this.#sink = remote && (settings.dryRun ? dryRunSink(log) : this.#share.limitSink(remote));
   }
@@ -87,28 +83,25 @@ export class Invocation {
     const sink = this.#settings.functions.includes("sweep") ? inPlace(this.#context) : this.#sink;
     const outcome = await sink?.(event);
     await this.#finish();
-    return outcome !== "retry";
+    return !outcome?.length;
   }
 
-  /** Resolves to whether it went well. */
-  async work(task: Task): Promise<boolean> {
-    if (task.job === "forward") return (await this.#sink?.(task.event)) !== "retry";
-    const convergence = new Convergence(this.#context, task.event);
-    const { kinds } = this.#context;
-    if (task.job === "list") {
-      const kind = await kinds.named(task);
-      await convergence.checkAll(kind ? [kind] : [], task.namespace, task.label);
-    } else {
-      const refs: WorkloadRef[] = [];
-      for (const each of task.workloads) {
-        const kind = await kinds.named(each);
-        if (kind) refs.push({ kind, namespace: each.namespace, name: each.name });
-      }
-      await convergence.check(refs);
-    }
-    const failures = await convergence.finish();
+  /** Resolves to whether the message is done with. Where only some of its tasks fail, each gets a message of its own. */
+  async work(message: Message): Promise<boolean> {
+    if (message.job === "forward") return !(await this.#sink?.(message.event))?.length;
+    const tasks = await tasksIn(message, this.#context.kinds);
+    const { unfinished } = await runBatch(this.#context, message.event, tasks);
+    const failed = unfinished.filter(({ error }) => error).map(({ task }) => task);
+    // The queue counts a message's attempts, so one that is down to its failure must go back as it is.
+    const [only] = tasks.length === 1 ? tasks : [];
+    const stuck = failed.filter((task) => task === only || (task.job === only?.job && task.job !== "list"));
+    for (const task of failed) if (!stuck.includes(task)) this.#share.handOn(message.event, [task]);
+    this.#share.handOn(
+      message.event,
+      unfinished.flatMap(({ task, error, dueAt }) => (error || dueAt ? [] : task)),
+    );
     await this.#finish();
-    return failures.length === 0;
+    return stuck.length === 0;
   }
 
   #transport(maxReads: number): Transport {
@@ -131,7 +124,7 @@ export class Invocation {
 
   async #finish(): Promise<void> {
     await this.#flush();
-    const { tasks } = this.#share;
+    const { messages: tasks } = this.#share;
     while (tasks.length > 0) {
       if (!this.#env.TASKS)
         throw new RerollError("There is more work than one invocation may do. Bind a queue as TASKS.");

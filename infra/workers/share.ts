@@ -1,24 +1,21 @@
 import type { Sink } from "../../shared/events/sink.ts";
 import type { RerollEvent } from "../../shared/reconcile/event.ts";
-import type { Context } from "../../shared/reconcile/context.ts";
-import { pagesOf } from "../../shared/workloads/list.ts";
-import type { WorkloadStore } from "../../shared/reconcile/apply.ts";
-import { type WorkloadRef, workloadId, workloadSchema } from "../../shared/workloads/workload.ts";
+import type { Task } from "../../shared/reconcile/tasks.ts";
+import type { Catalog } from "../../shared/workloads/catalog.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
 
-interface KindName {
-  apiVersion: string;
-  kind: string;
-}
+type KindName = Record<"apiVersion" | "kind", string>;
 
 /** Work for a later invocation, which has subrequests of its own. `event` is what led to it. */
-export type Task = { event: RerollEvent } & (
+export type Message = { event: RerollEvent } & (
   | { job: "check"; workloads: (KindName & { namespace: string; name: string })[] }
   | ({
       job: "list";
       namespace: string | undefined;
-      label: string | undefined;
-      cursor: string | undefined;
+      label?: string | undefined;
+      cursor?: string | undefined;
     } & KindName)
+  | { job: "offer"; namespace: string }
   | { job: "forward" }
 );
 
@@ -26,9 +23,9 @@ export type Task = { event: RerollEvent } & (
 const CALLS_PER_WORKLOAD = 20;
 const MAX_WORKLOADS = 100;
 
-/** What one invocation takes on. All beyond that becomes tasks. */
+/** What one invocation takes on. All beyond that becomes messages. */
 export class Share {
-  readonly tasks: Task[] = [];
+  readonly messages: Message[] = [];
   readonly size: number;
   readonly #admitted = new Set<string>();
   #spareCalls: number;
@@ -38,54 +35,46 @@ export class Share {
     this.#spareCalls = this.size * 4;
   }
 
-  /** A store that shows only this invocation's share of the workloads. Its lists begin at `from`. */
-  limit({ workloadsFor, api, log }: Context, event: RerollEvent, from?: string): WorkloadStore {
-    const store = workloadsFor(event);
-    const share = this;
-    return {
-      ...store,
-      get: async (ref) => (this.#admit([ref], event).length > 0 ? store.get(ref) : undefined),
-      async *pages(kind, namespace, label) {
-        const pages = pagesOf(api, log, { kind, namespace, label }, workloadSchema(kind), {
-          query: { continue: from },
-        });
-        for (let cursor = from; ; ) {
-          if (share.#spareCalls-- <= 0) {
-            share.tasks.push({
-              job: "list",
-              event,
-              apiVersion: kind.apiVersion,
-              kind: kind.kind,
-              namespace,
-              label,
-              cursor,
-            });
-            return;
-          }
-          const { value: page } = await pages.next();
-          yield share.#admit(page?.items ?? [], event);
-          cursor = page?.next;
-          if (!cursor) return;
-        }
-      },
-    };
-  }
+  admits = (task: Task): boolean => {
+    if (task.job !== "check") return this.#spareCalls-- > 0;
+    const id = `${task.namespace}/${workloadId(task)}`;
+    if (this.#admitted.size < this.size) this.#admitted.add(id);
+    return this.#admitted.has(id);
+  };
+
+  handOn = (event: RerollEvent, tasks: Task[]): void => {
+    const workloads: Extract<Message, { job: "check" }>["workloads"] = [];
+    for (const task of tasks) {
+      if (task.job === "offer") this.messages.push({ ...task, event });
+      else {
+        const { apiVersion, kind } = task.kind;
+        if (task.job === "list") this.messages.push({ ...task, event, apiVersion, kind });
+        else workloads.push({ apiVersion, kind, namespace: task.namespace, name: task.name });
+      }
+    }
+    while (workloads.length > 0)
+      this.messages.push({ job: "check", event, workloads: workloads.splice(0, this.size) });
+  };
 
   limitSink(sink: Sink): Sink {
     return async (event) => {
       if (this.#spareCalls-- > 0) return sink(event);
-      this.tasks.push({ job: "forward", event });
-      return "done";
+      this.messages.push({ job: "forward", event });
+      return [];
     };
   }
+}
 
-  #admit<T extends WorkloadRef>(refs: T[], event: RerollEvent): T[] {
-    const idOf = (ref: T): string => `${ref.namespace}/${workloadId(ref)}`;
-    for (const ref of refs) if (this.#admitted.size < this.size) this.#admitted.add(idOf(ref));
-    const later = refs
-      .filter((ref) => !this.#admitted.has(idOf(ref)))
-      .map(({ kind: { apiVersion, kind }, namespace, name }) => ({ apiVersion, kind, namespace, name }));
-    while (later.length > 0) this.tasks.push({ job: "check", event, workloads: later.splice(0, this.size) });
-    return refs.filter((ref) => this.#admitted.has(idOf(ref)));
-  }
+export async function tasksIn(
+  message: Exclude<Message, { job: "forward" }>,
+  kinds: Catalog,
+): Promise<Task[]> {
+  const { event: _, ...task } = message;
+  if (task.job === "offer") return [task];
+  const parts = task.job === "list" ? [task] : task.workloads.map((each) => ({ job: task.job, ...each }));
+  const tasks = parts.map(async (part): Promise<Task[]> => {
+    const kind = await kinds.named(part);
+    return kind ? [{ ...part, kind }] : [];
+  });
+  return (await Promise.all(tasks)).flat();
 }

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { metadataSchema } from "../kube/metadata.ts";
 import { groupOf, type Resource } from "../kube/resources.ts";
+import { BUNDLE } from "../names.ts";
 import type { Identity } from "./object-client.ts";
 
-export const BUNDLE = { apiVersion: "reroll.dev/v1alpha1", kind: "Bundle" } as const;
 export const BUNDLES: Resource = { apiVersion: BUNDLE.apiVersion, plural: "bundles" };
 
 /** What became of one entry. docs/bundles.md says what each means. */

@@ -1,7 +1,7 @@
-import { type Identity, identityOf, type KubernetesObject } from "./object-client.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
 import type { KindTable } from "../workloads/kinds.ts";
 import { type Bundle, keyOf, type ResourceStatus } from "./bundle.ts";
+import { type Identity, identityOf, type KubernetesObject } from "./object-client.ts";
 import { resultOf } from "./status.ts";
 
 export interface Entry {

@@ -1,8 +1,8 @@
 import { createHmac } from "node:crypto";
 import * as z from "zod";
 import { toBase64, utf8 } from "../bytes.ts";
-import { canonical } from "../fingerprint.ts";
 import { RerollError } from "../errors.ts";
+import { canonical } from "../fingerprint.ts";
 import { type StringMap, stringMap } from "../kube/metadata.ts";
 import { isStateLabel } from "../state/ownership.ts";
 import { InvalidObjectError, type KubernetesObject } from "./object-client.ts";

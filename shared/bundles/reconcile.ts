@@ -1,15 +1,12 @@
 import pMap from "p-map";
-import { canonical } from "../fingerprint.ts";
 import { RerollError } from "../errors.ts";
+import { canonical } from "../fingerprint.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
 import { metadataOnly } from "../kube/metadata.ts";
 import type { Target } from "../kube/resources.ts";
-import { BUNDLE_FIELD_MANAGER } from "../names.ts";
-import { InvalidObjectError, type KubernetesObject, ObjectClient } from "./object-client.ts";
-import { applyOwned, deleteOwned } from "./owned.ts";
+import { BUNDLE, BUNDLE_FIELD_MANAGER } from "../names.ts";
 import type { Context } from "../reconcile/context.ts";
 import {
-  BUNDLE,
   BUNDLES,
   type Bundle,
   type BundleStatus,
@@ -19,6 +16,8 @@ import {
   userOf,
 } from "./bundle.ts";
 import { type Entry, entriesOf, inPhases } from "./entries.ts";
+import { InvalidObjectError, type KubernetesObject, ObjectClient } from "./object-client.ts";
+import { applyOwned, deleteOwned } from "./owned.ts";
 import { isFailure, isPassing, resultOf, statusOf } from "./status.ts";
 
 const CONCURRENCY = 4;

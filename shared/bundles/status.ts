@@ -1,8 +1,8 @@
 import { describeError } from "../errors.ts";
 import { ApiError } from "../kube/api-error.ts";
-import { InvalidObjectError, UnknownKindError } from "./object-client.ts";
 import { isoSecond } from "../time.ts";
 import type { Bundle, BundleStatus, ResourceStatus, Result } from "./bundle.ts";
+import { InvalidObjectError, UnknownKindError } from "./object-client.ts";
 
 const PASSING: Result[] = ["Pending", "Failed"];
 const FINE: Result[] = ["Applied", "Disabled", "Kept"];

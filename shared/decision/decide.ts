@@ -1,18 +1,57 @@
-import { isNewerFormat } from "../state/index-labels.ts";
-import { formatRolling } from "../state/causes.ts";
-import { sameLabels } from "../state/ownership.ts";
-import { HELD, HISTORY, ROLLING } from "../names.ts";
-import { payRoll } from "./act.ts";
-import { type Comparison, causesOf, indexLabels, kept, sourcesOf } from "./compare.ts";
-import { type Decision, type Inspection, inspect, isInspection, type RecordReason } from "./decision.ts";
-import { hold, wait } from "./defer.ts";
-import { type FirstSight, firstSight } from "./first-sight.ts";
-import { flightLabel, flightNow, isOverdue } from "./flight.ts";
-import { type FollowThrough, followThrough } from "./follow-through.ts";
-import { guard, skip } from "./guards.ts";
-import { withNodeCopies } from "./node-copies.ts";
-import { settledAt, startedInBetween } from "./settle.ts";
-import type { DependencyState, Snapshot } from "./snapshot.ts";
+import type { StringMap } from "../kube/metadata.ts";
+import { decodeState } from "../state/decode.ts";
+import type { GateReason, GateSettings } from "./gates/index.ts";
+import { NO_PACING } from "./pacing.ts";
+import { NeedsEvidence, type Pool, type Question } from "./questions.ts";
+import type { RecordReason, RollReason, SkipReason } from "./reasons.ts";
+import { type Situation, situationOf } from "./situation.ts";
+import type { Snapshot } from "./snapshot.ts";
+import { type Step, step } from "./step.ts";
+
+/** A step as plain JSON, for the journal and for callers of `decide`. docs/reference.md lists the reasons. */
+export type Decision = {
+  /** The sources that it is about, such as `secret/db`. For a hold, what is missing. */
+  sources: string[];
+  /** The state labels that the workload should have. Where it has them already, nothing is written. */
+  labels: StringMap;
+} & (
+  | { action: "skip"; reason: SkipReason }
+  | { action: "record"; reason: RecordReason }
+  /** First start the Job with this suffix. */
+  | { action: "record"; reason: "JobStarted"; job: string }
+  | { action: "hold"; reason: "Missing" }
+  /** Look again at `until`. Without it, the next event or sweep will. */
+  | { action: "wait"; reason: "Settling" | "Deferred"; until: number | null }
+  /**
+   * A gate is closed. `on` says what it waits for, `until` when time will open it, and `recheckAt`
+   * when the sources will have settled.
+   */
+  | { action: "wait"; reason: GateReason; until: number | null; on?: string; recheckAt?: number }
+  /** Take a slot in each of `pools` first. Only the strategy `rollout` sets annotations. */
+  | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[]; restartAt?: number }
+  /** Set `spec.restartAt` on the Rollout that runs this template. */
+  | { action: "evict"; reason: "Restarting"; restartAt: number }
+  | { action: "evict"; reason: "Evicting"; pod: { name: string; uid: string } }
+);
+
+/** No decision yet: add this evidence to the snapshot and ask again. */
+export type Inspection = { action: "inspect"; reason: "NeedsEvidence" } & Question;
+
+/** Decodes the state in a snapshot. One without `pacing` knows of no gate, and so is asked nothing about them. */
+export function situationIn(snapshot: Snapshot): Situation<GateSettings> {
+  const { pacing = NO_PACING.pacing } = snapshot;
+  const evidence = snapshot.pacing
+    ? snapshot.evidence
+    : { ...snapshot.evidence, namespace: null, queues: [] };
+  return situationOf(decodeState(snapshot.workload), { ...snapshot, pacing, evidence });
+}
+
+export function decisionOf({ workload }: Pick<Snapshot, "workload">, taken: Step): Decision {
+  const { next: _next, requeueAt: _requeueAt, write, effects, on, ...outcome } = taken;
+  const details = effects.map(({ type, ...fields }) => (type === "FreeSlot" ? {} : fields));
+  const labels = write?.labels ?? workload.labels;
+  return Object.assign({ ...outcome, labels }, on && outcome.action === "wait" && { on }, ...details);
+}
 
 /**
  * Decides what to do with one workload. It is pure: no clock, no cluster, no source value.
@@ -22,106 +61,9 @@ import type { DependencyState, Snapshot } from "./snapshot.ts";
  * // While `answer.action` is "inspect", add the evidence that it names and ask again.
  */
 export function decide(snapshot: Snapshot): Decision | Inspection {
-  const { workload, optIn } = snapshot;
-  if (workload.deleting) return skip(snapshot, "Deleting");
-  if (isNewerFormat(workload.labels)) return skip(snapshot, "NewerFormat");
-  if (optIn.rule === "scope") return skip(snapshot, "OutOfScope");
-  if (optIn.enabled === null) return skip(snapshot, "NamespaceUnreadable");
-  const answer = optIn.enabled ? withNodeCopies(snapshot, track) : release(snapshot);
-  return isInspection(answer) ? answer : guard(snapshot, answer);
-}
-
-/** The template keeps our annotations, since removing them would roll. */
-function release(snapshot: Snapshot): Decision {
-  if (Object.keys(snapshot.workload.labels).length > 0) {
-    return { action: "record", reason: "OptedOut", sources: [], labels: {} };
-  }
-  return skip(
-    snapshot,
-    snapshot.optIn.rule === "owned" || snapshot.optIn.rule === "knative" ? "Owned" : "NotEnabled",
-  );
-}
-
-/** Goes through the grounds for a roll, strongest first. */
-function track(state: Comparison): Decision | Inspection {
-  const { changed, unseen, pending, rolling, evidence } = state;
-  if (evidence.pods === undefined && isOverdue(state)) return inspect("pods");
-  const missing = state.dependencies.flatMap((dependency) => dependency.missing);
-  if (missing.length > 0) {
-    const complete = changed.filter((dependency) => dependency.missing.length === 0);
-    return hold(state, missing, complete);
-  }
-
-  // A pending roll survives a change of basis, after which its dependency cannot be compared.
-  const waiting = causesOf(state, pending).filter((dependency) => !dependency.delivered);
-  const owed = state.tracked.filter(
-    (d) => changed.includes(d) || (waiting.includes(d) && unseen.includes(d)),
-  );
-  if (state.forced) return payRoll(state, "Forced", owed);
-  if (owed.length > 0) return payRoll(state, changed.length > 0 ? "Changed" : "WasPending", owed);
-
-  const follow = rolling && followThrough(state, rolling);
-  if (isInspection(follow)) return follow;
-  const absorbed = causesOf(state, rolling);
-  if (follow?.verdict === "AbsorbUndone" && absorbed.length > 0)
-    return payRoll(state, "AbsorbUndone", absorbed);
-
-  const sight = unseen.length > 0 ? firstSight(state) : undefined;
-  if (isInspection(sight)) return sight;
-  if (sight?.verdict === "ChangedBeforeFirstSight") return payRoll(state, sight.verdict, sight.dependencies);
-
-  if (pending && waiting.length > 0) {
-    if (evidence.pods === undefined) return inspect("pods");
-    if (!evidence.pods || startedInBetween(state, pending.since, evidence.pods)) {
-      return payRoll(state, "StartedInBetween", waiting);
-    }
-    const until = settledAt(state, waiting);
-    if (state.now < until) return wait(state, waiting, until);
-  }
-  return rest(state, follow, sight);
-}
-
-/** No roll is owed. Brings the labels up to date, under the reason that a user most needs to hear. */
-function rest(state: Comparison, follow: FollowThrough | undefined, sight: FirstSight | undefined): Decision {
-  const flight = flightNow(state, follow?.verdict);
-  // A roll in flight is followed until the workload is healthy, and not only until its older pods are gone.
-  const rolling = follow?.rolling ?? (flight && state.rolling);
-  const labels = {
-    ...indexLabels(state, { doubted: sight?.verdict === "FirstSight" ? [] : sight?.dependencies }),
-    ...(rolling && { [ROLLING]: formatRolling(rolling) }),
-    ...flightLabel(flight),
-    ...kept(state, HISTORY),
-  };
-  const followed = causesOf(state, state.rolling);
-  const record = (reason: RecordReason, dependencies: DependencyState[] = []): Decision => ({
-    action: "record",
-    reason,
-    sources: sourcesOf(dependencies),
-    labels,
-  });
-
-  const verdict = follow?.verdict === "Completed" && flight ? "Rolling" : follow?.verdict;
-  const failed = flight?.state === "failed";
-  if (sameLabels(labels, state.workload.labels)) {
-    const sources = sourcesOf(followed);
-    if (follow?.step) return { ...follow.step, sources, labels };
-    if (failed) return skip(state, "StillFailed", sourcesOf(causesOf(state, flight)));
-    const unfinished = verdict === "Rolling" || verdict === "Stale" || verdict === "StillReverted";
-    return skip(state, unfinished ? verdict : "Unchanged", sources);
-  }
-  if (follow?.step?.action === "record") return { ...follow.step, sources: sourcesOf(followed), labels };
-  if (verdict === "Reverted") return record("Reverted", followed);
-  if (failed && state.flight?.state !== "failed") return record("Failed", causesOf(state, flight));
-  if (
-    state.flight &&
-    !flight &&
-    (verdict !== "Completed" || state.workload.rolloutUnderWay) &&
-    isOverdue(state)
-  )
-    return record("Overdue", followed);
-  if (sight && sight.verdict !== "ChangedBeforeFirstSight") return record(sight.verdict, sight.dependencies);
-  const waiting = causesOf(state, state.pending);
-  if (waiting.length > 0) return record("ChangedBack", waiting);
-  if (HELD in state.workload.labels) return record("Resumed");
-  return verdict === "Completed" ? record("Completed", followed) : record("Reindexed");
+  const situation = situationIn(snapshot);
+  const taken = step(situation.state, situation);
+  if (taken instanceof NeedsEvidence)
+    return { action: "inspect", reason: "NeedsEvidence", ...taken.question };
+  return decisionOf(snapshot, taken);
 }

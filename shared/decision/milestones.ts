@@ -1,11 +1,10 @@
-import { parseFlight, parseWaiting } from "../labels/pacing.ts";
-import { HELD, IN_FLIGHT, WAITING } from "../names.ts";
-import { causesOf, compare, sourcesOf } from "./compare.ts";
-import type { Decision } from "./decision.ts";
-import { describeReason } from "./reasons.ts";
-import type { Snapshot } from "./snapshot.ts";
+import type { State } from "../state/state.ts";
+import type { GateWording } from "./gates/gate.ts";
+import { GATE_REASONS } from "./gates/index.ts";
+import { describeReason, type Outcome } from "./reasons.ts";
+import { causesOf, type Situation, sourcesOf } from "./situation.ts";
 
-// Each of these is a move of a label. The write is conditional, so however many instances race and
+// Each of these is a move of the state. The write is conditional, so however many instances race and
 // however often they sweep, exactly one sees it happen.
 
 export const MILESTONES = ["rolled", "held", "halted", "reverted", "awaiting-approval"] as const;
@@ -17,36 +16,36 @@ export interface Milestone {
   detail: string;
 }
 
-export function beginsHold({ workload }: Snapshot, { action, labels }: Decision): boolean {
-  return action === "hold" && labels[HELD] !== workload.labels[HELD];
+export function beginsHold({ change: before }: State, { change: after }: State): boolean {
+  return after.phase === "Held" && !(before.phase === "Held" && before.missing === after.missing);
 }
 
-/** Whether the roll has come to another gate, or needs another approval. */
-export function reachesGate({ workload }: Snapshot, { labels }: Decision): boolean {
-  const [before, after] = [workload.labels, labels].map((each) => parseWaiting(each[WAITING]));
-  if (!after) return false;
-  if (before?.reason !== after.reason || before.other !== after.other) return true;
-  return after.reason === "AwaitingApproval" && before.content !== after.content;
+/** The gate that the roll has just come to, or at which it needs another approval. */
+export function gateReached(
+  { change: { gate: before } }: State,
+  { change: { gate: after } }: State,
+): GateWording | undefined {
+  const [, wording] = Object.entries(GATE_REASONS).find(([reason]) => reason === after?.reason) ?? [];
+  const same = before?.reason === after?.reason && before?.other === after?.other;
+  return !same || (wording?.perContent && before?.content !== after?.content) ? wording : undefined;
 }
 
-/** The halt that begins with this decision, if one does. */
-export function haltOf(snapshot: Snapshot, { labels }: Decision): Milestone | undefined {
-  const flight = parseFlight(labels[IN_FLIGHT]);
-  if (flight?.state !== "failed" || labels[IN_FLIGHT] === snapshot.workload.labels[IN_FLIGHT])
-    return undefined;
-  const sources = sourcesOf(causesOf(compare(snapshot), flight));
+/** The halt that begins with this step, if one does. */
+export function haltOf(situation: Situation, next: State): Milestone | undefined {
+  if (next.slot.phase !== "Failed" || situation.state.slot.phase === "Failed") return undefined;
+  const sources = sourcesOf(causesOf(situation, next.slot));
   const detail = `${describeReason({ reason: "Failed", sources })}. Fix the value, or run reroll resume ${sources[0]}`;
   return { kind: "halted", sources, detail };
 }
 
-/** What people want to be told of a decision, once it is written. */
-export function milestonesOf(snapshot: Snapshot, decision: Decision): Milestone[] {
-  const { action, reason, sources } = decision;
+/** What people want to be told of a step, once it is written. */
+export function milestonesOf(situation: Situation, next: State, outcome: Outcome): Milestone[] {
+  const { action, reason, sources } = outcome;
   const kind =
     (action === "roll" && "rolled") ||
-    (beginsHold(snapshot, decision) && "held") ||
+    (beginsHold(situation.state, next) && "held") ||
     (reason === "Reverted" && "reverted") ||
-    (reason === "AwaitingApproval" && reachesGate(snapshot, decision) && "awaiting-approval");
-  const own: Milestone | undefined = kind ? { kind, sources, detail: describeReason(decision) } : undefined;
-  return [own, haltOf(snapshot, decision)].filter((each) => each !== undefined);
+    (reason === "AwaitingApproval" && gateReached(situation.state, next) && "awaiting-approval");
+  const own: Milestone | undefined = kind ? { kind, sources, detail: describeReason(outcome) } : undefined;
+  return [own, haltOf(situation, next)].filter((each) => each !== undefined);
 }

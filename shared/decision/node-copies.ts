@@ -1,82 +1,68 @@
-import type { StringMap } from "../kube/metadata.ts";
-import { parseBaseline } from "../state/index-labels.ts";
 import { isCause, packCauses } from "../state/causes.ts";
-import { sameLabels } from "../state/ownership.ts";
-import { CACHED, IMMUTABLE } from "../names.ts";
-import { type Comparison, compare, ownLabel, sourcesOf } from "./compare.ts";
-import { type Decision, type Inspection, inspect, isInspection } from "./decision.ts";
-import type { DependencyState, Holder, Snapshot } from "./snapshot.ts";
+import type { NodeCopies, State } from "../state/state.ts";
+import { SECOND } from "../time.ts";
+import type { Move } from "./change.ts";
+import type { AllEvidence, DependencyState } from "./facts.ts";
+import { ask } from "./questions.ts";
+import { baselineOf, causesOf, type Situation, sourcesOf } from "./situation.ts";
 
 // The kubelet stops watching an immutable source, and serves its copy for as long as any pod on the node names
 // that source. So once the source is replaced, a new pod on such a node still gets the old values.
 
-/** These say less than that the pods may be stale. */
-const QUIET: Decision["reason"][] = [
-  "Unchanged",
-  "Reindexed",
-  "Completed",
-  "FirstSight",
-  "PossiblyStale",
-  "Resumed",
-  "ChangedBack",
-];
+type Holder = NonNullable<AllEvidence["holders"]>[number];
 
-/** Adds to what `track` decides: which sources are immutable, and which nodes may keep a replaced one. */
-export function withNodeCopies(
-  snapshot: Snapshot,
-  track: (state: Comparison) => Decision | Inspection,
-): Decision | Inspection {
-  const { [IMMUTABLE]: _immutable, [CACHED]: _cached, ...others } = snapshot.workload.labels;
-  const state = compare({ ...snapshot, workload: { ...snapshot.workload, labels: others } });
-  const decision = track(state);
-  if (isInspection(decision)) return decision;
-
-  const wasImmutable = ({ source }: DependencyState): boolean =>
-    isCause(ownLabel(snapshot, IMMUTABLE) ?? "", source);
-  const isCurrent = (dependency: DependencyState): boolean =>
-    parseBaseline(decision.labels[dependency.label])?.digest === dependency.digest;
-  const moved = state.changed.filter(isCurrent);
+/**
+ * Which sources are immutable, and which nodes may keep a replaced one. `stale` has the sources of which a pod of this
+ * workload may have got such a copy.
+ */
+export function nextNodeCopies(
+  situation: Situation,
+  move: Move,
+  baselines: State["baselines"],
+): { nodeCopies: NodeCopies; stale: DependencyState[]; requeueAt?: number | undefined } {
+  const { immutable: wereImmutable, cached: wereCached } = situation.state.nodeCopies;
+  const wasImmutable = ({ source }: DependencyState): boolean => isCause(wereImmutable, source);
+  const isCurrent = (each: DependencyState): boolean =>
+    baselineOf({ baselines }, each)?.digest === each.digest;
+  const isImmutable = (each: DependencyState): boolean =>
+    each.immutableSince !== undefined && isCurrent(each);
+  const moved = situation.changed.filter(isCurrent);
   // A node does not start to watch again when the same content comes back in a mutable source.
-  const immutable = state.tracked.filter(
-    (each) =>
-      (each.immutableSince !== undefined && isCurrent(each)) || (wasImmutable(each) && !moved.includes(each)),
+  const immutable = situation.tracked.filter(
+    (each) => isImmutable(each) || (wasImmutable(each) && !moved.includes(each)),
   );
 
-  const [causes = "", nodes = ""] = ownLabel(snapshot, CACHED)?.split(".") ?? [];
-  const noted = state.tracked.filter(({ source }) => isCause(causes, source));
+  const noted = causesOf(situation, wereCached);
   const replaced = moved.filter(wasImmutable);
-  const unseen = state.unseen.filter((each) => each.immutableSince !== undefined && isCurrent(each));
+  const unseen = situation.unseen.filter(isImmutable);
   const suspects = [...new Set([...noted, ...replaced, ...unseen])];
-  const { holders } = snapshot.evidence;
-  if (suspects.length > 0 && holders === undefined)
-    return inspect({ evidence: "holders", sources: sourcesOf(suspects) });
+  const holders =
+    suspects.length > 0 ? ask(situation, { evidence: "holders", sources: sourcesOf(suspects) }) : [];
 
-  const stopsFirst = decision.action === "roll" && snapshot.workload.stopsFirst;
+  const stopsFirst = move.kind === "roll" && situation.workload.stopsFirst;
   const keeps = (holder: Holder, dependency: DependencyState): boolean => {
     if (!holder.sources.includes(dependency.source)) return false;
-    if (noted.includes(dependency) && isCause(nodes, holder.node)) return true;
+    if (noted.includes(dependency) && isCause(wereCached?.nodes, holder.node)) return true;
+    if (holder.own && stopsFirst) return false;
     const predates = holder.starts.some((start) => start < (dependency.immutableSince ?? 0));
-    return (
-      !(holder.own && stopsFirst) &&
-      (replaced.includes(dependency) || (unseen.includes(dependency) && predates))
-    );
+    return replaced.includes(dependency) || (unseen.includes(dependency) && predates);
   };
   const keeping = (holders ?? []).filter((holder) => suspects.some((each) => keeps(holder, each)));
+  const nodes = keeping.map(({ node }) => node);
   // Without access to pods, any node may.
   const cached = suspects.filter((each) =>
     holders ? keeping.some((holder) => keeps(holder, each)) : !unseen.includes(each),
   );
-  const stale = holders?.some(({ own, node }) => own && keeping.some((each) => each.node === node)) ?? true;
-
-  const labels: StringMap = { ...decision.labels };
-  if (immutable.length > 0) labels[IMMUTABLE] = packCauses(sourcesOf(immutable));
-  if (cached.length > 0)
-    labels[CACHED] =
-      `${packCauses(sourcesOf(cached))}.${packCauses([...new Set(keeping.map(({ node }) => node))])}`;
-  const action = sameLabels(labels, snapshot.workload.labels) ? "skip" : "record";
-  if (cached.length > 0 && stale && QUIET.includes(decision.reason))
-    return { action, reason: "Cached", sources: sourcesOf(cached), labels };
-  if (decision.action === "skip" && action === "record")
-    return { action, reason: "Reindexed", sources: [], labels };
-  return { ...decision, labels };
+  const affected = holders?.some(({ own, node }) => own && nodes.includes(node)) ?? true;
+  // A pod's end changes nothing on its workload, so no event would tell that a node has dropped its copy.
+  const ending = keeping.length > 0 && keeping.every(({ terminating }) => terminating);
+  return {
+    nodeCopies: {
+      immutable: immutable.length > 0 ? packCauses(sourcesOf(immutable)) : undefined,
+      cached:
+        cached.length > 0 ? { causes: packCauses(sourcesOf(cached)), nodes: packCauses(nodes) } : undefined,
+    },
+    stale: affected ? cached : [],
+    requeueAt: ending ? situation.now + SECOND : undefined,
+  };
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { parseBase64, parseJson, parseOrRefuse } from "./body.ts";
-import { Problem } from "./problem.ts";
 import { decodeHeaderValue } from "./header-value.ts";
+import { Problem } from "./problem.ts";
 
 // The `cloudevents` package is not used for reading: it invents a missing `id`, refuses a mixed-case
 // content type, does not decode headers, and quotes the body in its errors.

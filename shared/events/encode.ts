@@ -1,6 +1,6 @@
+import { type RerollEvent, subjectOf } from "../reconcile/event.ts";
 import { encodeHeaderValue } from "./header-value.ts";
 import { HINT_ATTRIBUTE } from "./hint.ts";
-import { type RerollEvent, subjectOf } from "../reconcile/event.ts";
 
 export interface HttpMessage {
   headers: Record<string, string>;

@@ -38,13 +38,14 @@ export class Problem extends RerollError {
     }
   }
 
-  toResponse(): Response {
+  /** `extra` members go beyond the limit on the body, so they are only for a sender that asks for them. */
+  toResponse(extra: object = {}): Response {
     const { status } = this;
     const { title, headers } = STATUSES[status];
     let detail = this.message.slice(0, LONGEST_BODY);
-    const body = (): string => JSON.stringify({ title, status, detail });
-    while (utf8(body()).length > LONGEST_BODY) detail = detail.slice(0, -32);
-    return new Response(body(), {
+    while (utf8(JSON.stringify({ title, status, detail })).length > LONGEST_BODY)
+      detail = detail.slice(0, -32);
+    return new Response(JSON.stringify({ title, status, detail, ...extra }), {
       status,
       headers: { "content-type": "application/problem+json", ...headers },
     });

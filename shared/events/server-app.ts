@@ -1,9 +1,14 @@
 import { Hono } from "hono";
 import { describeError } from "../errors.ts";
 import { requireToken } from "./auth.ts";
-import type { Observers } from "./delivery.ts";
-import { claimEvents, type FunctionApp, type FunctionEnv } from "./event-function.ts";
 import { Problem } from "./problem.ts";
+import { type Handlers, type Observers, receive } from "./receive.ts";
+
+/** One of reroll's functions: its handlers for the events at `POST /`, and any routes of its own. */
+export interface EventFunction {
+  handlers?: Handlers;
+  routes?: Hono;
+}
 
 export interface ServerOptions extends Observers {
   /** Demanded on every POST. */
@@ -14,9 +19,9 @@ export interface ServerOptions extends Observers {
 }
 
 /** Puts any number of functions behind one set of routes. */
-export function serverApp(functions: FunctionApp[], options: ServerOptions): FunctionApp {
+export function serverApp(functions: EventFunction[], options: ServerOptions): Hono {
   const { log, token, notReady, scrape } = options;
-  const app = new Hono<FunctionEnv>();
+  const app = new Hono();
   app.get("/healthz", (c) => c.text("ok\n"));
   app.get("/readyz", (c) => {
     const reason = notReady?.();
@@ -27,11 +32,9 @@ export function serverApp(functions: FunctionApp[], options: ServerOptions): Fun
 
   if (functions.length > 0) {
     if (token) app.post("*", requireToken(token));
-    app.post(
-      "/",
-      claimEvents(options, () => undefined),
-    );
-    for (const fn of functions) app.route("/", fn);
+    const tables = functions.map(({ handlers = {} }) => handlers);
+    app.post("/", (c) => receive(c.req.raw, tables, options));
+    for (const { routes } of functions) if (routes) app.route("/", routes);
     const paths = new Set(
       app.routes.filter(({ method, path }) => method === "POST" && path !== "/*").map(({ path }) => path),
     );

@@ -1,16 +1,19 @@
+import type { Hono } from "hono";
 import * as z from "zod";
 import { errorCode, RerollError } from "../errors.ts";
-import type { FunctionApp } from "./event-function.ts";
-import { pauseFor } from "../retry-after.ts";
 import { tryJson } from "../json.ts";
 import type { Logger } from "../log.ts";
-import { MINUTE, sleep } from "../time.ts";
+import { EVENT_DATA, type EventType, type RerollEvent, subjectOf } from "../reconcile/event.ts";
+import { RetryAfter } from "../retry-after.ts";
+import { MINUTE } from "../time.ts";
 import { encodeEvent, type HttpMessage, toCloudEvent } from "./encode.ts";
 import { HINT_ATTRIBUTE } from "./hint.ts";
-import { type RerollEvent, subjectOf } from "../reconcile/event.ts";
+import { Problem } from "./problem.ts";
+import { RETRY_HEADER } from "./receive.ts";
+import { makeEvent } from "./translate.ts";
 
-/** Delivers one event. It resolves to whether to try again, and a rejection means that too. */
-export type Sink = (event: RerollEvent) => Promise<"done" | "retry">;
+/** Delivers one event. It resolves to what is to be tried again: nothing, the event, or the parts of it that failed. */
+export type Sink = (event: RerollEvent) => Promise<RerollEvent[]>;
 
 export interface RemoteSink {
   url: URL;
@@ -30,16 +33,30 @@ export function isFinal(status: number): boolean {
   return [400, 413, 415, 422].includes(status);
 }
 
-const problemSchema = z.object({ detail: z.string() });
+const retrySchema = z.object({
+  type: z.enum(Object.keys(EVENT_DATA) as EventType[]),
+  data: z.unknown(),
+  actor: z.unknown().optional(),
+});
+const problemSchema = z.object({ detail: z.string(), retry: z.array(retrySchema).optional() });
+
+/** A function names the parts that failed. Any other receiver gets the whole event again. */
+function toRetry(event: RerollEvent, status: number, body: string): RerollEvent[] {
+  if (status < 300 || isFinal(status)) return [];
+  const named = problemSchema.safeParse(tryJson(body)).data?.retry ?? [];
+  const parts = Problem.caught(() => named.map(({ type, data, actor }) => makeEvent(type, data, actor)));
+  return parts instanceof Problem || parts.length === 0 ? [event] : parts;
+}
 
 /** Posts one event a request, as a Knative Broker demands. */
 export function httpSink({ url, source, token, extensions, post }: RemoteSink, log: Logger): Sink {
   const sink = url.origin;
-  let quietUntil = 0;
+  const pause = new RetryAfter(MINUTE);
   return async (event) => {
     const message = await encodeEvent(event, source, extensions);
     if (token) message.headers.authorization = `Bearer ${token}`;
-    while (Date.now() < quietUntil) await sleep(quietUntil - Date.now());
+    message.headers[RETRY_HEADER] = "parts";
+    await pause.wait();
     const { status, body, retryAfter } = await post(url, message).catch((error: unknown) => {
       const code = errorCode(error) ?? "no answer";
       const fix = /CERT|SIGNATURE/.test(code)
@@ -47,34 +64,34 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
         : "Check --sink, and that it is up.";
       throw new RerollError(`Cannot reach the sink at ${sink} (${code}). ${fix}`);
     });
-    if (status < 300) return "done";
-    if (status === 429) quietUntil = Date.now() + pauseFor(retryAfter, MINUTE);
+    if (status < 300) return [];
+    if (status === 429) pause.note(retryAfter);
     const final = isFinal(status);
     const detail = problemSchema.safeParse(tryJson(body)).data?.detail.slice(0, 400);
     log.warn(
       final ? "The sink refused an event" : "The sink could not take an event, which will be retried",
       { sink, status, detail },
     );
-    return final ? "done" : "retry";
+    return toRetry(event, status, body);
   };
 }
 
 /** Hands the same CloudEvents to functions in this process, which log their own failures. */
-export function localSink(app: FunctionApp): Sink {
+export function localSink(app: Hono): Sink {
   return async (event) => {
     const body = JSON.stringify({ ...toCloudEvent(event, "/reroll"), [HINT_ATTRIBUTE]: event.consumers });
-    const { status } = await app.request("/", {
+    const response = await app.request("/", {
       method: "POST",
-      headers: { "content-type": "application/cloudevents+json" },
+      headers: { "content-type": "application/cloudevents+json", [RETRY_HEADER]: "parts" },
       body,
     });
-    return status < 300 || isFinal(status) ? "done" : "retry";
+    return toRetry(event, response.status, await response.text());
   };
 }
 
 export function dryRunSink(log: Logger): Sink {
   return async (event) => {
     log.info("Would send", { type: event.type, subject: subjectOf(event), actor: event.actor });
-    return "done";
+    return [];
   };
 }

@@ -1,11 +1,5 @@
 import * as z from "zod";
-import { BUNDLE } from "../bundles/bundle.ts";
-import { parseOrRefuse } from "./body.ts";
-import { Problem } from "./problem.ts";
-import { SOURCE_KINDS } from "../sources/source.ts";
-import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
-import { jsonData, type ReceivedEvent } from "./decode.ts";
-import { HINT_ATTRIBUTE } from "./hint.ts";
+import { BUNDLE } from "../names.ts";
 import {
   BUNDLE_CHANGED,
   EVENT_DATA,
@@ -15,6 +9,13 @@ import {
   SWEEP,
   WORKLOAD_CHANGED,
 } from "../reconcile/event.ts";
+import type { Task } from "../reconcile/tasks.ts";
+import { SOURCE_KINDS } from "../sources/source.ts";
+import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
+import { parseOrRefuse } from "./body.ts";
+import { jsonData, type ReceivedEvent } from "./decode.ts";
+import { HINT_ATTRIBUTE } from "./hint.ts";
+import { Problem } from "./problem.ts";
 
 const API_SERVER_SOURCE = /^dev\.knative\.apiserver\.(?:ref|resource)\.(add|update|delete)$/;
 const PING_SOURCE = "dev.knative.sources.ping";
@@ -48,6 +49,20 @@ export function eventForWrite(
   if (apiVersion === "v1" && kind === "Namespace") return makeEvent(SWEEP, { namespace: name ?? "" }, actor);
   const row = kinds.find(apiVersion, kind);
   return row && !row.onlyReferenced ? makeEvent(WORKLOAD_CHANGED, object, actor) : undefined;
+}
+
+/** The event that asks for just this task. */
+export function eventForTask(task: Task, actor: string | undefined): RerollEvent {
+  const { namespace } = task;
+  if (task.job === "offer") return makeEvent(SWEEP, { namespace, pending: true });
+  const { apiVersion, kind } = task.kind;
+  return task.job === "check"
+    ? makeEvent(WORKLOAD_CHANGED, { apiVersion, kind, namespace, name: task.name }, actor)
+    : makeEvent(
+        SWEEP,
+        { namespace, cursor: { apiVersion, kind, label: task.label, token: task.cursor } },
+        actor,
+      );
 }
 
 /** Notes where an event came from, in no more room than that needs. */

@@ -14,6 +14,8 @@ export class ApiError extends RerollError {
   readonly lacksPermission: boolean;
   /** Why validation refused an object: it is `malformed`, or a write would change an `immutable` field. */
   readonly invalid: "malformed" | "immutable" | undefined;
+  /** Where a list can go on whose `continue` token has expired. */
+  readonly resumeAt: string | undefined;
 
   constructor(
     message: string,
@@ -22,12 +24,14 @@ export class ApiError extends RerollError {
       lostRace = false,
       lacksPermission = false,
       invalid,
-    }: Partial<Pick<ApiError, "lostRace" | "lacksPermission" | "invalid">> = {},
+      resumeAt,
+    }: Partial<Pick<ApiError, "lostRace" | "lacksPermission" | "invalid" | "resumeAt">> = {},
   ) {
     super(message);
     this.status = status;
     this.lostRace = lostRace;
     this.invalid = invalid;
+    this.resumeAt = resumeAt;
     this.lacksPermission = lacksPermission;
   }
 }
@@ -49,6 +53,7 @@ export async function unless<T>(statuses: number[], call: Promise<T>): Promise<T
 const statusSchema = z
   .object({
     message: z.string().default(""),
+    metadata: z.object({ continue: z.string().optional() }).optional(),
     details: z.object({ causes: z.array(z.object({ field: z.string().default("") })).optional() }).optional(),
   })
   .catch({ message: "" });
@@ -75,7 +80,7 @@ function invalidity(status: number, message: string): ApiError["invalid"] {
 
 /** The error for an answer that is not a success. `body` is the server's Status object, if any. */
 export function refusal(verb: Verb, target: Target, status: number, body: unknown): ApiError {
-  const { message, details } = statusSchema.parse(body);
+  const { message, details, metadata } = statusSchema.parse(body);
   const call = describeCall(verb, target);
   if (status === 401) {
     const fix = "Log in again, or check the token or certificate in the kubeconfig.";
@@ -104,6 +109,7 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   return new ApiError(`Could not ${call} (HTTP ${status})${detail}`, status, {
     lostRace,
     invalid: invalidity(status, message),
+    resumeAt: metadata?.continue,
   });
 }
 

@@ -1,11 +1,11 @@
 import pThrottle from "p-throttle";
 import * as z from "zod";
-import { pauseFor } from "../retry-after.ts";
 import { tryJson } from "../json.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { FIELD_MANAGER } from "../names.ts";
-import { MINUTE, SECOND, sleep } from "../time.ts";
-import { ApiError, describeCall, refusal, unless, unreachable, type Verb } from "./api-error.ts";
+import { RetryAfter } from "../retry-after.ts";
+import { MINUTE, SECOND } from "../time.ts";
+import { ApiError, describeCall, hasStatus, refusal, unless, unreachable, type Verb } from "./api-error.ts";
 import { pathOf, type Target } from "./resources.ts";
 import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
 
@@ -17,6 +17,8 @@ export interface CallOptions {
   once?: boolean;
   /** Do not send it after this time, however long it had to wait for its turn. */
   notAfter?: number | undefined;
+  /** Go on where a list was when its token expires. Its later pages then show a later moment. */
+  resumable?: boolean;
   /** Act as this user. */
   as?: string | undefined;
 }
@@ -63,7 +65,7 @@ export class ApiClient {
   readonly #turn: (() => unknown) | undefined;
   #clockOffset = 0;
   /** A 429 is about the client, and not about one request, so all of them wait. */
-  #quietUntil = 0;
+  readonly #retryAfter = new RetryAfter(MINUTE);
 
   /** `qps` limits the requests in each second. 0 is no limit. */
   constructor(transport: Transport, metrics: Metrics = NO_METRICS, qps = 0) {
@@ -89,10 +91,17 @@ export class ApiClient {
     schema: z.ZodType<T>,
     options: CallOptions = {},
   ): AsyncGenerator<Page<T>, void> {
+    const page = (token: string | number | undefined): Promise<z.infer<typeof listSchema>> =>
+      this.#call("list", target, listSchema, {
+        ...options,
+        query: { limit: PAGE_SIZE, ...options.query, continue: token },
+      });
     let next = options.query?.continue;
     do {
-      const query = { limit: PAGE_SIZE, ...options.query, continue: next };
-      const { metadata, items } = await this.#call("list", target, listSchema, { ...options, query });
+      const { metadata, items } = await page(next).catch((error: unknown) => {
+        if (options.resumable && hasStatus(error, 410) && error.resumeAt) return page(error.resumeAt);
+        throw error;
+      });
       const parsed = (items ?? []).map((item) => this.#parse("list", target, schema, item));
       yield { items: parsed, resourceVersion: metadata.resourceVersion, next: metadata.continue };
       next = metadata.continue;
@@ -196,8 +205,7 @@ export class ApiClient {
       signal: options.signal,
     };
     for (let attempt = 0; ; attempt++) {
-      while (Date.now() < this.#quietUntil && !options.signal?.aborted)
-        await sleep(this.#quietUntil - Date.now(), options.signal);
+      await this.#retryAfter.wait(options.signal);
       if (this.#turn) await this.#turn();
       if (options.notAfter !== undefined && this.now() > options.notAfter)
         throw new ApiError(`Too late to ${describeCall(verb, target)}.`, 409, { lostRace: true });
@@ -213,10 +221,7 @@ export class ApiClient {
       if (response.status < 300) return response;
       const error = refusal(verb, target, response.status, await this.#json(response));
       if (response.status !== 429 || options.once) throw error;
-      this.#quietUntil = Math.max(
-        this.#quietUntil,
-        Date.now() + pauseFor(response.header("retry-after"), MINUTE),
-      );
+      this.#retryAfter.note(response.header("retry-after"));
       if (attempt === THROTTLE_RETRIES) throw error;
     }
   }

@@ -1,5 +1,5 @@
 import type { Milestone } from "../decision/milestones.ts";
-import type { DecisionRecord } from "../journal/record.ts";
+import type { JournalEntry } from "../reconcile/context.ts";
 import { workloadId } from "../workloads/workload.ts";
 
 /** What a plain webhook gets. */
@@ -24,7 +24,7 @@ const HEADINGS: Record<Milestone["kind"], string> = {
 const LONGEST_TEXT = 1500;
 
 export function messageFor(
-  { workload, trigger, snapshot, decision }: DecisionRecord,
+  { workload, trigger, snapshot, decision }: JournalEntry,
   { kind, sources, detail }: Milestone,
 ): Message {
   const { namespace } = workload;

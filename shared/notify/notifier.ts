@@ -1,11 +1,14 @@
+import { situationIn } from "../decision/decide.ts";
 import { type Milestone, milestonesOf } from "../decision/milestones.ts";
 import { errorCode, RerollError } from "../errors.ts";
 import type { HttpMessage } from "../events/encode.ts";
+import type { Observers } from "../events/receive.ts";
 import type { RemoteSink } from "../events/sink.ts";
-import type { Observers } from "../events/delivery.ts";
-import { pauseFor } from "../retry-after.ts";
-import { type DecisionRecord, decisionEvent } from "../journal/record.ts";
-import { HOUR, SECOND, sleep } from "../time.ts";
+import { decisionEvent } from "../journal/record.ts";
+import type { JournalEntry } from "../reconcile/context.ts";
+import { RetryAfter } from "../retry-after.ts";
+import { decodeState } from "../state/decode.ts";
+import { HOUR, SECOND } from "../time.ts";
 import { BODIES, messageFor } from "./messages.ts";
 
 /** `cloudevents` passes the decision itself on, to a `notify` function elsewhere or to a broker. */
@@ -39,7 +42,7 @@ export class Notifier {
   readonly #settings: NotifySettings;
   readonly #post: RemoteSink["post"];
   readonly #observers: Observers;
-  #quietUntil = 0;
+  readonly #retryAfter = new RetryAfter(HOUR);
 
   constructor(url: URL, settings: NotifySettings, post: RemoteSink["post"], observers: Observers) {
     this.#url = url;
@@ -49,12 +52,14 @@ export class Notifier {
   }
 
   /** What there is to send for a record. For most there is nothing. */
-  bodiesFor(record: DecisionRecord): object[] {
+  bodiesFor(record: JournalEntry): object[] {
     if (record.write.result !== "written") return [];
     const { notifyOn } = this.#settings;
-    const milestones = milestonesOf(record.snapshot, record.decision).filter(
-      ({ kind }) => notifyOn?.includes(kind) ?? true,
-    );
+    const milestones = milestonesOf(
+      situationIn(record.snapshot),
+      decodeState({ labels: record.decision.labels, foreign: {} }),
+      record.decision,
+    ).filter(({ kind }) => notifyOn?.includes(kind) ?? true);
     const format = this.#format;
     if (format === "cloudevents") return milestones.length > 0 ? [decisionEvent(record)] : [];
     return milestones.map((milestone) => BODIES[format](messageFor(record, milestone)));
@@ -84,14 +89,14 @@ export class Notifier {
 
   async #deliver(message: HttpMessage): Promise<number> {
     const target = `the notification target at ${this.#url.origin}`;
-    for (let attempt = 0; attempt < ATTEMPTS && this.#quietUntil - Date.now() <= LONGEST_PAUSE; attempt++) {
-      while (Date.now() < this.#quietUntil) await sleep(this.#quietUntil - Date.now());
+    for (let attempt = 0; attempt < ATTEMPTS && this.#retryAfter.remaining <= LONGEST_PAUSE; attempt++) {
+      await this.#retryAfter.wait();
       const { status, retryAfter } = await this.#post(this.#url, message).catch((error: unknown) => {
         throw new RerollError(`Cannot reach ${target} (${errorCode(error) ?? "no answer"}).`);
       });
       if (status === 408 || status >= 500) throw new RerollError(`Got ${status} from ${target}.`);
       if (status !== 429) return status;
-      this.#quietUntil = Date.now() + pauseFor(retryAfter, HOUR);
+      this.#retryAfter.note(retryAfter);
     }
     throw new RerollError(`Throttled by ${target}.`);
   }

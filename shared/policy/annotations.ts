@@ -2,27 +2,18 @@ import { closest, distance } from "fastest-levenshtein";
 import type { StringMap } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import {
-  AFTER,
   ALLOW_NAMESPACES,
-  APPROVAL,
   CAUSE,
-  CIRCUIT_BREAKER,
   CONFIG_HASH,
-  COOLDOWN,
-  DEADLINE,
   DEPENDS_ON,
   ENABLED,
   EXCLUDE,
-  FROZEN,
   IGNORE,
   MAX_IN_FLIGHT,
-  PROGRESS_DEADLINE,
   ROLLED_AT,
-  STRATEGY,
-  WINDOW,
 } from "../names.ts";
-import type { SourceKind } from "../sources/source.ts";
 import type { SourceSelector } from "../sources/dependency.ts";
+import type { SourceKind } from "../sources/source.ts";
 
 /** What a workload's annotations, or its pod template's, ask for. */
 export interface Settings {
@@ -33,21 +24,8 @@ export interface Settings {
   mistakes: string[];
 }
 
-export const SETTINGS = [
-  ENABLED,
-  DEPENDS_ON,
-  EXCLUDE,
-  AFTER,
-  COOLDOWN,
-  WINDOW,
-  DEADLINE,
-  APPROVAL,
-  FROZEN,
-  CIRCUIT_BREAKER,
-  PROGRESS_DEADLINE,
-  STRATEGY,
-];
-const KNOWN = [...SETTINGS, CONFIG_HASH, CAUSE, ROLLED_AT];
+export const POLICY_ANNOTATIONS = [ENABLED, DEPENDS_ON, EXCLUDE];
+const OUR_OWN = [CONFIG_HASH, CAUSE, ROLLED_AT];
 const KINDS = new Map<string, SourceKind>([
   ["secret", "Secret"],
   ["secrets", "Secret"],
@@ -75,9 +53,7 @@ export function readSettings({
   annotations: StringMap;
   labels: StringMap;
 }): Settings {
-  const mistakes = Object.keys(annotations)
-    .filter((key) => isAddressedToUs(key) && !KNOWN.includes(key))
-    .map(unknownKey);
+  const mistakes: string[] = [];
   const text = annotations[ENABLED] ?? labels[ENABLED];
   const enabled = parseBoolean(text);
   if (text !== undefined && enabled === undefined) {
@@ -93,7 +69,14 @@ export function readSettings({
   return { enabled, dependsOn: list(DEPENDS_ON), exclude: list(EXCLUDE), mistakes };
 }
 
-function unknownKey(key: string): string {
+/** A sentence for each annotation that looks meant for reroll, but is none of `settings`. */
+export function unknownAnnotations(annotations: StringMap, settings: string[]): string[] {
+  return Object.keys(annotations)
+    .filter((key) => isAddressedToUs(key) && !settings.includes(key) && !OUR_OWN.includes(key))
+    .map((key) => unknownKey(key, settings));
+}
+
+function unknownKey(key: string, settings: string[]): string {
   if (key === IGNORE) {
     return `${IGNORE} belongs on a ConfigMap or Secret. On a workload, write ${EXCLUDE}: secret/NAME or ${ENABLED}: "false".`;
   }
@@ -101,9 +84,9 @@ function unknownKey(key: string): string {
     return `${MAX_IN_FLIGHT} belongs on the ConfigMap or Secret whose consumers it paces.`;
   if (key === ALLOW_NAMESPACES)
     return `${ALLOW_NAMESPACES} belongs on the ConfigMap or Secret that is shared.`;
-  const nearest = closest(key.toLowerCase(), SETTINGS);
+  const nearest = closest(key.toLowerCase(), settings);
   const near = distance(nearest, key.toLowerCase()) <= 4 ? nearest : undefined;
-  return `${key} is not an annotation that reroll knows. Write ${near ?? `one of ${SETTINGS.join(", ")}`}.`;
+  return `${key} is not an annotation that reroll knows. Write ${near ?? `one of ${settings.join(", ")}`}.`;
 }
 
 /** Takes commas, semicolons or white space, and a YAML or JSON list that was written into the string. */

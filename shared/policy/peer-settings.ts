@@ -1,6 +1,5 @@
-import type { SourceSelector } from "../sources/dependency.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import type { Strategy } from "../pacing/settings.ts";
+import type { SourceSelector } from "../sources/dependency.ts";
 import type { SourceKind, SourceRef } from "../sources/source.ts";
 
 /** Names of sources, in RE2 syntax. `place` is the annotation that has it. */
@@ -11,7 +10,7 @@ export interface Pattern {
 }
 
 /** What another tool's annotations ask for, in reroll's own terms. */
-export interface Wishes {
+export interface PeerSettings {
   /** The kinds of which every source that the template names counts. */
   referenced: SourceKind[];
   /** The same, but only for sources that are marked for it. */
@@ -24,7 +23,7 @@ export interface Wishes {
   exclusions: SourceSelector[];
   /** Milliseconds from the first change to the roll. */
   delay?: number;
-  strategy?: Strategy;
+  strategy?: string;
   /** The annotations that were taken into account. */
   heeded: string[];
   mistakes: string[];
@@ -38,7 +37,7 @@ export interface Annotated {
   template: StringMap;
 }
 
-export function noWishes(): Wishes {
+export function noSettings(): PeerSettings {
   return {
     referenced: [],
     marked: [],
@@ -51,7 +50,7 @@ export function noWishes(): Wishes {
   };
 }
 
-export function optsIn({ referenced, marked, named, patterns }: Wishes): boolean {
+export function optsIn({ referenced, marked, named, patterns }: PeerSettings): boolean {
   return referenced.length + marked.length + named.length + patterns.length > 0;
 }
 

@@ -1,17 +1,21 @@
 import * as z from "zod";
-import { type CompatOptions, PEERS, type Peer, reads } from "./peers.ts";
-import { reloaderWishes } from "./reloader.ts";
-import { waveWishes } from "./wave.ts";
-import { type Annotated, noWishes, optsIn, type Pattern, type Wishes } from "./peer-settings.ts";
 import { type StringMap, stringMap } from "../kube/metadata.ts";
-import { DEPENDS_ON } from "../names.ts";
-import { type PacingSettings, readPacing } from "../pacing/settings.ts";
+import { DEPENDS_ON, ENABLED, STRATEGY } from "../names.ts";
+import {
+  type Dependency,
+  mergeReferences,
+  type Reference,
+  type SourceSelector,
+} from "../sources/dependency.ts";
 import type { SourceKind, SourceRef } from "../sources/source.ts";
 import { BUILT_IN_KINDS } from "../workloads/kinds.ts";
+import { type PodSpec, podSpecSchema, referencesOf } from "../workloads/pod-spec.ts";
 import { valueAt } from "../workloads/workload.ts";
 import { readSettings } from "./annotations.ts";
-import { type Dependency, mergeReferences, type Reference, type SourceSelector } from "../sources/dependency.ts";
-import { type PodSpec, podSpecSchema, referencesOf } from "../workloads/pod-spec.ts";
+import { type Annotated, noSettings, optsIn, type Pattern, type PeerSettings } from "./peer-settings.ts";
+import { type CompatOptions, PEERS, type Peer, reads } from "./peers.ts";
+import { reloaderSettings } from "./reloader.ts";
+import { waveSettings } from "./wave.ts";
 
 /** The rule that opted a workload in or out. `enabled` is `null` when that could not be found out. */
 export type OptIn =
@@ -58,7 +62,10 @@ export interface Policy {
   patterns: Pattern[];
   /** The kinds of source for which it declines an opt-in by its namespace or by `--all`. */
   declined: SourceKind[];
-  pacing: PacingSettings;
+  /** Its labels, and its annotations over its pod template's. The gates and strategies read their settings there. */
+  written: Written;
+  /** What Reloader's annotations ask of those. */
+  peer: Pick<PeerSettings, "delay" | "strategy">;
   /** Other tools' annotations that were taken into account. */
   heeded: string[];
   mistakes: string[];
@@ -93,29 +100,29 @@ export function dependenciesOf(manifest: unknown): Dependency[] {
   return policyOf({ kind, namespace: "", metadata, template }, { compat: [] }).dependencies;
 }
 
-const TRANSLATIONS: Record<Peer, (workload: Annotated, options: CompatOptions) => Wishes> = {
-  reloader: reloaderWishes,
-  wave: waveWishes,
+const TRANSLATIONS: Record<Peer, (workload: Annotated, options: CompatOptions) => PeerSettings> = {
+  reloader: reloaderSettings,
+  wave: waveSettings,
 };
 
-/** The wishes of all peers together, and the first that opts the workload in. */
-function peerWishes(
+/** The settings of all peers together, and the first that opts the workload in. */
+function peerSettings(
   { kind, namespace, metadata, template }: Declaration,
   options: CompatOptions,
-): [Wishes, Peer | undefined] {
+): [PeerSettings, Peer | undefined] {
   const annotated = { kind, namespace, own: metadata.annotations, template: template.metadata.annotations };
   const each = PEERS.map((peer) =>
-    reads(options, peer) ? TRANSLATIONS[peer](annotated, options) : noWishes(),
+    reads(options, peer) ? TRANSLATIONS[peer](annotated, options) : noSettings(),
   );
-  const [first = noWishes(), second = noWishes()] = each;
-  const wishes = {
+  const [first = noSettings(), second = noSettings()] = each;
+  const asked = {
     ...first,
     referenced: [...first.referenced, ...second.referenced],
     named: [...first.named, ...second.named],
     heeded: [...first.heeded, ...second.heeded],
     mistakes: [...first.mistakes, ...second.mistakes],
   };
-  return [wishes, PEERS[each.findIndex(optsIn)]];
+  return [asked, PEERS[each.findIndex(optsIn)]];
 }
 
 /** Nothing says that a pod needs a declared source to start, so it is optional. */
@@ -130,46 +137,40 @@ export function policyOf(
 ): Policy {
   const own = readSettings(workload.metadata);
   const template = readSettings(workload.template.metadata);
-  const [wishes, peer] = peerWishes(workload, options);
+  const [asked, peer] = peerSettings(workload, options);
   const native = explicitOptIn(own.enabled, template.enabled);
 
   // A workload that nothing opts in shows all that it would consume.
   const narrowed = !native && (peer !== undefined || inherited);
   const narrow = (reference: Reference): Reference => {
     const { kind } = reference;
-    if (!narrowed || wishes.referenced.includes(kind) || (inherited && !wishes.declined.includes(kind)))
+    if (!narrowed || asked.referenced.includes(kind) || (inherited && !asked.declined.includes(kind)))
       return reference;
-    return wishes.marked.includes(kind)
-      ? { ...reference, ifMarked: true }
-      : { ...reference, consumed: false };
+    return asked.marked.includes(kind) ? { ...reference, ifMarked: true } : { ...reference, consumed: false };
   };
   const references = [
     ...referencesOf(workload.template.spec).map(narrow),
     ...[...own.dependsOn, ...template.dependsOn].map((selector) =>
       declared({ ...selector, place: DEPENDS_ON }),
     ),
-    ...wishes.named.map(declared),
+    ...asked.named.map(declared),
     ...matches.map((source) => ({ ...declared(source), matched: true })),
   ];
   const looksAt = ({ kind }: { kind: SourceKind }): boolean => !options.resourcesToIgnore?.includes(kind);
-  const exclusions = [...own.exclude, ...template.exclude, ...wishes.exclusions];
-  const { pacing, mistakes } = readPacing({
-    labels: workload.metadata.labels,
-    annotations: { ...workload.template.metadata.annotations, ...workload.metadata.annotations },
-  });
+  const exclusions = [...own.exclude, ...template.exclude, ...asked.exclusions];
   return {
     optIn: native ?? (peer && { enabled: true, rule: peer }),
     dependencies: mergeReferences(references.filter(looksAt), exclusions),
     exclusions,
-    patterns: wishes.patterns.filter(looksAt),
-    declined: wishes.declined,
-    pacing: {
-      ...pacing,
-      ...(wishes.delay && { delay: wishes.delay }),
-      strategy: pacing.strategy ?? wishes.strategy ?? null,
+    patterns: asked.patterns.filter(looksAt),
+    declined: asked.declined,
+    written: {
+      labels: workload.metadata.labels,
+      annotations: { ...workload.template.metadata.annotations, ...workload.metadata.annotations },
     },
-    heeded: wishes.heeded,
-    mistakes: [...new Set([...own.mistakes, ...template.mistakes, ...mistakes, ...wishes.mistakes])],
+    peer: { delay: asked.delay, strategy: asked.strategy },
+    heeded: asked.heeded,
+    mistakes: [...new Set([...own.mistakes, ...template.mistakes, ...asked.mistakes])],
   };
 }
 
@@ -178,4 +179,22 @@ function explicitOptIn(workload: boolean | undefined, template: boolean | undefi
   if (template === false) return { enabled: false, rule: "template" };
   if (workload) return { enabled: true, rule: "workload" };
   return template ? { enabled: true, rule: "template" } : undefined;
+}
+
+export function describeOptIn({ enabled, rule }: OptIn): string {
+  if (enabled === null) return "its namespace cannot be read";
+  return {
+    workload: `${ENABLED}: "${enabled}" on the workload`,
+    template: `${ENABLED}: "${enabled}" on the pod template`,
+    namespace: `the label ${ENABLED}=${enabled} on its namespace`,
+    reloader: enabled ? "Reloader's annotations" : "Reloader's auto annotation is not true",
+    bundle: "a Bundle owns it",
+    wave: "Wave's annotation",
+    knative: "Knative owns it; opt its Service in",
+    cronjob: `its next run reads fresh values; ${STRATEGY}: run-job starts a Job on each change`,
+    scope: "--namespace-selector or --namespaces-to-ignore leaves its namespace out",
+    all: "reroll runs with --all",
+    owned: `it has a controller owner; ${ENABLED}: "true" on the workload adopts it`,
+    default: `nothing opts it in; add the annotation ${ENABLED}: "true"`,
+  }[rule];
 }

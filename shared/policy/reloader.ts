@@ -1,10 +1,10 @@
-import { quote } from "./annotations.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import type { SourceKind } from "../sources/source.ts";
 import { LONGEST_SETTING, parseDuration } from "../time.ts";
+import { quote } from "./annotations.ts";
+import { type Annotated, commaList, noSettings, type PeerSettings } from "./peer-settings.ts";
 import { type CompatOptions, keyOf, RELOADER, reads } from "./peers.ts";
-import { type Annotated, commaList, noWishes, type Wishes } from "./peer-settings.ts";
 
 /** Go's `strconv.ParseBool`. */
 const TRUE = ["1", "t", "T", "true", "True", "TRUE"];
@@ -43,7 +43,7 @@ function keysByKind(options: CompatOptions): Keys[] {
 }
 
 function readKind(
-  wishes: Wishes,
+  asked: PeerSettings,
   { own, template }: Annotated,
   { kind, ...keys }: Keys,
   options: CompatOptions,
@@ -53,47 +53,47 @@ function readKind(
   const switches = [...autos, search, keys.reload];
   // Any of them on the workload, even an empty one, hides the template's. That is decided for each kind.
   const chosen = switches.some((key) => key in own) ? own : template;
-  wishes.heeded.push(
+  asked.heeded.push(
     ...switches.filter((key) => key in chosen),
     ...(keys.exclude in own ? [keys.exclude] : []),
   );
 
-  if (autos.some((key) => TRUE.includes(chosen[key] ?? ""))) wishes.referenced.push(kind);
-  else if (autos.some((key) => chosen[key])) wishes.declined.push(kind);
-  if (chosen[search] === "true") wishes.marked.push(kind);
+  if (autos.some((key) => TRUE.includes(chosen[key] ?? ""))) asked.referenced.push(kind);
+  else if (autos.some((key) => chosen[key])) asked.declined.push(kind);
+  if (chosen[search] === "true") asked.marked.push(kind);
   for (const key of autos) {
     const text = chosen[key];
     if (text && !TRUE.includes(text) && !FALSE.includes(text))
-      wishes.mistakes.push(`${key}: ${quote(text)} counts as false, as it does for Reloader. Write "true".`);
+      asked.mistakes.push(`${key}: ${quote(text)} counts as false, as it does for Reloader. Write "true".`);
   }
 
   for (const entry of commaList(chosen[keys.reload])) {
-    if (isObjectName(entry)) wishes.named.push({ kind, name: entry, place: keys.reload });
+    if (isObjectName(entry)) asked.named.push({ kind, name: entry, place: keys.reload });
     // Every entry is a pattern to Reloader, so a dot in a name matches any character.
     if (!isObjectName(entry) || entry.includes("."))
-      wishes.patterns.push({ kind, pattern: entry, place: keys.reload });
+      asked.patterns.push({ kind, pattern: entry, place: keys.reload });
   }
-  wishes.exclusions.push(...commaList(own[keys.exclude]).map((name) => ({ kind, name, key: null })));
+  asked.exclusions.push(...commaList(own[keys.exclude]).map((name) => ({ kind, name, key: null })));
 }
 
-export function reloaderWishes(workload: Annotated, options: CompatOptions): Wishes {
-  const wishes = noWishes();
-  for (const keys of keysByKind(options)) readKind(wishes, workload, keys, options);
+export function reloaderSettings(workload: Annotated, options: CompatOptions): PeerSettings {
+  const asked = noSettings();
+  for (const keys of keysByKind(options)) readKind(asked, workload, keys, options);
 
   const pause = keyOf(options, "pauseDeploymentAnnotation");
   const period = workload.kind === "Deployment" ? workload.own[pause] : undefined;
   if (period !== undefined) {
-    wishes.heeded.push(pause);
+    asked.heeded.push(pause);
     const delay = parseDuration(period.replace(/^[-+]/, ""));
     if (delay === undefined || delay > LONGEST_SETTING)
-      wishes.mistakes.push(`${pause}: ${quote(period)} has no effect. Write a duration such as 5m.`);
-    else if (!period.startsWith("-")) wishes.delay = delay;
+      asked.mistakes.push(`${pause}: ${quote(period)} has no effect. Write a duration such as 5m.`);
+    else if (!period.startsWith("-")) asked.delay = delay;
   }
   if (workload.kind === "Rollout" && ROLLOUT_STRATEGY in workload.own) {
-    wishes.heeded.push(ROLLOUT_STRATEGY);
-    if (workload.own[ROLLOUT_STRATEGY] === "restart") wishes.strategy = "restart";
+    asked.heeded.push(ROLLOUT_STRATEGY);
+    if (workload.own[ROLLOUT_STRATEGY] === "restart") asked.strategy = "restart";
   }
-  return wishes;
+  return asked;
 }
 
 /** What a source's annotations say to Reloader. */

@@ -1,12 +1,11 @@
-import { reloaderMarks } from "./reloader.ts";
 import { matchesLabels, type Requirement } from "../kube/selector.ts";
 import { ALLOW_NAMESPACES, IGNORE, MAX_IN_FLIGHT } from "../names.ts";
-import { inFlightLimit } from "../pacing/settings.ts";
+import type { Dependency } from "../sources/dependency.ts";
 import type { Source } from "../sources/read.ts";
 import { sourceId } from "../sources/source.ts";
 import { parseBoolean, splitList } from "./annotations.ts";
-import type { Dependency } from "../sources/dependency.ts";
 import type { PolicyOptions } from "./policy.ts";
+import { reloaderMarks } from "./reloader.ts";
 
 export interface SourceOptions extends PolicyOptions {
   /** Only sources with these labels roll anything. */
@@ -19,6 +18,14 @@ export interface SourcePolicy {
   ignored: string | undefined;
   maxInFlight: string | undefined;
   mistakes: string[];
+}
+
+/** How many of a source's consumers may roll at once, or `undefined` if the text is no such limit. */
+export function inFlightLimit(text: string, consumers: number): number | undefined {
+  const [, amount, percent] = /^(\d{1,9}) ?(%)?$/.exec(text.trim()) ?? [];
+  const value = Number(amount);
+  if (!(value > 0) || (percent && value > 100)) return undefined;
+  return percent ? Math.max(1, Math.floor((consumers * value) / 100)) : value;
 }
 
 export function allows(source: Source | undefined, namespace: string): boolean {

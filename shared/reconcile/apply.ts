@@ -1,67 +1,142 @@
+import type { V1Eviction, V1Job } from "@kubernetes/client-node";
 import * as z from "zod";
-import { unless } from "../kube/api-error.ts";
+import type { Effect } from "../decision/effects.ts";
+import type { Step } from "../decision/step.ts";
+import { describeError } from "../errors.ts";
+import { ApiError, unless } from "../kube/api-error.ts";
 import { type ApiClient, type PatchOperation, pointer } from "../kube/client.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { JOBS, PODS } from "../kube/resources.ts";
-import { isStateLabel } from "../state/ownership.ts";
-import type { Logger } from "../log.ts";
+import { withStateLabels } from "../state/ownership.ts";
 import { isoSecond } from "../time.ts";
-import { KNATIVE_SERVICE, type WorkloadKind } from "../workloads/kinds.ts";
-import { pagesOf } from "../workloads/list.ts";
-import { targetOf, valueAt, type Workload, type WorkloadRef, workloadSchema } from "../workloads/workload.ts";
+import { KNATIVE_SERVICE } from "../workloads/kinds.ts";
+import { targetOf, valueAt, type Workload, workloadSchema } from "../workloads/workload.ts";
+import type { Context } from "./context.ts";
+import type { Slots } from "./slots.ts";
 
-/** All that reroll ever changes on a workload. */
-export interface Change {
-  /** The whole set of state labels. Those that are not in it are removed. */
-  labels: StringMap;
-  /** Pod-template annotations to set, which rolls the workload. */
-  annotations?: StringMap;
-  /** An Argo Rollout's `spec.restartAt` to set, which rolls it too. */
-  restartAt?: number;
+// All that reroll ever does to a workload or its pods is in this file.
+
+function effectOf<Type extends Effect["type"]>(
+  { effects }: Step,
+  type: Type,
+): Extract<Effect, { type: Type }> | undefined {
+  return effects.find((effect): effect is Extract<Effect, { type: Type }> => effect.type === type);
 }
 
-export interface WorkloadStore {
-  get(ref: WorkloadRef): Promise<Workload | undefined>;
-  /** The workloads of a kind, or those among them that carry `label`, a page at a time. */
-  pages(kind: WorkloadKind, namespace: string | undefined, label?: string): AsyncGenerator<Workload[], void>;
-  /** Rejects with a lost race if the workload is no longer as it was read. */
-  write(workload: Workload, change: Change, notAfter?: number): Promise<void>;
-  /** Asks the Eviction API, which honours disruption budgets, to remove this very pod. */
-  evict(workload: Workload, pod: { name: string; uid: string }): Promise<void>;
-  /** Sets `spec.restartAt` on the Rollout that runs this workload's template. */
-  restart(workload: Workload, at: number): Promise<void>;
-  /** Starts a Job from a CronJob, unless the one with this suffix exists. */
-  startJob(workload: Workload, suffix: string): Promise<void>;
-  /** Whether admission would alter the pod template on this write. Nothing is stored. */
-  wouldAlterTemplate(workload: Workload, change: Change): Promise<boolean>;
+/**
+ * Stores a step's next state, and carries out its effects. It resolves to a pool's name if another roll took the last
+ * slot there, and then nothing was done. It rejects with a lost race if the workload is no longer as it was read.
+ */
+export async function apply(
+  context: Context,
+  slots: Slots,
+  workload: Workload,
+  step: Step,
+  now: number,
+): Promise<string | undefined> {
+  const { api, log, options, workloads } = context;
+  if (options.dryRun) return void (step.write && workloads.pretend(workload, step.next));
+
+  const claim = effectOf(step, "ClaimSlot");
+  const { lease, fullPool } = claim ? await slots.claim(workload, claim.pools, now) : {};
+  if (fullPool) return fullPool;
+  try {
+    for (const effect of step.effects) await beforeWrite(api, workload, effect);
+    if (step.write)
+      await write(api, workload, step.write.labels, effectOf(step, "PatchWorkload"), lease?.usableUntil);
+  } catch (error) {
+    // After any other failure the write may have landed, so its Lease is left to expire.
+    if (lease && error instanceof ApiError && error.status >= 400 && error.status < 500)
+      await slots.withdraw(lease);
+    throw error;
+  }
+  const free = effectOf(step, "FreeSlot");
+  if (free)
+    await slots
+      .free(workload, free.takenAt)
+      .catch((error: unknown) => log.warn("A slot is left to expire", { error: describeError(error) }));
+  return undefined;
+}
+
+/** The effects on other objects. Each can be repeated, so they come first, and a crash loses none. */
+async function beforeWrite(api: ApiClient, workload: Workload, effect: Effect): Promise<void> {
+  const { namespace, via } = workload;
+  if (effect.type === "EvictPod") {
+    const { name, uid } = effect.pod;
+    const eviction: V1Eviction = {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { name },
+      deleteOptions: { preconditions: { uid } },
+    };
+    const target = { resource: PODS, namespace, name, subresource: "eviction" };
+    // Another instance was first if the pod is gone, or is already its own replacement.
+    await unless([404, 409], api.create(target, eviction, z.unknown(), { once: true }));
+  } else if (effect.type === "RestartRollout" && via) {
+    const unchanged: PatchOperation = {
+      op: "test",
+      path: "/metadata/generation",
+      value: via.metadata.generation,
+    };
+    await api.patch(targetOf(via), [unchanged, restartAt(effect.restartAt)], z.unknown());
+  } else if (effect.type === "CreateJob") {
+    await unless(
+      [409],
+      api.create({ resource: JOBS, namespace }, jobFrom(workload, effect.job), z.unknown()),
+    );
+  }
+}
+
+type Patch = Extract<Effect, { type: "PatchWorkload" }>;
+
+/** Replaces all of reroll's labels. It is not sent after `notAfter`. */
+export async function write(
+  api: ApiClient,
+  workload: Workload,
+  labels: StringMap,
+  roll?: Patch,
+  notAfter?: number,
+): Promise<void> {
+  await api.patch(targetOf(workload), conditionalPatch(workload, labels, roll), z.unknown(), {
+    metadataOnly: true,
+    notAfter,
+  });
+}
+
+/** Whether admission would alter the pod template on a write of these labels. Nothing is stored. */
+export async function wouldAlterTemplate(
+  api: ApiClient,
+  workload: Workload,
+  labels: StringMap,
+): Promise<boolean> {
+  const patch = conditionalPatch(workload, labels);
+  const patched = await api.patch(targetOf(workload), patch, workloadSchema(workload.kind), {
+    query: { dryRun: "All" },
+  });
+  return patched.template.fingerprint !== workload.template.fingerprint;
 }
 
 /**
  * The one conditional write. It tests `generation` and the labels, and not `resourceVersion`, which
  * every status update moves: that test would starve during a rollout.
  */
-function patchFor(workload: Workload, change: Change): PatchOperation[] {
-  const { metadata } = workload;
-  const others = Object.fromEntries(Object.entries(metadata.labels).filter(([key]) => !isStateLabel(key)));
+function conditionalPatch(workload: Workload, ours: StringMap, roll?: Patch): PatchOperation[] {
+  const { uid, generation, labels } = workload.metadata;
   const patch: PatchOperation[] = [
-    { op: "test", path: "/metadata/uid", value: metadata.uid },
-    { op: "test", path: "/metadata/generation", value: metadata.generation },
-    {
-      op: "test",
-      path: "/metadata/labels",
-      value: Object.keys(metadata.labels).length ? metadata.labels : null,
-    },
-    { op: "add", path: "/metadata/labels", value: { ...others, ...change.labels } },
+    { op: "test", path: "/metadata/uid", value: uid },
+    { op: "test", path: "/metadata/generation", value: generation },
+    { op: "test", path: "/metadata/labels", value: Object.keys(labels).length ? labels : null },
+    { op: "add", path: "/metadata/labels", value: withStateLabels(labels, ours) },
   ];
-  if (Object.keys(change.annotations ?? {}).length > 0)
-    patch.push(...templatePatch(workload, change.annotations));
-  if (change.restartAt && !workload.via) patch.push(restartAt(change.restartAt));
+  if (roll && Object.keys(roll.annotations).length > 0)
+    patch.push(...templatePatch(workload, roll.annotations));
+  if (roll?.restartAt && !workload.via) patch.push(restartAt(roll.restartAt));
   return patch;
 }
 
 function templatePatch(
   { kind, name, metadata, template, object }: Workload,
-  annotations: StringMap = {},
+  annotations: StringMap,
 ): PatchOperation[] {
   const path = [...kind.templatePath, "metadata"];
   const value = { ...template.metadata.annotations, ...annotations };
@@ -82,7 +157,7 @@ function restartAt(time: number): PatchOperation {
 }
 
 /** As `kubectl create job --from` makes it, so that the CronJob's history limits apply. */
-function jobFrom({ kind, name, metadata, object }: Workload, suffix: string): object {
+function jobFrom({ kind, name, metadata, object }: Workload, suffix: string): V1Job {
   const template = Object(valueAt(object, ["spec", "jobTemplate"]));
   return {
     metadata: {
@@ -94,55 +169,5 @@ function jobFrom({ kind, name, metadata, object }: Workload, suffix: string): ob
       ],
     },
     spec: template.spec,
-  };
-}
-
-export function createWorkloadStore(api: ApiClient, log: Logger): WorkloadStore {
-  return {
-    get: (ref) => api.get(targetOf(ref), workloadSchema(ref.kind)),
-    async *pages(kind, namespace, label) {
-      for await (const page of pagesOf(api, log, { kind, namespace, label }, workloadSchema(kind)))
-        yield page.items;
-    },
-    async write(workload, change, notAfter) {
-      await api.patch(targetOf(workload), patchFor(workload, change), z.unknown(), {
-        metadataOnly: true,
-        notAfter,
-      });
-    },
-    async evict({ namespace }, { name, uid }) {
-      const eviction = {
-        apiVersion: "policy/v1",
-        kind: "Eviction",
-        metadata: { name },
-        deleteOptions: { preconditions: { uid } },
-      };
-      const target = { resource: PODS, namespace, name, subresource: "eviction" };
-      // Another instance was first if the pod is gone, or is already its own replacement.
-      await unless([404, 409], api.create(target, eviction, z.unknown(), { once: true }));
-    },
-    async restart({ via }, at) {
-      if (via)
-        await api.patch(
-          targetOf(via),
-          [{ op: "test", path: "/metadata/generation", value: via.metadata.generation }, restartAt(at)],
-          z.unknown(),
-        );
-    },
-    async startJob(workload, suffix) {
-      await unless(
-        [409],
-        api.create({ resource: JOBS, namespace: workload.namespace }, jobFrom(workload, suffix), z.unknown()),
-      );
-    },
-    async wouldAlterTemplate(workload, change) {
-      const patched = await api.patch(
-        targetOf(workload),
-        patchFor(workload, change),
-        workloadSchema(workload.kind),
-        { query: { dryRun: "All" } },
-      );
-      return patched.template.fingerprint !== workload.template.fingerprint;
-    },
   };
 }

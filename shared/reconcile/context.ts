@@ -1,17 +1,19 @@
-import type { SourceOptions } from "../policy/source-policy.ts";
-import { KeyStore } from "../sources/key.ts";
-import type { RerollEvent } from "./event.ts";
-import type { Journal } from "../journal/record.ts";
+import type { Decision } from "../decision/decide.ts";
+import type { GateDefaults } from "../decision/gates/gate.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Requirement } from "../kube/selector.ts";
 import type { Transport } from "../kube/transport.ts";
 import type { Logger } from "../log.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
+import type { SourceOptions } from "../policy/source-policy.ts";
+import { KeyStore } from "../sources/key.ts";
 import { Catalog, type KindOptions } from "../workloads/catalog.ts";
-import { dryRunStore } from "../workloads/dry-run-store.ts";
-import { createWorkloadStore, type WorkloadStore } from "./apply.ts";
+import type { RerollEvent } from "./event.ts";
+import type { Task } from "./tasks.ts";
+import { WorkloadReader } from "./workload-reader.ts";
 
-export interface Options extends SourceOptions, KindOptions {
+export interface Options extends SourceOptions, KindOptions, Omit<GateDefaults, "delay"> {
   /** The namespaces to act in. Empty is the whole cluster. */
   namespaces: string[];
   namespacesToIgnore?: string[] | undefined;
@@ -30,62 +32,54 @@ export interface Options extends SourceOptions, KindOptions {
   settle: number;
   keyNamespace: string;
   dryRun: boolean;
-  /** How many rolls may be in flight at once. Unless it is above 0, there is no cap, and no Lease is read or written. */
-  maxInFlight?: number | undefined;
-  maxInFlightPerNamespace?: number | undefined;
-  /** On unless `false`. */
-  circuitBreaker?: boolean | undefined;
+}
+
+export const WRITE_RESULTS = ["none", "written", "dry-run", "lost-race", "failed"] as const;
+
+/** One step of one workload, for the journal. docs/journal.md describes each field. */
+export interface JournalEntry {
+  workload: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
+  trigger: RerollEvent;
+  snapshot: Snapshot;
+  decision: Decision;
+  write: { result: (typeof WRITE_RESULTS)[number]; error?: string | undefined };
 }
 
 /** The clients and options that every function is made from. */
 export interface Context {
   api: ApiClient;
   kinds: Catalog;
-  /** All the workloads, to look at those beside the one at hand. */
-  neighbours: Pick<WorkloadStore, "get">;
-  /** The workloads, as the handling of an event sees them. A host that limits calls shows only a share. */
-  workloadsFor(event: RerollEvent): WorkloadStore;
+  workloads: WorkloadReader;
   keys: Pick<KeyStore, "cached" | "read">;
-  journal: Journal;
+  /** Takes each entry, at once. It must neither wait nor throw. */
+  journal(entry: JournalEntry): void;
   log: Logger;
   metrics: Metrics;
   options: Options;
   /** Aborts when the host wants to stop. Work in hand is finished, and long waits are left pending. */
   stopping: AbortSignal;
-}
-
-/** The context of one event's handling. */
-export interface EventContext extends Context {
-  event: RerollEvent;
-  workloads: WorkloadStore;
+  /** Whether the host has room for a task now. One that it has none for is returned as unfinished. */
+  admits(task: Task): boolean;
 }
 
 export function createContext(
   transport: Transport,
   options: Options,
-  host: Pick<Context, "log"> & Partial<Pick<Context, "metrics" | "journal" | "stopping">>,
+  host: Pick<Context, "log"> & Partial<Pick<Context, "metrics" | "journal" | "stopping" | "admits">>,
 ): Context {
-  const {
-    log,
-    metrics = NO_METRICS,
-    journal = (): void => undefined,
-    stopping = new AbortController().signal,
-  } = host;
+  const { log, metrics = NO_METRICS } = host;
   const api = new ApiClient(transport, metrics, options.qps);
-  const real = createWorkloadStore(api, log);
-  const store = options.dryRun ? dryRunStore(real) : real;
-  const keys = new KeyStore(api, options.keyNamespace, options.dryRun);
   return {
     api,
     kinds: new Catalog(api, options),
-    neighbours: store,
-    workloadsFor: () => store,
-    keys,
-    journal,
+    workloads: new WorkloadReader(api, log, options.dryRun),
+    keys: new KeyStore(api, options.keyNamespace, options.dryRun),
+    journal: host.journal ?? (() => undefined),
     log,
     metrics,
     options,
-    stopping,
+    stopping: host.stopping ?? new AbortController().signal,
+    admits: host.admits ?? (() => true),
   };
 }
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { BUNDLE } from "../bundles/bundle.ts";
 import { isNamespaceName, isObjectName } from "../kube/resources.ts";
+import { BUNDLE } from "../names.ts";
 import { PROVIDER_CLASS, SOURCE_KINDS, SOURCE_RESOURCES } from "../sources/source.ts";
 import { workloadId } from "../workloads/workload.ts";
 
@@ -11,6 +11,7 @@ export const SWEEP = "dev.reroll.sweep";
 
 const namespace = z.string().refine(isNamespaceName, "not a valid namespace name");
 const name = z.string().refine(isObjectName, "not a valid object name");
+const kind = { apiVersion: z.string().max(320), kind: z.string().regex(/^\w{1,63}$/) };
 
 /** The data of each event type. Other fields are dropped. */
 export const EVENT_DATA = {
@@ -20,12 +21,7 @@ export const EVENT_DATA = {
       path: ["apiVersion"],
       message: "not that of its kind",
     }),
-  [WORKLOAD_CHANGED]: z.object({
-    apiVersion: z.string().max(320),
-    kind: z.string().regex(/^\w{1,63}$/),
-    namespace,
-    name,
-  }),
+  [WORKLOAD_CHANGED]: z.object({ ...kind, namespace, name }),
   [BUNDLE_CHANGED]: z.object({
     apiVersion: z.literal(BUNDLE.apiVersion),
     kind: z.literal(BUNDLE.kind),
@@ -37,6 +33,10 @@ export const EVENT_DATA = {
       namespace: namespace.optional(),
       /** Check only the workloads that are marked as pending or rolling. */
       pending: z.boolean().optional(),
+      /** Go on with one list that an earlier event left unfinished: of this kind, with this selector, from this token. */
+      cursor: z
+        .object({ ...kind, label: z.string().max(512).optional(), token: z.string().max(2048).optional() })
+        .optional(),
     })
     .nullish()
     .transform((data) => data ?? {}),
@@ -62,8 +62,9 @@ export type EventOf<T extends EventType> = Extract<RerollEvent, { type: T }>;
 
 /** What an event is about, such as `shop/secret/db`. Events with the same subject are interchangeable. */
 export function subjectOf({ type, data }: RerollEvent): string {
-  if (type === SWEEP) return `${data.namespace ?? "*"}/${data.pending ? "pending" : "*"}`;
-  return `${data.namespace}/${workloadId(data)}`;
+  if (type !== SWEEP) return `${data.namespace}/${workloadId(data)}`;
+  const list = data.cursor && workloadId({ ...data.cursor, name: data.cursor.label ?? "*" });
+  return `${data.namespace ?? "*"}/${list ?? (data.pending ? "pending" : "*")}`;
 }
 
 /** The last event about each subject. */

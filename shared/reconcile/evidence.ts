@@ -1,38 +1,45 @@
-import { decide } from "../decision/decide.ts";
-import { type Decision, type Inspection, isInspection } from "../decision/decision.ts";
+import { situationIn } from "../decision/decide.ts";
+import type { AllEvidence } from "../decision/facts.ts";
+import { readSchedule } from "../decision/pacing.ts";
+import { NeedsEvidence, type Question } from "../decision/questions.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
+import { type Step, step } from "../decision/step.ts";
+import { strategyOf } from "../decision/strategies/index.ts";
 import { hasStatus } from "../kube/api-error.ts";
-import { readSchedule } from "../pacing/settings.ts";
 import { readHolders, readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
-import type { EventContext } from "./context.ts";
+import { wouldAlterTemplate } from "./apply.ts";
+import type { Context } from "./context.ts";
 import { readQueues, readUpstreams } from "./neighbours.ts";
-import type { Round } from "./reads.ts";
+import type { Reads } from "./reads.ts";
 import { readLastRoll, readRelabels } from "./workload-events.ts";
 
-/** Decides, adding to the snapshot whatever evidence `decide` asks for. It stores nothing in the cluster. */
-export async function assess(
-  context: EventContext,
-  round: Round,
+/** Takes a step, adding to the snapshot whatever evidence that asks for. It stores nothing in the cluster. */
+export async function stepWithEvidence(
+  context: Context,
+  reads: Reads,
   workload: Workload,
   snapshot: Snapshot,
-): Promise<Decision> {
-  let decision = decide(snapshot);
-  while (isInspection(decision)) {
-    Object.assign(snapshot.evidence, await gather(context, round, workload, snapshot, decision));
-    decision = decide(snapshot);
+): Promise<Step> {
+  for (;;) {
+    const situation = situationIn(snapshot);
+    const answer = step(situation.state, situation);
+    if (!(answer instanceof NeedsEvidence)) return answer;
+    const { question } = answer;
+    Object.assign(snapshot.evidence, {
+      [question.evidence]: await gather(context, reads, workload, snapshot, question),
+    });
   }
-  return decision;
 }
 
 async function gather(
-  context: EventContext,
-  round: Round,
+  context: Context,
+  reads: Reads,
   workload: Workload,
   snapshot: Snapshot,
-  inspection: Inspection,
-): Promise<Snapshot["evidence"]> {
-  const { api, log, workloads, options } = context;
+  question: Question,
+): Promise<AllEvidence[keyof AllEvidence]> {
+  const { api, log, options } = context;
   // A missing permission must not stop a roll. Any other failure is retried, and never read as "none".
   const orNone = <T>(read: Promise<T>): Promise<T | null> =>
     read.catch((error: unknown) => {
@@ -40,34 +47,38 @@ async function gather(
       log.warn("Deciding with less evidence", { namespace: workload.namespace, error: error.message });
       return null;
     });
-  switch (inspection.evidence) {
+  switch (question.evidence) {
     case "pods": {
-      const toEvict = snapshot.pacing?.strategy === "evict";
       const pods = (await orNone(readPods(api, workload)))?.map(
         ({ name, uid, ready, mounts: _, ...times }) =>
-          toEvict ? { ...times, evictable: { name, uid, ready } } : times,
+          strategyOf(snapshot).removesPods ? { ...times, evictable: { name, uid, ready } } : times,
       );
-      return { pods: pods ?? null };
+      return pods ?? null;
     }
     case "holders":
-      return { holders: await orNone(readHolders(api, workload, inspection.sources)) };
+      return orNone(readHolders(api, workload, question.sources));
     case "lastRollAt":
-      return { lastRollAt: await orNone(readLastRoll(api, workload)) };
-    case "relabels": {
-      const labels = snapshot.dependencies.map((dependency) => dependency.label);
-      return { relabels: await orNone(readRelabels(api, workload, labels)) };
-    }
+      return orNone(readLastRoll(api, workload));
+    case "relabels":
+      return orNone(
+        readRelabels(
+          api,
+          workload,
+          snapshot.dependencies.map(({ label }) => label),
+        ),
+      );
     case "namespace": {
-      const metadata = await round.namespace(workload.namespace);
-      return { namespace: metadata ? readSchedule(metadata) : null };
+      const metadata = await reads.namespace(workload.namespace);
+      return metadata ? readSchedule(metadata) : null;
     }
     case "queues":
-      return { queues: await readQueues(round, workload, snapshot, inspection.sources) };
+      return readQueues(reads, workload, snapshot, question.sources);
     case "upstreams":
-      return { upstreams: await readUpstreams(context, round, workload, snapshot, inspection.sources) };
+      return readUpstreams(context, reads, workload, snapshot, question.sources);
     case "fullPool":
-      return { fullPool: options.dryRun ? null : await round.slots.fullPool(workload, inspection.pools) };
+      return options.dryRun ? null : reads.slots.fullPool(workload, question.pools);
     case "admissionAltersTemplate":
-      return { admissionAltersTemplate: await workloads.wouldAlterTemplate(workload, inspection) };
+      // Asking needs the permission to patch, which a dry run should do without.
+      return !options.dryRun && wouldAlterTemplate(api, workload, question.labels);
   }
 }

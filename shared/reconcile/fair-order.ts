@@ -1,5 +1,4 @@
-import { parsePending } from "../state/causes.ts";
-import { IN_FLIGHT, PENDING } from "../names.ts";
+import { stateOf } from "../state/decode.ts";
 import type { Workload } from "../workloads/workload.ts";
 
 /**
@@ -8,8 +7,10 @@ import type { Workload } from "../workloads/workload.ts";
  * first, and then the one that has waited longest.
  */
 export function fairOrder(workloads: Workload[], inFlight: string[], servedLast: string): Workload[] {
-  const since = ({ metadata: { labels } }: Workload): number =>
-    IN_FLIGHT in labels ? 0 : (parsePending(labels[PENDING])?.since ?? 0);
+  const since = ({ metadata }: Workload): number => {
+    const { slot, change } = stateOf(metadata);
+    return slot.phase === "None" ? (change.pending?.since ?? 0) : 0;
+  };
   const load = new Map<string, number>();
   const take = (namespace: string): number => {
     const count = load.get(namespace) ?? 0;
@@ -19,8 +20,9 @@ export function fairOrder(workloads: Workload[], inFlight: string[], servedLast:
   inFlight.forEach(take);
   const turn = ({ namespace }: Workload): string => (namespace > servedLast ? "0" : "1") + namespace;
   return workloads
-    .toSorted((a, b) => since(a) - since(b))
-    .map((workload) => ({ workload, rank: take(workload.namespace), turn: turn(workload) }))
+    .map((workload) => ({ workload, since: since(workload) }))
+    .sort((a, b) => a.since - b.since)
+    .map(({ workload }) => ({ workload, rank: take(workload.namespace), turn: turn(workload) }))
     .sort((a, b) => a.rank - b.rank || (a.turn < b.turn ? -1 : 1))
     .map(({ workload }) => workload);
 }

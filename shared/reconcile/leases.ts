@@ -4,8 +4,7 @@ import { unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { metadataOnly, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { isNamespaceName, isObjectName, LEASES, type Target } from "../kube/resources.ts";
-import { parseFlight } from "../labels/pacing.ts";
-import { IN_FLIGHT } from "../names.ts";
+import { stateOf } from "../state/decode.ts";
 import { HOUR, SECOND } from "../time.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 
@@ -115,9 +114,7 @@ export class LeaseStore {
       this.#api.get(target, metadataOnly, { metadataOnly: true }).then((found) => found ?? null),
     );
     if (holder === undefined) return true;
-    const flight = parseFlight(holder?.labels[IN_FLIGHT]);
-    return (
-      holder?.uid === roll.uid && flight !== undefined && flight.state !== "failed" && flight.at >= roll.at
-    );
+    const slot = holder?.uid === roll.uid ? stateOf(holder).slot : undefined;
+    return (slot?.phase === "Taken" || slot?.phase === "Retaken") && slot.at >= roll.at;
   }
 }

@@ -1,36 +1,40 @@
-import { causesOf, compare, ownLabel, sourcesOf } from "../decision/compare.ts";
-import type { Queue, Snapshot, Upstream } from "../decision/snapshot.ts";
+import { situationIn } from "../decision/decide.ts";
+import type { AllEvidence } from "../decision/facts.ts";
+import { AFTER } from "../decision/gates/order.ts";
+import { readPacing } from "../decision/pacing.ts";
+import { causesOf, sourcesOf } from "../decision/situation.ts";
+import type { Snapshot } from "../decision/snapshot.ts";
 import { quote } from "../policy/annotations.ts";
 import { policyOf } from "../policy/policy.ts";
-import { isCause } from "../state/causes.ts";
-import { parseFlight, parseWaiting, tagOf } from "../labels/pacing.ts";
-import { AFTER, IN_FLIGHT, WAITING } from "../names.ts";
+import { isCause, tagOf } from "../state/causes.ts";
+import { SLOT_WORDS, stateOf } from "../state/decode.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { observe } from "./observe.ts";
-import type { Round } from "./reads.ts";
+import type { Reads } from "./reads.ts";
 import { declarationOf } from "./subject.ts";
 
 // What the gates need to know of other workloads.
 
 export function readQueues(
-  round: Round,
+  reads: Reads,
   workload: Workload,
   snapshot: Snapshot,
   sources: string[],
-): Promise<Queue[]> {
-  const waiting = parseWaiting(ownLabel(snapshot, WAITING));
+): Promise<AllEvidence["queues"]> {
+  const { gate } = stateOf(workload.metadata).change;
   const queues = snapshot.dependencies
     .filter(({ source }) => sources.includes(source))
-    .map(async ({ source, label }): Promise<Queue> => {
-      const consumers = await round.consumers(workload.namespace, label);
+    .map(async ({ source, label }) => {
+      const consumers = await reads.consumers(workload.namespace, label);
       const flights = consumers.flatMap((each) => {
-        const flight = parseFlight(each.labels[IN_FLIGHT]);
-        const counts = flight && each.uid !== workload.metadata.uid && isCause(flight.causes, source);
-        return counts ? [{ workload: workloadId(each), tag: tagOf(each.uid), state: flight.state }] : [];
+        const { uid } = each.metadata;
+        const { slot } = stateOf(each.metadata);
+        const counts = slot.phase !== "None" && uid !== workload.metadata.uid && isCause(slot.causes, source);
+        return counts ? [{ workload: workloadId(each), tag: tagOf(uid), state: SLOT_WORDS[slot.phase] }] : [];
       });
       const culpritGone =
-        waiting?.reason === "Halted" && !consumers.some(({ uid }) => tagOf(uid) === waiting.other);
+        gate?.reason === "Halted" && !consumers.some(({ metadata }) => tagOf(metadata.uid) === gate.other);
       return { source, consumers: consumers.length, flights, culpritGone };
     });
   return Promise.all(queues);
@@ -39,14 +43,14 @@ export function readQueues(
 /** The workloads that `reroll.dev/after` names, and a mistake for each entry that names none. */
 export async function predecessors(
   { options, kinds }: Context,
-  round: Round,
+  reads: Reads,
   workload: Workload,
 ): Promise<{ found: Workload[]; mistakes: string[] }> {
   const found: Workload[] = [];
   const mistakes: string[] = [];
-  for (const entry of policyOf(declarationOf(workload), options).pacing.after) {
+  for (const entry of readPacing(policyOf(declarationOf(workload), options), options).pacing.after) {
     const named = kinds.parseName(entry);
-    const other = named && (await round.neighbour({ ...named, namespace: workload.namespace }));
+    const other = named && (await reads.neighbour({ ...named, namespace: workload.namespace }));
     const why = named ? "There is no such workload in this namespace" : "Write it like deployment/NAME";
     if (other) found.push(other);
     else mistakes.push(`${AFTER}: ${quote(entry)} is skipped. ${why}.`);
@@ -56,26 +60,27 @@ export async function predecessors(
 
 export async function readUpstreams(
   context: Context,
-  round: Round,
+  reads: Reads,
   workload: Workload,
   snapshot: Snapshot,
   sources: string[],
-): Promise<Upstream[]> {
+): Promise<AllEvidence["upstreams"]> {
   const owed = snapshot.dependencies.filter(({ source }) => sources.includes(source));
 
   /** `undefined` for a workload that has no share in the change. */
   const readiness = async (other: Workload): Promise<"owes" | "busy" | "ready" | undefined> => {
-    const state = compare((await observe(context, round, other)).snapshot);
-    const owes = sourcesOf([...state.changed, ...causesOf(state, state.pending)]);
+    const situation = situationIn((await observe(context, reads, other)).snapshot);
+    const { change, rollout } = situation.state;
+    const owes = sourcesOf([...situation.changed, ...causesOf(situation, change.pending)]);
     if (owes.some((source) => sources.includes(source))) return "owes";
-    if (sourcesOf(causesOf(state, state.rolling)).some((source) => sources.includes(source))) return "busy";
-    const sharesKey = state.tracked.some(({ source, keys }) =>
+    if (sourcesOf(causesOf(situation, rollout)).some((source) => sources.includes(source))) return "busy";
+    const sharesKey = situation.tracked.some(({ source, keys }) =>
       Object.keys(owed.find((each) => each.source === source)?.keys ?? {}).some((key) =>
         Object.hasOwn(keys, key),
       ),
     );
     if (!sharesKey) return undefined;
-    return state.workload.rolloutUnderWay ? "busy" : "ready";
+    return situation.workload.rolloutUnderWay ? "busy" : "ready";
   };
 
   const pathBack = async (other: Workload, seen: Set<string>): Promise<string[] | null> => {
@@ -83,15 +88,15 @@ export async function readUpstreams(
     if (id === workloadId(workload)) return [id];
     if (seen.has(id) || (await readiness(other)) !== "owes") return null;
     seen.add(id);
-    for (const next of (await predecessors(context, round, other)).found) {
+    for (const next of (await predecessors(context, reads, other)).found) {
       const path = await pathBack(next, seen);
       if (path) return [id, ...path];
     }
     return null;
   };
 
-  const upstreams: Upstream[] = [];
-  for (const other of (await predecessors(context, round, workload)).found) {
+  const upstreams: AllEvidence["upstreams"] = [];
+  for (const other of (await predecessors(context, reads, workload)).found) {
     const state = await readiness(other);
     const path = state === "owes" ? await pathBack(other, new Set()) : null;
     if (state)

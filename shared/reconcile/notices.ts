@@ -1,15 +1,15 @@
-import type { Decision } from "../decision/decision.ts";
-import { describeDecision } from "../decision/reasons.ts";
-import { beginsHold, haltOf, reachesGate } from "../decision/milestones.ts";
-import type { Snapshot } from "../decision/snapshot.ts";
-import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
+import { beginsHold, gateReached, haltOf } from "../decision/milestones.ts";
+import { describeOutcome } from "../decision/reasons.ts";
+import type { Situation } from "../decision/situation.ts";
+import type { Step } from "../decision/step.ts";
+import { strategyOf } from "../decision/strategies/index.ts";
 import { controllerOf } from "../kube/metadata.ts";
-import { parseRolling } from "../state/causes.ts";
-import { likelyWriter } from "../state/ownership.ts";
-import { CACHED, ROLLING } from "../names.ts";
+import { CACHED } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
+import { likelyWriter } from "../state/ownership.ts";
 import type { Blocker } from "../workloads/progress.ts";
 import type { Workload } from "../workloads/workload.ts";
+import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
 import type { Notice } from "./workload-events.ts";
 
 const BLOCKED: Partial<Record<Blocker, string>> = {
@@ -33,8 +33,8 @@ function suspect({ metadata }: Workload): string {
   return owner ? `${manager}, for its owner ${owner.kind}/${owner.name}` : manager;
 }
 
-/** Who made the change, if the event says so and is about one of the decision's sources. */
-function author(event: RerollEvent, { sources }: Decision): string {
+/** Who made the change, if the event says so and is about one of the step's sources. */
+function author(event: RerollEvent, { sources }: Step): string {
   if (event.type !== SOURCE_CHANGED || !event.actor) return "";
   const source = sourceId(event.data);
   return sources.some((each) => each.split(":")[0] === source)
@@ -42,39 +42,40 @@ function author(event: RerollEvent, { sources }: Decision): string {
     : "";
 }
 
-const WORRYING_GATES: Decision["reason"][] = ["Halted", "InvalidWindow", "Flapping", "Cycle"];
-
-/** The Events that a decision leaves on its workload. */
+/** The Events that a step leaves on its workload. */
 export function noticesFor(
   workload: Workload,
-  snapshot: Snapshot,
-  decision: Decision,
+  situation: Situation,
+  step: Step,
   event: RerollEvent,
 ): Notice[] {
   const occasion = workload.metadata.resourceVersion;
-  const halt = haltOf(snapshot, decision);
-  const notices = [noticeFor(workload, snapshot, decision, event)].filter((notice) => notice !== undefined);
+  const halt = haltOf(situation, step.next);
+  const notices = [noticeFor(workload, situation, step, event)].filter((notice) => notice !== undefined);
   if (halt) notices.push({ type: "Warning", reason: "Halted", occasion, message: `Halted: ${halt.detail}.` });
-  if (reachesGate(snapshot, decision)) {
-    const { reason } = decision;
-    const message = `${describeDecision(decision)}.${author(event, decision)}`;
-    notices.push({ type: WORRYING_GATES.includes(reason) ? "Warning" : "Normal", reason, occasion, message });
+  const gate = gateReached(situation.state, step.next);
+  if (gate) {
+    const { reason } = step;
+    const message = `${describeOutcome(step)}.${author(event, step)}`;
+    notices.push({ type: gate.warning ? "Warning" : "Normal", reason, occasion, message });
   }
   return notices;
 }
 
 function noticeFor(
   workload: Workload,
-  snapshot: Snapshot,
-  decision: Decision,
+  situation: Situation,
+  step: Step,
   event: RerollEvent,
 ): Notice | undefined {
-  const blocker = snapshot.pacing?.strategy === "evict" ? null : snapshot.workload.blocker;
+  const strategy = strategyOf(situation);
+  const { rollout } = step.next;
+  const blocker = strategy.removesPods ? null : situation.workload.blocker;
   const blocked = blocker && BLOCKED[blocker];
-  const sources = decision.sources.join(", ") || "a source";
-  const by = author(event, decision);
+  const sources = step.sources.join(", ") || "a source";
+  const by = author(event, step);
   const thisWrite = workload.metadata.resourceVersion;
-  const thisRoll = parseRolling(decision.labels[ROLLING])?.at ?? snapshot.evidence.lastRollAt ?? thisWrite;
+  const thisRoll = rollout.phase === "None" ? (situation.evidence.lastRollAt ?? thisWrite) : rollout.at;
   const stale: Notice | null = !blocked
     ? null
     : {
@@ -84,16 +85,16 @@ function noticeFor(
         message: `${sources} changed, but pods stay stale because ${blocked} to finish.${by}`,
       };
 
-  if (decision.action === "roll") {
+  if (step.action === "roll") {
     const why =
-      decision.reason === "Forced" ? "on request, by reroll sync --force" : `because ${sources} changed`;
-    const message = `${snapshot.pacing?.strategy === "run-job" ? "Starting a Job" : "Restarting the pods"} ${why}.${by}`;
+      step.reason === "Forced" ? "on request, by reroll sync --force" : `because ${sources} changed`;
+    const message = `${strategy.words.doing} ${why}.${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
-    return { ...(stale ?? rolled), rolledAt: new Date(snapshot.now).toISOString() };
+    return { ...(stale ?? rolled), rolledAt: new Date(situation.now).toISOString() };
   }
-  switch (decision.reason) {
+  switch (step.reason) {
     case "Missing": {
-      if (!beginsHold(snapshot, decision)) return undefined;
+      if (!beginsHold(situation.state, step.next)) return undefined;
       const message = `No restart while ${sources} is missing, since new pods could not start. Restore it, or mark it optional.${by}`;
       return { type: "Warning", reason: "Held", occasion: thisWrite, message };
     }
@@ -114,39 +115,41 @@ function noticeFor(
         : undefined;
     case "PossiblyStale": {
       const message = `Pods started before the last write to ${sources} and may be stale. There was no baseline to tell by, so they are left alone.`;
-      return { type: "Normal", reason: "PossiblyStale", occasion: JSON.stringify(decision.labels), message };
+      return {
+        type: "Normal",
+        reason: "PossiblyStale",
+        occasion: JSON.stringify(step.write?.labels),
+        message,
+      };
     }
     case "Overdue":
       return {
         type: "Warning",
         reason: "Overdue",
         occasion: thisWrite,
-        message: `Overdue: ${describeDecision(decision)}.`,
+        message: `Overdue: ${describeOutcome(step)}.`,
       };
     case "Stale":
       return stale ? { ...stale, standing: true } : undefined;
     case "Cached":
       return standingWarning(
-        decision.reason,
+        step.reason,
         `${sources} was immutable and has been replaced. A node keeps its old copy while any pod there uses it, so these pods may have the old values even after a restart. ` +
           `Give the source a new name. Or stop every pod that uses it (scale to zero, or give a DaemonSet a nodeSelector that no node has), and start them again once the label ${CACHED} has gone. ` +
           "If you have checked that the pods have the new values, remove that label.",
       );
     case "BackingOff":
       return standingWarning(
-        decision.reason,
+        step.reason,
         `reroll's labels keep being removed or overwritten, probably by ${suspect(workload)}. Changes can be missed until it leaves the reroll.dev labels alone.`,
       );
     case "AdmissionAltersTemplate":
       return standingWarning(
-        decision.reason,
+        step.reason,
         "Skipped: an admission policy would change the pod template on any write, which restarts the pods. Deploy the workload again, or exempt reroll from the policy.",
       );
     case "NewerFormat":
-      return standingWarning(
-        decision.reason,
-        "Skipped: its labels come from a newer reroll. Upgrade this one.",
-      );
+      return standingWarning(step.reason, "Skipped: its labels come from a newer reroll. Upgrade this one.");
     default:
       return undefined;
   }

@@ -1,4 +1,10 @@
-import type { DependencyState, Pacing, Snapshot, WorkloadState } from "../decision/snapshot.ts";
+import type { DependencyState, WorkloadState } from "../decision/facts.ts";
+import type { Pacing, Snapshot } from "../decision/snapshot.ts";
+import { strategyOf } from "../decision/strategies/index.ts";
+import type { StringMap } from "../kube/metadata.ts";
+import { CONFIG_HASH, ROLLED_AT, ROLLOUT } from "../names.ts";
+import type { Policy } from "../policy/policy.ts";
+import { type SourcePolicy, sourcePolicy } from "../policy/source-policy.ts";
 import {
   consumedEntries,
   type Dependency,
@@ -6,26 +12,18 @@ import {
   missingParts,
   selectionOf,
 } from "../sources/dependency.ts";
-import type { Policy } from "../policy/policy.ts";
-import { type SourcePolicy, sourcePolicy } from "../policy/source-policy.ts";
 import { basisOf, digestOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
-import type { StringMap } from "../kube/metadata.ts";
-import { indexLabel, parseBaseline, patternLabel } from "../state/index-labels.ts";
-import { foreignLabels, stateLabels } from "../state/ownership.ts";
-import { parseWaiting } from "../labels/pacing.ts";
-import { CONFIG_HASH, ROLLED_AT, ROLLOUT, WAITING } from "../names.ts";
 import { lastWrite } from "../sources/read.ts";
 import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
-import { MINUTE } from "../time.ts";
+import { decodeBaseline, stateOf } from "../state/decode.ts";
+import { indexLabel, patternLabel } from "../state/index-labels.ts";
+import { storedLabels } from "../state/ownership.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { type Reading, readDependency } from "./readings.ts";
-import type { Round } from "./reads.ts";
+import type { Reads } from "./reads.ts";
 import { readSubject, type Subject } from "./subject.ts";
-
-/** As for a Deployment. */
-const DEFAULT_PROGRESS_DEADLINE = 10 * MINUTE;
 
 export interface Observation {
   snapshot: Snapshot;
@@ -42,17 +40,17 @@ export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forc
 /** Reads a workload's sources and reduces them to a snapshot. No source value gets past this function. */
 export async function observe(
   context: Context,
-  round: Round,
+  reads: Reads,
   workload: Workload,
   { deferred = false, forced = false, subject }: Circumstances = {},
 ): Promise<Observation> {
   const { api, options } = context;
-  const { policy, optIn } = subject ?? (await readSubject(context, round, workload));
+  const { policy, pacing, optIn } = subject ?? (await readSubject(context, reads, workload));
   const relevant = policy.dependencies.filter(
     (d) => isConsumed(d) || d.references.some((r) => r.required || r.unmounted),
   );
   const readings = await Promise.all(
-    (optIn.enabled ? relevant : []).map((dependency) => readDependency(context, round, workload, dependency)),
+    (optIn.enabled ? relevant : []).map((dependency) => readDependency(context, reads, workload, dependency)),
   );
   const consumed = readings
     .filter(({ dependency }) => isConsumed(dependency))
@@ -61,12 +59,14 @@ export async function observe(
     consumed.length > 0
       ? await keyFor(
           context,
-          round,
+          reads,
           workload,
           consumed.map(({ dependency }) => dependency),
         )
       : undefined;
-  const signposts = signpostsOf(workload, policy);
+  const links = linksOf(workload, policy);
+  // A command cannot know the installation's caps. Where the state says that one is reached, that stands.
+  const capped = options.inferAll && stateOf(workload.metadata).change.gate?.reason === "Capped";
   return {
     snapshot: {
       now: api.now(),
@@ -75,13 +75,13 @@ export async function observe(
       forced,
       keyCreatedAt: key?.createdAt ?? 0,
       optIn,
-      workload: workloadState(workload, policy),
+      workload: workloadState(workload, pacing),
       dependencies: key ? consumed.map((reading) => dependencyState(key, workload, reading)) : [],
       missingUntracked: readings
         .filter(({ dependency }) => !isConsumed(dependency))
         .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
-      pacing: optIn.enabled ? pacingOf(context, workload, policy) : undefined,
-      ...(Object.keys(signposts).length > 0 && { signposts }),
+      pacing: optIn.enabled ? { ...pacing, ...(capped && { maxInFlight: 0 }) } : undefined,
+      ...(Object.keys(links).length > 0 && { signposts: links }),
       evidence: {},
     },
     sources: consumed
@@ -91,31 +91,15 @@ export async function observe(
   };
 }
 
-function signpostsOf({ via }: Workload, { patterns }: Policy): StringMap {
+function linksOf({ via }: Workload, { patterns }: Policy): StringMap {
   const byPattern = patterns.map(({ kind }) => [patternLabel(kind), "true"]);
   return { ...Object.fromEntries(byPattern), ...(via && { [ROLLOUT]: via.name }) };
-}
-
-function pacingOf({ options }: Context, { metadata, progress }: Workload, { pacing }: Policy): Pacing {
-  // A command cannot know the installation's caps. Where the label says that one is reached, that stands.
-  const capped = options.inferAll && parseWaiting(metadata.labels[WAITING])?.reason === "Capped";
-  return {
-    ...pacing,
-    progressDeadline: pacing.progressDeadline ?? progress.deadline ?? DEFAULT_PROGRESS_DEADLINE,
-    circuitBreaker: pacing.circuitBreaker ?? options.circuitBreaker ?? true,
-    strategy: pacing.strategy ?? "rollout",
-    maxInFlight: capped ? 0 : options.maxInFlight || null,
-    maxInFlightPerNamespace: options.maxInFlightPerNamespace || null,
-    desired: progress.desired,
-    existing: progress.existing,
-    available: progress.available,
-  };
 }
 
 /** The cached key serves only where every label was made under it, so the cache decides nothing. */
 async function keyFor(
   context: Context,
-  round: Round,
+  reads: Reads,
   { metadata }: Workload,
   dependencies: Dependency[],
 ): Promise<DigestKey> {
@@ -125,7 +109,7 @@ async function keyFor(
       `${basisOf(cached.bytes, metadata.uid, selectionOf(dependency))}.`,
     ),
   );
-  return fits ? cached : round.freshKey();
+  return fits ? cached : reads.freshKey();
 }
 
 function dependencyState(
@@ -140,7 +124,7 @@ function dependencyState(
   const label = indexLabel(dependency);
   const basis = basisOf(key.bytes, metadata.uid, selectionOf(dependency));
   // Content that cannot be told counts as unchanged.
-  const baseline = reading.unknown ? parseBaseline(metadata.labels[label]) : undefined;
+  const baseline = reading.unknown ? decodeBaseline(metadata.labels[label]) : undefined;
   const assumed = baseline?.basis === basis ? baseline.digest : undefined;
   const writtenAt = source && keys.length > 0 ? lastWrite(source, keys) : null;
   // That a source has come to match a pattern is no change. Only a later write is.
@@ -167,7 +151,7 @@ function dependencyState(
   };
 }
 
-function workloadState({ metadata, template, progress }: Workload, { pacing }: Policy): WorkloadState {
+function workloadState({ metadata, template, progress }: Workload, pacing: Pacing): WorkloadState {
   const { annotations } = template.metadata;
   const at = Date.parse(annotations[ROLLED_AT] ?? "");
   const olderPods =
@@ -176,14 +160,12 @@ function workloadState({ metadata, template, progress }: Workload, { pacing }: P
     progress.unfinished === true;
   return {
     deleting: metadata.deletionTimestamp !== undefined,
-    labels: stateLabels(metadata.labels),
-    foreign: foreignLabels(metadata),
+    ...storedLabels(metadata),
     template: template.fingerprint,
     lastRoll: Number.isNaN(at) ? null : { at, configHash: annotations[CONFIG_HASH] ?? "" },
     olderPods,
     rolloutUnderWay: olderPods || progress.available < progress.desired,
-    // Argo restarts the pods of a paused Rollout too.
-    blocker: pacing.strategy === "restart" ? null : progress.blocker,
+    blocker: strategyOf({ pacing }).ignoresPause ? null : progress.blocker,
     ...(progress.stopsFirst && { stopsFirst: true }),
     ...(progress.restartAt && { restartAt: progress.restartAt }),
   };

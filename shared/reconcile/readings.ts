@@ -1,15 +1,15 @@
 import { toBase64 } from "../bytes.ts";
-import { type Dependency, missingParts, withMounts } from "../sources/dependency.ts";
-import { allows } from "../policy/source-policy.ts";
 import { fingerprint } from "../fingerprint.ts";
 import { unless } from "../kube/api-error.ts";
 import { ALLOW_NAMESPACES } from "../names.ts";
+import { allows } from "../policy/source-policy.ts";
 import { agreement } from "../sources/csi.ts";
+import { type Dependency, missingParts, withMounts } from "../sources/dependency.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import { readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { type Context, inScope } from "./context.ts";
-import type { Round, SourceReading } from "./reads.ts";
+import type { Reads, SourceReading } from "./reads.ts";
 
 /** A source as one workload gets to see it. */
 export interface Reading extends SourceReading {
@@ -37,7 +37,7 @@ function nothing({ api }: Context, dependency: Dependency): Reading {
 /** Otherwise any tenant could learn when another's Secret changes, and what its keys are called. */
 async function acrossNamespaces(
   context: Context,
-  round: Round,
+  reads: Reads,
   { namespace }: Workload,
   dependency: Dependency,
 ): Promise<Reading> {
@@ -47,19 +47,19 @@ async function acrossNamespaces(
   });
   if (!context.options.crossNamespace) return refuse("reroll runs without --cross-namespace");
   if (!inScope(context, dependency.from ?? "")) return refuse("reroll does not act in that one");
-  const reading = await unless([403], round.source(namespace, dependency));
+  const reading = await unless([403], reads.source(namespace, dependency));
   if (reading && allows(reading.source, namespace)) return { dependency, ...reading };
   return refuse(`there is no such source that names ${namespace} in ${ALLOW_NAMESPACES}`);
 }
 
 async function fromMounts(
   context: Context,
-  round: Round,
+  reads: Reads,
   workload: Workload,
   dependency: Dependency,
 ): Promise<Reading> {
   const unknown = { ...nothing(context, dependency), unknown: true };
-  const mounts = await round.mounts(workload.namespace);
+  const mounts = await reads.mounts(workload.namespace);
   if (!mounts.some(({ providerClass }) => providerClass === dependency.name)) return unknown;
   const pods = (await unless([403], readPods(context.api, workload))) ?? [];
   const agreed = agreement(
@@ -69,7 +69,7 @@ async function fromMounts(
   );
   if (!agreed) return unknown;
   const { entries, delivered } = agreed;
-  const own = (await unless([403], round.source(workload.namespace, dependency)))?.source;
+  const own = (await unless([403], reads.source(workload.namespace, dependency)))?.source;
   const version = fingerprint(
     entries.map(({ key, value }) => [key, toBase64(value)]),
     16,
@@ -79,7 +79,7 @@ async function fromMounts(
     dependency,
     source,
     delivered,
-    ...round.sight(`${workload.metadata.uid}/${dependency.name}`, version),
+    ...reads.sight(`${workload.metadata.uid}/${dependency.name}`, version),
   };
 }
 
@@ -104,13 +104,13 @@ async function withInjectedMounts({ api }: Context, workload: Workload, reading:
 
 export async function readDependency(
   context: Context,
-  round: Round,
+  reads: Reads,
   workload: Workload,
   dependency: Dependency,
 ): Promise<Reading> {
-  if (dependency.from) return acrossNamespaces(context, round, workload, dependency);
-  if (dependency.kind === PROVIDER_CLASS) return fromMounts(context, round, workload, dependency);
-  const reading = { dependency, ...(await round.source(workload.namespace, dependency)) };
+  if (dependency.from) return acrossNamespaces(context, reads, workload, dependency);
+  if (dependency.kind === PROVIDER_CLASS) return fromMounts(context, reads, workload, dependency);
+  const reading = { dependency, ...(await reads.source(workload.namespace, dependency)) };
   return dependency.references.some(({ unmounted }) => unmounted)
     ? withInjectedMounts(context, workload, reading)
     : reading;

@@ -1,12 +1,10 @@
-import { parseBoolean } from "../policy/annotations.ts";
-import type { DigestKey } from "../sources/key.ts";
 import { hasStatus, unless } from "../kube/api-error.ts";
 import { type Metadata, metadataOnly } from "../kube/metadata.ts";
 import { NAMESPACES } from "../kube/resources.ts";
 import { ENABLED } from "../names.ts";
-import { LeaseStore } from "./leases.ts";
-import { Slots } from "./slots.ts";
+import { parseBoolean } from "../policy/annotations.ts";
 import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
+import type { DigestKey } from "../sources/key.ts";
 import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
 import {
   CSI_API,
@@ -20,6 +18,8 @@ import { type Consumer, listConsumers } from "../workloads/list.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
+import { LeaseStore } from "./leases.ts";
+import { Slots } from "./slots.ts";
 
 /** When one request saw a source's version. It dates the changes that the source itself does not. */
 export interface Sighting {
@@ -40,10 +40,10 @@ function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promis
 }
 
 /**
- * The reads that one group of workloads shares. Begin a round only after its workloads were read: a
+ * The reads that the workloads of one round share. Read the workloads first: a
  * source that was read before its workload could move a baseline backwards.
  */
-export class Round {
+export class Reads {
   readonly slots: Slots;
   readonly #context: Context;
   readonly #sightings: Map<string, Sighting>;
@@ -170,10 +170,10 @@ export class Round {
   }
 
   neighbour(ref: WorkloadRef): Promise<Workload | undefined> {
-    const { neighbours } = this.#context;
+    const { workloads } = this.#context;
     return once(this.#neighbours, `${ref.namespace}/${workloadId(ref)}`, async () => {
-      const workload = await neighbours.get(ref);
-      return workload && resolveReference(neighbours, workload);
+      const workload = await workloads.get(ref);
+      return workload && resolveReference(workloads, workload);
     });
   }
 }

@@ -1,15 +1,15 @@
-import type { Decision } from "../decision/decision.ts";
-import { recentRelabels, relabels, writes } from "../decision/guards.ts";
-import type { Snapshot } from "../decision/snapshot.ts";
+import { recentRelabels } from "../decision/back-off.ts";
+import type { Situation } from "../decision/situation.ts";
+import type { Step } from "../decision/step.ts";
 import { describeError } from "../errors.ts";
-import { subjectOf } from "./event.ts";
 import type { Fields } from "../log.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
-import type { EventContext } from "./context.ts";
+import type { Context } from "./context.ts";
+import { type RerollEvent, subjectOf } from "./event.ts";
 import { noticesFor, standingWarning } from "./notices.ts";
 import { sendNotice, startRelabels, writeRelabels } from "./workload-events.ts";
 
-const MESSAGES: Record<Decision["action"], [done: string, dryRun: string]> = {
+const MESSAGES: Record<Step["action"], [done: string, dryRun: string]> = {
   skip: ["Skipped", "Skipped"],
   record: ["Recorded", "Would record"],
   hold: ["Held", "Would hold"],
@@ -23,11 +23,7 @@ export function fieldsOf(ref: WorkloadRef): Fields {
 }
 
 /** An Event that cannot be written is logged, and fails nothing: the write that it tells of has happened. */
-async function tell(
-  { options, log }: EventContext,
-  workload: Workload,
-  send: () => Promise<void>,
-): Promise<void> {
+async function tell({ options, log }: Context, workload: Workload, send: () => Promise<void>): Promise<void> {
   if (options.dryRun) return;
   await send().catch((error: unknown) =>
     log.warn("Could not write an Event", { namespace: workload.namespace, error: describeError(error) }),
@@ -36,7 +32,7 @@ async function tell(
 
 /** Reports a problem that lasts until the user mends it. */
 export async function warnAbout(
-  context: EventContext,
+  context: Context,
   workload: Workload,
   reason: string,
   detail: string,
@@ -45,25 +41,26 @@ export async function warnAbout(
   await tell(context, workload, () => sendNotice(context.api, workload, standingWarning(reason, detail)));
 }
 
-/** Logs a decision and leaves its Events. Call it after the write. */
+/** Logs a step and leaves its Events. Call it after the write. */
 export async function report(
-  context: EventContext,
+  context: Context,
   workload: Workload,
-  snapshot: Snapshot,
-  decision: Decision,
+  situation: Situation,
+  step: Step,
+  event: RerollEvent,
 ): Promise<void> {
-  const { api, event, log, metrics, options } = context;
-  metrics.decision(decision.action, decision.reason);
-  const wrote = writes(snapshot, decision) || decision.action === "evict";
-  const notices = noticesFor(workload, snapshot, decision, event);
+  const { api, log, metrics, options } = context;
+  metrics.decision(step.action, step.reason);
+  const wrote = step.write !== undefined || step.action === "evict";
+  const notices = noticesFor(workload, situation, step, event);
   const notice = notices.find(({ type }) => type === "Warning") ?? notices[0];
   const warning = notice?.type === "Warning";
-  const message = notice?.reason === "Stale" ? "Stale" : MESSAGES[decision.action][options.dryRun ? 1 : 0];
+  const message = notice?.reason === "Stale" ? "Stale" : MESSAGES[step.action][options.dryRun ? 1 : 0];
   log[warning ? "warn" : wrote ? "info" : "debug"](message, {
     ...fieldsOf(workload),
-    reason: decision.reason,
-    sources: decision.sources.join(",") || undefined,
-    pod: decision.reason === "Evicting" ? decision.pod.name : undefined,
+    reason: step.reason,
+    sources: step.sources.join(",") || undefined,
+    pod: step.action === "evict" ? step.on : undefined,
     // A standing warning must read the same each time, or it would be repeated.
     trigger: notice?.standing ? undefined : subjectOf(event),
     actor: event.actor,
@@ -72,12 +69,12 @@ export async function report(
   });
   for (const each of notices) await tell(context, workload, () => sendNotice(api, workload, each));
 
-  if (wrote && relabels(snapshot, decision)) {
-    const history = snapshot.evidence.relabels;
-    const labels = snapshot.dependencies.map((dependency) => dependency.label);
+  if (step.write?.relabels) {
+    const history = situation.evidence.relabels;
+    const labels = situation.dependencies.map((dependency) => dependency.label);
     await tell(context, workload, () =>
       history
-        ? writeRelabels(api, workload, labels, recentRelabels(history, snapshot.now) + 1)
+        ? writeRelabels(api, workload, labels, recentRelabels(history, situation.now) + 1)
         : startRelabels(api, workload, labels),
     );
   }

@@ -1,5 +1,5 @@
-import { INSTALLATION_POOL } from "../decision/gates.ts";
-import type { Pool } from "../decision/snapshot.ts";
+import { INSTALLATION_POOL } from "../decision/gates/cap.ts";
+import type { Pool } from "../decision/questions.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Lease, LeaseStore } from "./leases.ts";
 
@@ -12,6 +12,7 @@ export type Claim = { lease: Lease; fullPool?: undefined } | { lease?: undefined
 export class Slots {
   readonly #store: LeaseStore;
   #leases: Promise<Lease[]> | undefined;
+  #leasesAfterwards: Promise<Lease[]> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   /** The Leases for which somebody was turned away. */
   readonly #obstacles = new Set<string>();
@@ -42,15 +43,16 @@ export class Slots {
   }
 
   /** Gives up the slots of the workload's rolls until `at`. A later one may be claiming just now. */
-  async release({ metadata }: Workload, at: number): Promise<void> {
+  async free({ metadata }: Workload, at: number): Promise<void> {
     for (const lease of await this.#store.live())
       if (lease.roll?.uid === metadata.uid && lease.roll.at <= at) await this.withdraw(lease);
   }
 
-  /** Whether a slot has come free for which somebody was turned away, too early for them to be woken. */
+  /** Whether a slot has come free for which somebody was turned away, too early for them to be woken. Ask after the round's last write. */
   async freedMeanwhile(): Promise<boolean> {
     if (this.#obstacles.size === 0) return false;
-    const names = new Set((await this.#store.live()).map((lease) => lease.name));
+    this.#leasesAfterwards ??= this.#store.live();
+    const names = new Set((await this.#leasesAfterwards).map((lease) => lease.name));
     return [...this.#obstacles].some((name) => !names.has(name));
   }
 

@@ -1,38 +1,35 @@
-import { BUNDLE } from "../bundles/bundle.ts";
-import { matchPattern } from "../policy/patterns.ts";
-import { parseBoolean } from "../policy/annotations.ts";
-import { isConsumed } from "../sources/dependency.ts";
-import {
-  type Declaration,
-  type OptIn,
-  type Policy,
-  policyOf,
-  type Surroundings,
-} from "../policy/policy.ts";
+import { type PacingReading, readPacing } from "../decision/pacing.ts";
+import type { Pacing } from "../decision/snapshot.ts";
+import { strategyOf } from "../decision/strategies/index.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { groupOf } from "../kube/resources.ts";
 import { matchesLabels } from "../kube/selector.ts";
-import { indexLabel } from "../state/index-labels.ts";
-import { foreignLabels, stateLabels } from "../state/ownership.ts";
-import { ENABLED, STRATEGY } from "../names.ts";
+import { BUNDLE, ENABLED } from "../names.ts";
+import { POLICY_ANNOTATIONS, parseBoolean, unknownAnnotations } from "../policy/annotations.ts";
+import { matchPattern } from "../policy/patterns.ts";
+import { type Declaration, type OptIn, type Policy, policyOf, type Surroundings } from "../policy/policy.ts";
+import { isConsumed } from "../sources/dependency.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
+import { indexLabel } from "../state/index-labels.ts";
+import { storedLabels } from "../state/ownership.ts";
 import { KNATIVE_REVISION } from "../workloads/kinds.ts";
 import { hasTemplate, type Workload, workloadId } from "../workloads/workload.ts";
 import { referenceOf } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
-import type { Round } from "./reads.ts";
+import type { Reads } from "./reads.ts";
 
 /** A workload with what it asks for. Finding it out reads no source's content. */
 export interface Subject {
   workload: Workload;
   policy: Policy;
+  pacing: Pacing;
   optIn: OptIn;
 }
 
 /** Whether some reroll tracks the workload. */
 export function isLabelled({ metadata }: Workload): boolean {
-  const foreign = foreignLabels(metadata);
-  return Object.keys(stateLabels(metadata.labels)).some((key) => !(key in foreign));
+  const { labels, foreign } = storedLabels(metadata);
+  return Object.keys(labels).some((key) => !(key in foreign));
 }
 
 /** A Rollout's settings win over those of the object that it refers to, but an opt-out wins wherever it is. */
@@ -55,14 +52,14 @@ export function declarationOf({ kind, namespace, metadata, template, via }: Work
 /** The rules that no annotation overrides. */
 async function excluded(
   { options }: Context,
-  round: Round,
+  reads: Reads,
   workload: Workload,
-  policy: Policy,
+  pacing: Pacing,
 ): Promise<OptIn | undefined> {
   const { kind, metadata, namespace, via } = workload;
   if (options.namespacesToIgnore?.includes(namespace)) return { enabled: false, rule: "scope" };
   if (options.namespaceSelector) {
-    const found = await round.namespace(namespace);
+    const found = await reads.namespace(namespace);
     if (found === null) return { enabled: null, rule: "namespace" };
     if (!matchesLabels(options.namespaceSelector, found?.labels ?? {}))
       return { enabled: false, rule: "scope" };
@@ -74,7 +71,7 @@ async function excluded(
   )
     return { enabled: false, rule: "knative" };
   if (kind.onlyReferenced && !via) return { enabled: false, rule: "default" };
-  return (via ?? workload).kind.strategies.includes(policy.pacing.strategy ?? "rollout")
+  return strategyOf({ pacing }).fits((via ?? workload).kind)
     ? undefined
     : { enabled: false, rule: "cronjob" };
 }
@@ -99,14 +96,14 @@ function showsAll(workload: Workload, { optIn, dependencies }: Policy): boolean 
 }
 
 async function matchPatterns(
-  round: Round,
+  reads: Reads,
   { namespace }: Workload,
   policy: Policy,
 ): Promise<Required<Pick<Surroundings, "matches">> & { mistakes: string[] }> {
   const result: Awaited<ReturnType<typeof matchPatterns>> = { matches: [], mistakes: [] };
   for (const pattern of policy.patterns) {
     const { kind, place } = pattern;
-    const listed = await round.sourceNames(namespace, kind);
+    const listed = await reads.sourceNames(namespace, kind);
     if (!listed)
       result.mistakes.push(
         `${place}: patterns match only sources that the template names, since reroll may not list the others.`,
@@ -122,13 +119,8 @@ async function matchPatterns(
 }
 
 /** Settings that are well written, and still cannot work on this workload. */
-function misfits(workload: Workload, { pacing }: Policy): string[] {
-  const { kind } = workload.via ?? workload;
-  const mistakes: string[] = [];
-  if (pacing.strategy && !kind.strategies.includes(pacing.strategy))
-    mistakes.push(
-      `${STRATEGY}: ${pacing.strategy} has no effect on a ${kind.kind}. Write one of ${kind.strategies.join(", ")}.`,
-    );
+function unworkable(workload: Workload, { unfit }: PacingReading): string[] {
+  const mistakes = unfit ? [unfit] : [];
   const ref = referenceOf(workload);
   if (ref) mistakes.push(`Its workloadRef, ${workloadId(ref)}, does not exist or may not be read.`);
   else if (!hasTemplate(workload))
@@ -136,18 +128,13 @@ function misfits(workload: Workload, { pacing }: Policy): string[] {
   return mistakes;
 }
 
-export async function readSubject(context: Context, round: Round, workload: Workload): Promise<Subject> {
+export async function readSubject(context: Context, reads: Reads, workload: Workload): Promise<Subject> {
   const { options } = context;
   const declaration = declarationOf(workload);
-  const { strategies } = (workload.via ?? workload).kind;
-  const fitted = (policy: Policy): Policy => {
-    const { strategy } = policy.pacing;
-    return strategy && !strategies.includes(strategy)
-      ? { ...policy, pacing: { ...policy.pacing, strategy: null } }
-      : policy;
-  };
   const stated = policyOf(declaration, options);
-  let optIn = (await excluded(context, round, workload, fitted(stated))) ?? stated.optIn;
+  const reading = readPacing(stated, options, workload.progress, (workload.via ?? workload).kind);
+  const { pacing } = reading;
+  let optIn = (await excluded(context, reads, workload, pacing)) ?? stated.optIn;
 
   // Another tool's opt-in can be for some sources only, and then the namespace or `--all` may add the rest.
   const partial =
@@ -157,27 +144,29 @@ export async function readSubject(context: Context, round: Round, workload: Work
   let inherited = false;
   if (!optIn || partial) {
     const all = options.all || (options.inferAll === true && showsAll(workload, stated));
-    const around = inheritedOptIn(workload, await round.namespaceOptIn(workload.namespace), all);
+    const around = inheritedOptIn(workload, await reads.namespaceOptIn(workload.namespace), all);
     const declined = SOURCE_KINDS.every((kind) => stated.declined.includes(kind));
     inherited = around.enabled === true && !declined;
     optIn ??= around.enabled && declined ? { enabled: false, rule: "reloader" } : around;
   }
 
   const { matches, mistakes } = optIn.enabled
-    ? await matchPatterns(round, workload, stated)
+    ? await matchPatterns(reads, workload, stated)
     : { matches: [], mistakes: [] };
   const policy =
     matches.length > 0 || (inherited && stated.heeded.length > 0)
       ? policyOf(declaration, options, { inherited, matches })
       : stated;
-  const more = optIn.enabled || stated.optIn?.enabled ? misfits(workload, stated) : [];
+  const more = optIn.enabled || stated.optIn?.enabled ? unworkable(workload, reading) : [];
+  const unknown = unknownAnnotations(stated.written.annotations, [...POLICY_ANNOTATIONS, ...reading.keys]);
   const all =
     optIn.rule === "scope" || optIn.rule === "knative"
       ? []
-      : [...new Set([...policy.mistakes, ...mistakes, ...more])];
+      : [...new Set([...unknown, ...policy.mistakes, ...reading.mistakes, ...mistakes, ...more])];
   return {
     workload,
     optIn: hasTemplate(workload) || !optIn.enabled ? optIn : { enabled: false, rule: "default" },
-    policy: { ...fitted(policy), mistakes: all },
+    policy: { ...policy, mistakes: all },
+    pacing,
   };
 }

@@ -1,3 +1,4 @@
+import type { CoreV1Event } from "@kubernetes/client-node";
 import * as z from "zod";
 import type { Evidence } from "../decision/snapshot.ts";
 import { fingerprint } from "../fingerprint.ts";
@@ -33,8 +34,8 @@ export async function sendNotice(api: ApiClient, workload: Workload, notice: Not
   const { namespace, kind, metadata } = workload;
   const target = eventOf(workload, notice);
   if (notice.standing && (await unless([403], api.get(target, z.object({}))))) return;
-  const now = new Date(api.now()).toISOString();
-  const event = {
+  const now = new Date(api.now());
+  const event: CoreV1Event = {
     metadata: { name: target.name, annotations: notice.rolledAt ? { [ROLLED_AT]: notice.rolledAt } : {} },
     involvedObject: {
       apiVersion: kind.apiVersion,

@@ -21,16 +21,8 @@ export function isStateLabel(key: string): boolean {
   return isIndexLabel(key) || MARKERS.includes(key);
 }
 
-export function stateLabels(labels: StringMap): StringMap {
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => isStateLabel(key)));
-}
-
-export function sameLabels(a: StringMap, b: StringMap): boolean {
-  return Object.keys(a).length === Object.keys(b).length && Object.keys(a).every((key) => a[key] === b[key]);
-}
-
 /** The state labels that another field manager wrote, each with that manager's name. An approval is anybody's to give. */
-export function foreignLabels({ labels, managedFields }: Metadata): StringMap {
+function foreignLabels({ labels, managedFields }: Metadata): StringMap {
   const foreign: StringMap = {};
   for (const key of Object.keys(labels).filter((each) => isStateLabel(each) && each !== APPROVED)) {
     const managers = managedFields
@@ -39,6 +31,22 @@ export function foreignLabels({ labels, managedFields }: Metadata): StringMap {
     if (managers[0] !== undefined && !managers.includes(FIELD_MANAGER)) foreign[key] = managers[0];
   }
   return foreign;
+}
+
+/** reroll's labels as they are on a workload. `foreign` has those that another field manager wrote, with its name. */
+export interface StoredLabels {
+  labels: StringMap;
+  foreign: StringMap;
+}
+
+export function storedLabels(metadata: Metadata): StoredLabels {
+  const labels = Object.entries(metadata.labels).filter(([key]) => isStateLabel(key));
+  return { labels: Object.fromEntries(labels), foreign: foreignLabels(metadata) };
+}
+
+/** All of a workload's labels, with `ours` in place of those that reroll has there. */
+export function withStateLabels(labels: StringMap, ours: StringMap): StringMap {
+  return { ...Object.fromEntries(Object.entries(labels).filter(([key]) => !isStateLabel(key))), ...ours };
 }
 
 /** Our best guess at who undoes our labels. A removal leaves no trace, so it can only be a guess. */

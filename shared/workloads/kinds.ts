@@ -7,7 +7,6 @@ import {
   REPLICA_SETS,
   type Resource,
 } from "../kube/resources.ts";
-import type { Strategy } from "../pacing/settings.ts";
 import * as progress from "./progress.ts";
 
 export interface WorkloadKind extends Resource {
@@ -17,8 +16,6 @@ export interface WorkloadKind extends Resource {
   templatePath: string[];
   /** Reads the progress from the whole object. */
   progress: z.ZodType<progress.Progress>;
-  /** How it can be rolled. Without `rollout`, it is left alone unless it asks for one of the others. */
-  strategies: Strategy[];
   /** The label by which a pod names the revision that it came from. */
   podLabel?: string;
   /** Where its controller keeps past templates, and whether the pods belong to those and not to the workload. */
@@ -42,10 +39,7 @@ export const TEMPLATE_HASH = "pod-template-hash";
 export const KNATIVE_REVISION = "serving.knative.dev/revision";
 const REVISION_HASH = "controller-revision-hash";
 
-const USUAL: Pick<WorkloadKind, "templatePath" | "strategies"> = {
-  templatePath: ["spec", "template"],
-  strategies: ["rollout", "evict"],
-};
+const USUAL: Pick<WorkloadKind, "templatePath"> = { templatePath: ["spec", "template"] };
 
 /** The kinds that every installation needs access to. */
 export const WORKLOAD_KINDS: WorkloadKind[] = [
@@ -88,7 +82,6 @@ export const CRON_JOB: WorkloadKind = {
   shortName: "cj",
   templatePath: ["spec", "jobTemplate", "spec", "template"],
   progress: progress.cronJob,
-  strategies: ["run-job"],
 };
 
 export const ARGO_ROLLOUT: WorkloadKind = {
@@ -98,7 +91,6 @@ export const ARGO_ROLLOUT: WorkloadKind = {
   plural: "rollouts",
   shortName: "ro",
   progress: progress.argoRollout,
-  strategies: ["rollout", "restart", "evict"],
   podLabel: "rollouts-pod-template-hash",
 };
 
@@ -109,7 +101,6 @@ export const KNATIVE_SERVICE: WorkloadKind = {
   plural: "services",
   shortName: "ksvc",
   progress: progress.knativeService,
-  strategies: ["rollout"],
   podLabel: KNATIVE_REVISION,
   nameLabel: "serving.knative.dev/service",
 };

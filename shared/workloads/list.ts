@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { hasStatus } from "../kube/api-error.ts";
 import type { ApiClient, CallOptions, Page } from "../kube/client.ts";
-import { metadataOnly, type StringMap } from "../kube/metadata.ts";
+import { type Metadata, metadataOnly } from "../kube/metadata.ts";
 import type { Logger } from "../log.ts";
 import { ROLLOUT } from "../names.ts";
 import { CRON_JOB, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
@@ -15,8 +15,7 @@ export interface Selection {
 }
 
 export interface Consumer extends WorkloadRef {
-  uid: string;
-  labels: StringMap;
+  metadata: Metadata;
 }
 
 export function labelSelectorOf({ kind, label }: Omit<Selection, "namespace">): string | undefined {
@@ -39,7 +38,7 @@ export async function* pagesOf<T>(
     labelSelector: labelSelectorOf(selection),
   };
   try {
-    yield* api.pages({ resource: kind, namespace }, schema, { ...options, query });
+    yield* api.pages({ resource: kind, namespace }, schema, { ...options, query, resumable: true });
   } catch (error) {
     if (WORKLOAD_KINDS.includes(kind) || !hasStatus(error, 403, 404)) throw error;
     if (error.status === 403)
@@ -65,7 +64,7 @@ export async function listConsumers(
       query: { limit: 500 },
       metadataOnly: true,
     }))
-      consumers.push(...items.map(({ name, uid, labels }) => ({ kind, namespace, name, uid, labels })));
+      consumers.push(...items.map((metadata) => ({ kind, namespace, name: metadata.name, metadata })));
     return consumers;
   });
   return (await Promise.all(lists)).flat();

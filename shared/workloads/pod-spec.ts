@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { PROVIDER_CLASS, type SourceKind } from "../sources/source.ts";
 import type { Reference } from "../sources/dependency.ts";
+import { PROVIDER_CLASS, type SourceKind } from "../sources/source.ts";
 
 const named = z.object({ name: z.string().default(""), optional: z.boolean().default(false) });
 const keyed = named.extend({ key: z.string() });

@@ -1,11 +1,10 @@
 import * as z from "zod";
-import type { Holder, PodEvidence } from "../decision/snapshot.ts";
-import { mountedVolumes, podSpecSchema, referencesOf } from "./pod-spec.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { controllerOf, type Metadata, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { sourceId } from "../sources/source.ts";
+import { mountedVolumes, podSpecSchema, referencesOf } from "./pod-spec.ts";
 import { templateSchema, type Workload } from "./workload.ts";
 
 const started = z.object({ startedAt: timestamp.nullish() }).optional();
@@ -48,7 +47,21 @@ const revisionSchema = z.object({
   data: z.object({ spec: withTemplate }).optional().catch(undefined),
 });
 
-type Pod = PodEvidence & NonNullable<PodEvidence["evictable"]> & { mounts: string[] };
+export interface Pod {
+  name: string;
+  uid: string;
+  /** It comes from the workload's present template. */
+  current: boolean;
+  scheduled: boolean;
+  ready: boolean;
+  createdAt: number;
+  /** When each of its containers last started. */
+  starts: number[];
+  /** The volumes that its containers mount. */
+  mounts: string[];
+}
+
+type Holder = { sources: string[]; node: string; own: boolean; terminating: boolean; starts: number[] };
 
 type Lineage = Record<"isOwn" | "isCurrent", (pod: Metadata) => boolean>;
 

@@ -3,7 +3,6 @@ import { unless } from "../kube/api-error.ts";
 import { isObjectName } from "../kube/resources.ts";
 import { ROLLOUT } from "../names.ts";
 import { ARGO_ROLLOUT, BUILT_IN_KINDS } from "./kinds.ts";
-import type { WorkloadStore } from "../reconcile/apply.ts";
 import { valueAt, type Workload, type WorkloadRef, workloadId } from "./workload.ts";
 
 const refSchema = z.object({
@@ -41,7 +40,7 @@ function combine(target: Workload, rollout: Workload): Workload {
  * label `reroll.dev/rollout` leads back from there to the Rollout.
  */
 export async function resolveReference(
-  store: Pick<WorkloadStore, "get">,
+  store: { get(ref: WorkloadRef): Promise<Workload | undefined> },
   workload: Workload,
 ): Promise<Workload> {
   if (workload.via) return workload;

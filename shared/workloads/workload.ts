@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { type PodSpec, podSpecSchema } from "./pod-spec.ts";
 import { fingerprint } from "../fingerprint.ts";
 import { type Metadata, metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
 import { groupOf, type Target } from "../kube/resources.ts";
 import { TEMPLATE_HASH, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
+import { type PodSpec, podSpecSchema } from "./pod-spec.ts";
 import { AT_REST, type Progress } from "./progress.ts";
 
 export interface WorkloadRef {

@@ -1,10 +1,10 @@
 import { audit } from "../../functions/audit/index.ts";
 import { deadLetter } from "../../functions/dead-letter/index.ts";
 import { prometheus } from "../../infra/node/prometheus.ts";
-import { EVENT_DATA } from "../../shared/reconcile/event.ts";
-import { eventFunction } from "../../shared/events/event-function.ts";
+import { on } from "../../shared/events/receive.ts";
 import { serverApp } from "../../shared/events/server-app.ts";
 import { createLogger, jsonFormat } from "../../shared/log.ts";
+import { EVENT_DATA } from "../../shared/reconcile/event.ts";
 
 /** Sends one request to the HTTP layer, behind which each event is only noted. `fail` makes its handling fail. */
 export async function request(path, init, { fail = () => false, token } = {}) {
@@ -14,10 +14,10 @@ export async function request(path, init, { fail = () => false, token } = {}) {
     metrics: prometheus(),
   };
   const handle = async ({ origin, ...event }) =>
-    handled.push(event) && fail(event) ? [new Error("hunter2")] : [];
+    handled.push(event) && fail(event) ? [{ error: new Error("hunter2") }] : [];
   const functions = [
-    ...Object.keys(EVENT_DATA).map((type) => eventFunction(observers, type, handle)),
-    audit(observers, async (event) => ((await handle(event)).length > 0 ? "retry" : "done")),
+    ...Object.keys(EVENT_DATA).map((type) => ({ handlers: on(type, handle) })),
+    audit(observers, async (event) => ((await handle(event)).length > 0 ? [event] : [])),
     deadLetter(observers),
   ];
   const response = await serverApp(functions, { ...observers, token }).request(path, init);

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { decide } from "../../shared/decision/decide.ts";
-import { formatBaseline } from "../../shared/state/index-labels.ts";
-import { readPacing } from "../../shared/pacing/settings.ts";
+import { NO_PACING } from "../../shared/decision/pacing.ts";
 
 export const NOW = Date.parse("2030-01-01T12:00:00Z");
 export const ago = (seconds) => NOW - seconds * 1000;
@@ -20,7 +19,8 @@ export const dependency = (name, overrides = {}) => ({
   ...overrides,
 });
 
-export const baseline = (overrides = {}) => formatBaseline({ keyCount: 1, ...dependency("any", overrides) });
+export const baseline = ({ basis = "v1-aaaaaaaaaa", digest = "1".repeat(32), keyCount = 1 } = {}) =>
+  `${basis}.${digest}-${keyCount}`;
 
 export const pod = (startedAt, overrides = {}) => ({
   current: true,
@@ -31,7 +31,7 @@ export const pod = (startedAt, overrides = {}) => ({
 });
 
 export const pacing = (overrides = {}) => ({
-  ...readPacing({ annotations: {}, labels: {} }).pacing,
+  ...NO_PACING.pacing,
   progressDeadline: 600_000,
   circuitBreaker: true,
   strategy: "rollout",

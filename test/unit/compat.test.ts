@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { matchPattern } from "../../shared/policy/patterns.ts";
-import { isConsumed } from "../../shared/sources/dependency.ts";
-import { policyOf } from "../../shared/policy/policy.ts";
 import { matchesLabels, parseLabelSelector } from "../../shared/kube/selector.ts";
+import { matchPattern } from "../../shared/policy/patterns.ts";
+import { policyOf } from "../../shared/policy/policy.ts";
+import { isConsumed } from "../../shared/sources/dependency.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadSchema } from "../../shared/workloads/workload.ts";
@@ -117,9 +117,8 @@ describe("Reloader", () => {
 
   test("the pause period and the strategy apply to their own kinds", () => {
     const own = { "deployment.R/pause-period": "1m30s", "R/rollout-strategy": "restart" };
-    expect(policy(own).pacing).toMatchObject({ delay: 90_000, strategy: null });
-    const { pacing } = policy(own, {}, { kind: "Rollout" });
-    expect([pacing.delay, pacing.strategy]).toEqual([undefined, "restart"]);
+    expect(policy(own).peer).toEqual({ delay: 90_000 });
+    expect(policy(own, {}, { kind: "Rollout" }).peer).toEqual({ strategy: "restart" });
     expect(policy({ "deployment.R/pause-period": "-5m" })).toMatchObject({ mistakes: [] });
     expect(policy({ "deployment.R/pause-period": "5" }).mistakes).toEqual([
       expect.stringContaining("no effect"),

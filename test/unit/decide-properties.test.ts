@@ -108,8 +108,7 @@ test("no change is lost: its baseline moves only with a roll or an absorb, and i
     for (const { label } of changed) {
       expect(decision.labels[label]).toBe(delivered ? baseline() : input.workload.labels[label]);
       const marks = delivered ? ["rolling"] : ["pending", "held"];
-      const noPods = delivered && input.pacing?.desired === 0 && input.pacing.existing === 0;
-      expect(noPods || marks.some((mark) => `reroll.dev/${mark}` in decision.labels)).toBe(true);
+      expect(marks.some((mark) => `reroll.dev/${mark}` in decision.labels)).toBe(true);
     }
   });
 });

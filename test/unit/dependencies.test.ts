@@ -1,11 +1,16 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readSettings } from "../../shared/policy/annotations.ts";
+import { NO_PACING } from "../../shared/decision/pacing.ts";
+import { POLICY_ANNOTATIONS, readSettings, unknownAnnotations } from "../../shared/policy/annotations.ts";
 import { mergeReferences, missingParts, selectionOf } from "../../shared/sources/dependency.ts";
 import { podSpecSchema, referencesOf } from "../../shared/workloads/pod-spec.ts";
 import { configKey } from "../support/manifests.ts";
 
-const settings = (annotations) => readSettings({ annotations, labels: {} });
+function settings(annotations) {
+  const read = readSettings({ annotations, labels: {} });
+  const unknown = unknownAnnotations(annotations, [...POLICY_ANNOTATIONS, ...NO_PACING.keys]);
+  return { ...read, mistakes: [...unknown, ...read.mistakes] };
+}
 const only = (container, volumes) =>
   mergeReferences(referencesOf(podSpecSchema.parse({ containers: [container], volumes })), [])[0];
 

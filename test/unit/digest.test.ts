@@ -1,15 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { basisOf, digestOf } from "../../shared/sources/digest.ts";
-import { formatBaseline, indexLabel, parseBaseline } from "../../shared/state/index-labels.ts";
-import {
-  formatPending,
-  formatRolling,
-  isCause,
-  packCauses,
-  parsePending,
-  parseRolling,
-} from "../../shared/state/causes.ts";
+import { isCause, packCauses } from "../../shared/state/causes.ts";
+import { decodeState } from "../../shared/state/decode.ts";
+import { encodeState } from "../../shared/state/encode.ts";
+import { indexLabel } from "../../shared/state/index-labels.ts";
+import { UNTRACKED } from "../../shared/state/state.ts";
 
 fc.configureGlobal({ seed: 20261225, numRuns: 500 });
 
@@ -105,10 +101,15 @@ describe("labels", () => {
         keyCount,
         doubtBefore: keyCount % 2 ? 4e12 : undefined,
       };
-      const spellings = [formatBaseline(baseline), formatBaseline(baseline, formatBaseline(baseline))];
-      expect(new Set(spellings).size).toBe(2);
-      for (const value of spellings)
-        expect([LABEL_PART.test(value), parseBaseline(value)]).toEqual([true, baseline]);
+      const key = "secret.reroll.dev/db";
+      const state = { ...UNTRACKED, baselines: new Map([[key, baseline]]) };
+      const usual = encodeState(state, { labels: {}, foreign: {} }).labels;
+      const takenBack = encodeState(state, { labels: usual, foreign: { [key]: "git" } }).labels;
+      expect(takenBack).not.toEqual(usual);
+      for (const labels of [usual, takenBack]) {
+        expect([LABEL_PART.test(labels[key]), decodeState({ labels, foreign: {} })]).toEqual([true, state]);
+        expect(encodeState(state, { labels, foreign: {} }).changes).toBe(false);
+      }
     });
     fc.assert(property);
   });
@@ -117,12 +118,27 @@ describe("labels", () => {
     const property = fc.property(fc.array(fc.string(), { maxLength: 12 }), (sources) => {
       const causes = packCauses(sources);
       const pending = { since: 4e12, settlingSince: 5e12, causes, settle: 86_400_000 };
-      const rolling = { after: "absorb", at: 4e12, template: "0123456789", causes };
-      expect([parsePending(formatPending(pending)), parseRolling(formatRolling(rolling))]).toEqual([
-        pending,
-        rolling,
-      ]);
-      for (const value of [formatPending(pending), formatRolling(rolling)]) expect(value).toMatch(LABEL_PART);
+      const gate = {
+        reason: "AwaitingApproval",
+        content: "0123456789",
+        template: "0123456789",
+        at: 4e12,
+        until: 5e12,
+        other: "abcdef",
+      };
+      const state = {
+        ...UNTRACKED,
+        change: { phase: "Gated", pending, gate },
+        rollout: { phase: "Running", by: "restart", at: 4e12, template: "0123456789", causes },
+        slot: { phase: "Retaken", at: 4e12, causes },
+        nodeCopies: { immutable: causes, cached: { causes, nodes: causes } },
+        approved: gate.content,
+        recentRolls: Array(5).fill(4e12),
+        strikes: 10,
+      };
+      const { labels } = encodeState(state, { labels: {}, foreign: {} });
+      expect(decodeState({ labels, foreign: {} })).toEqual(state);
+      for (const value of Object.values(labels)) expect(value).toMatch(LABEL_PART);
       expect(sources.filter((source) => !isCause(causes, source))).toEqual([]);
     });
     fc.assert(property);

@@ -3,16 +3,17 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Timeline } from "../../cli/replay/timeline.ts";
 import { POLICY_SETTINGS } from "../../infra/policy-settings.ts";
-import { readAuditBatch } from "../../shared/events/audit/batch.ts";
-import { RENAMEABLE } from "../../shared/policy/peers.ts";
-import { matchPattern } from "../../shared/policy/patterns.ts";
-import { SETTINGS } from "../../shared/policy/annotations.ts";
-import { policyOf } from "../../shared/policy/policy.ts";
+import { NO_PACING, readPacing } from "../../shared/decision/pacing.ts";
 import { RerollError } from "../../shared/errors.ts";
+import { readAuditBatch } from "../../shared/events/audit/batch.ts";
 import { parseHint } from "../../shared/events/hint.ts";
 import { readRecord } from "../../shared/journal/read.ts";
-import { indexLabel } from "../../shared/state/index-labels.ts";
+import { POLICY_ANNOTATIONS, unknownAnnotations } from "../../shared/policy/annotations.ts";
+import { matchPattern } from "../../shared/policy/patterns.ts";
+import { RENAMEABLE } from "../../shared/policy/peers.ts";
+import { policyOf } from "../../shared/policy/policy.ts";
 import { nextOpening, parseWindows } from "../../shared/policy/window.ts";
+import { indexLabel } from "../../shared/state/index-labels.ts";
 import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadSchema } from "../../shared/workloads/workload.ts";
 import { request } from "../support/apps.ts";
@@ -167,7 +168,8 @@ const metadata = {
 
 test("annotations", () => {
   const keys = [
-    ...SETTINGS,
+    ...POLICY_ANNOTATIONS,
+    ...NO_PACING.keys,
     ...Object.values(RENAMEABLE),
     ...["update-on-config-change", "extra-secrets"].map((key) => `wave.pusher.com/${key}`),
     "reroll.dev/x",
@@ -199,7 +201,13 @@ test("annotations", () => {
     fc.dictionary(fc.constantFrom(...keys), fc.oneof(values, fc.constant("true"))),
     async (annotations) => {
       const parsed = workloadSchema(BUILT_IN_KINDS.rows[0]).parse(workload("app", { annotations, metadata }));
-      const { dependencies, patterns, mistakes } = policyOf({ ...parsed, kind: "Deployment" }, {});
+      const policy = policyOf({ ...parsed, kind: "Deployment" }, {});
+      const { dependencies, patterns } = policy;
+      const mistakes = [
+        ...policy.mistakes,
+        ...readPacing(policy, {}).mistakes,
+        ...unknownAnnotations(annotations, NO_PACING.keys),
+      ];
       for (const dependency of dependencies)
         expect(indexLabel(dependency)).toMatch(/^[a-z.]+\/[a-z0-9]([-.\w]{0,61}[a-z0-9])?$/);
       for (const pattern of patterns) await matchPattern(pattern, ["db"]);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { parseBaseline } from "../../shared/state/index-labels.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
 import { SOURCE_SCHEMAS } from "../../shared/sources/read.ts";
+import { decodeBaseline } from "../../shared/state/decode.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadSchema } from "../../shared/workloads/workload.ts";
 import fixture from "../fixtures/labels-v1.json" with { type: "json" };
@@ -39,7 +39,7 @@ test("so does one that notes a doubt", async () => {
   const decision = await decideAfter(({ workload }) => {
     workload.metadata.labels[label] += "-tqle00";
   });
-  expect(parseBaseline(decision.labels[label]).doubtBefore).toBe(1798187040000);
+  expect(decodeBaseline(decision.labels[label]).doubtBefore).toBe(1798187040000);
 });
 
 test("they still show a change", async () => {

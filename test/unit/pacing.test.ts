@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { readPacing } from "../../shared/decision/pacing.ts";
+import { inFlightLimit } from "../../shared/policy/source-policy.ts";
 import { fairOrder } from "../../shared/reconcile/fair-order.ts";
-import { inFlightLimit, readPacing } from "../../shared/pacing/settings.ts";
 import {
   ago,
   baseline,
@@ -107,9 +108,10 @@ test.for([
   ["approval", "manaul", { approval: true }],
   ["cooldown", "10", { cooldown: null }],
   ["deadline", "3d", { deadline: null }],
-  ["strategy", "delete", { strategy: null }],
+  ["strategy", "delete", { strategy: "rollout" }],
 ])("a mistyped %s is reported, and errs towards not rolling where it guards", ([key, text, expected]) => {
-  const { pacing, mistakes } = readPacing({ annotations: { [`reroll.dev/${key}`]: text }, labels: {} });
+  const written = { annotations: { [`reroll.dev/${key}`]: text }, labels: {} };
+  const { pacing, mistakes } = readPacing({ written, peer: {} }, {});
   expect(pacing).toMatchObject(expected);
   expect(mistakes).toEqual([expect.stringContaining(`reroll.dev/${key}: "${text}"`)]);
 });
@@ -128,7 +130,7 @@ test("a share of the consumers is rounded down, but never to none", () => {
 test("namespaces take turns at a free slot, the less busy first", () => {
   const waiting = ["a", "a", "a", "b", "b", "c"].map((namespace) => ({
     namespace,
-    metadata: { labels: {} },
+    metadata: { labels: {}, managedFields: [] },
   }));
   const order = (inFlight, last) =>
     fairOrder(waiting, inFlight, last)

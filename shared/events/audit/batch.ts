@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { withOrigin } from "../translate.ts";
 import type { RerollEvent } from "../../reconcile/event.ts";
+import { BUILT_IN_KINDS, type KindTable } from "../../workloads/kinds.ts";
 import { gunzip, parseBase64, parseJson } from "../body.ts";
 import { Problem } from "../problem.ts";
-import { BUILT_IN_KINDS, type KindTable } from "../../workloads/kinds.ts";
+import { withOrigin } from "../translate.ts";
 import { fromGkeRecord, fromKubernetesRecord } from "./records.ts";
 import { eventForRequest } from "./write.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { parseOrRefuse } from "../body.ts";
 import { FIELD_MANAGER } from "../../names.ts";
+import { parseOrRefuse } from "../body.ts";
 import type { AuditedRequest } from "./write.ts";
 
 // A record can hold a Secret's values in its bodies, annotations and error message. These schemas

@@ -1,9 +1,10 @@
-import { BUNDLE, BUNDLES } from "../../bundles/bundle.ts";
-import { eventForWrite, makeEvent } from "../translate.ts";
-import { type RerollEvent, SWEEP } from "../../reconcile/event.ts";
+import { BUNDLES } from "../../bundles/bundle.ts";
 import { groupOf, NAMESPACES } from "../../kube/resources.ts";
+import { BUNDLE } from "../../names.ts";
+import { type RerollEvent, SWEEP } from "../../reconcile/event.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES } from "../../sources/source.ts";
 import type { KindTable } from "../../workloads/kinds.ts";
+import { eventForWrite, makeEvent } from "../translate.ts";
 
 /** A request that succeeded and was no dry run. It is all that is kept of an audit record. */
 export interface AuditedRequest {

@@ -1,0 +1,170 @@
+import { fingerprint } from "../fingerprint.ts";
+import { type Change, NONE } from "../state/state.ts";
+import { canAbsorb } from "./absorb.ts";
+import type { DependencyState } from "./facts.ts";
+import { type FirstSight, firstSight } from "./first-sight.ts";
+import type { Closed } from "./gates/gate.ts";
+import { closedGate, GATE_REASONS, type GateReason, type GateSettings } from "./gates/index.ts";
+import { podsOf } from "./questions.ts";
+import type { Outcome, RollReason } from "./reasons.ts";
+import { pendingFor, settledAt, startedInBetween } from "./settle.ts";
+import { causesOf, contentOf, type Situation, sourcesOf } from "./situation.ts";
+import { ABSORB, isUndone } from "./strategies/rollout.ts";
+
+/** What becomes of the change. The other regions move by it. */
+export type Move = {
+  change: Change;
+} /** Nothing is owed. `sight` is about the dependencies that had no baseline. */ & (
+  | { kind: "idle"; sight: FirstSight | undefined }
+  /** The pods have to wait, and the baselines of `unmoved` with them. */
+  | { kind: "wait"; unmoved: DependencyState[]; outcome: Outcome; requeueAt?: number | undefined }
+  /** The pods are to get `owed`: by a roll of ours, or by a rollout that is under way. */
+  | { kind: "roll" | "absorb"; owed: DependencyState[]; outcome: Outcome }
+);
+
+const SHORTEST_POLL = 100;
+
+/** The transition of the `change` region. It goes through the grounds for a roll, strongest first. */
+export function nextChange(situation: Situation<GateSettings>): Move {
+  const { state, tracked, changed, unseen, now } = situation;
+  const { pending } = state.change;
+  const missing = situation.dependencies.flatMap((dependency) => dependency.missing);
+  if (missing.length > 0)
+    return hold(
+      situation,
+      missing,
+      changed.filter((each) => each.missing.length === 0),
+    );
+
+  // A pending roll survives a change of basis, after which its dependency cannot be compared.
+  const waiting = causesOf(situation, pending).filter((dependency) => !dependency.delivered);
+  const owed = tracked.filter(
+    (each) => changed.includes(each) || (waiting.includes(each) && unseen.includes(each)),
+  );
+  if (situation.forced) return deliver(situation, "Forced", owed);
+  if (owed.length > 0) return deliver(situation, changed.length > 0 ? "Changed" : "WasPending", owed);
+
+  const { rollout } = state;
+  const absorbed = causesOf(situation, rollout);
+  if (
+    rollout.phase !== "None" &&
+    rollout.by === ABSORB &&
+    absorbed.length > 0 &&
+    isUndone(situation, rollout)
+  )
+    return deliver(situation, "AbsorbUndone", absorbed);
+
+  const sight = firstSight(situation);
+  if (sight?.reason === "ChangedBeforeFirstSight")
+    return deliver(situation, sight.reason, sight.dependencies);
+
+  // The sources that a roll was waiting for have changed back.
+  if (pending && waiting.length > 0) {
+    const pods = podsOf(situation);
+    if (!pods || startedInBetween(situation, pending, pods))
+      return deliver(situation, "StartedInBetween", waiting);
+    const until = settledAt(situation, waiting);
+    if (now < until) return settle(situation, waiting, until);
+  }
+  return { kind: "idle", change: NONE, sight };
+}
+
+/** A roll is owed: hold it, let a rollout carry it, wait for quiet or at a gate, or do it. */
+function deliver(situation: Situation<GateSettings>, reason: RollReason, owed: DependencyState[]): Move {
+  const { now, workload, state, missingUntracked, evidence } = situation;
+  const { gate, pending } = state.change;
+  const sources = sourcesOf(owed);
+  const roll: Move = { kind: "roll", change: NONE, owed, outcome: { action: "roll", reason, sources } };
+  const absorb: Move = {
+    ...roll,
+    kind: "absorb",
+    outcome: { action: "record", reason: "Absorbed", sources },
+  };
+  if (missingUntracked.length > 0) return hold(situation, missingUntracked, owed);
+  if (situation.deferred) return settle(situation, owed, null);
+  if (situation.forced) return roll;
+
+  const released = workload.rolloutUnderWay || (gate && gate.template !== workload.template);
+  if (released && canAbsorb(situation, owed)) return absorb;
+
+  // Content that is noted at a gate has settled before.
+  const settled =
+    gate?.content === contentOf(owed)
+      ? now
+      : settledAt(situation, [...owed, ...causesOf(situation, pending)]);
+  const closed = gate || now >= settled ? closedGate(situation, owed) : undefined;
+  if (closed) return waitAtGate(situation, owed, closed, settled);
+  if (now < settled) {
+    // The moment to absorb lies between the new pods' creation and their start, and can be short.
+    const podsExpected =
+      workload.rolloutUnderWay && !workload.blocker && evidence.pods?.every((pod) => !pod.current);
+    const poll = now + Math.max(SHORTEST_POLL, situation.settle / 10);
+    return settle(situation, owed, podsExpected ? Math.min(settled, poll) : settled);
+  }
+  // During a long wait, every pod may have been replaced with no release.
+  return gate && canAbsorb(situation, owed) ? absorb : roll;
+}
+
+/** New pods could not start. No baseline moves, and a roll that is owed meanwhile stays pending. */
+function hold(situation: Situation, missing: string[], owed: DependencyState[]): Move {
+  const isOwed = owed.length > 0 || causesOf(situation, situation.state.change.pending).length > 0;
+  const pending = isOwed ? pendingFor(situation, owed, true) : undefined;
+  return {
+    kind: "wait",
+    change: { phase: "Held", missing: fingerprint(missing, 10), pending },
+    unmoved: situation.tracked,
+    outcome: { action: "hold", reason: "Missing", sources: missing },
+  };
+}
+
+/** Without `until`, the roll is left to a later event or sweep. */
+function settle(situation: Situation, owed: DependencyState[], until: number | null): Move {
+  return {
+    kind: "wait",
+    change: { phase: "Settling", pending: pendingFor(situation, owed, false) },
+    unmoved: owed,
+    outcome: {
+      action: "wait",
+      reason: until === null ? "Deferred" : "Settling",
+      sources: sourcesOf(owed),
+      until,
+    },
+    requeueAt: until ?? undefined,
+  };
+}
+
+/** New content is noted once it has settled, at `settled`. No request waits for the gate itself to open. */
+function waitAtGate(
+  situation: Situation,
+  owed: DependencyState[],
+  closed: Closed<GateReason>,
+  settled: number,
+): Move {
+  const { now, state, workload } = situation;
+  const { gate } = state.change;
+  const { reason, on, other = null } = closed;
+  const { quiet } = GATE_REASONS[reason];
+  const until = Number.isFinite(closed.until) ? (closed.until ?? null) : null;
+  const content = contentOf(owed);
+  const stays = gate?.content === content || now < settled || (quiet && gate?.reason === reason);
+  const found = gate && stays ? gate : { content, template: workload.template, at: now };
+  const recheckAt = now < settled && !quiet ? settled : undefined;
+  return {
+    kind: "wait",
+    change: {
+      phase: "Gated",
+      pending: pendingFor(situation, owed, true),
+      gate: { ...found, reason, until, other },
+    },
+    unmoved: owed,
+    outcome: {
+      action: "wait",
+      reason,
+      sources: sourcesOf(owed),
+      until,
+      ...(on && { on }),
+      ...(recheckAt && { recheckAt }),
+    },
+    requeueAt: recheckAt,
+  };
+}

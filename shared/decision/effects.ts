@@ -1,0 +1,16 @@
+import type { StringMap } from "../kube/metadata.ts";
+import type { Pool } from "./questions.ts";
+
+/** What a step asks for beside storing the next state. shared/reconcile/apply.ts carries them out. */
+export type Effect =
+  /** Part of the one conditional write: pod-template annotations, or an Argo Rollout's `spec.restartAt`. */
+  | { type: "PatchWorkload"; annotations: StringMap; restartAt?: number }
+  /** Set `spec.restartAt` on the Rollout that runs this workload's template. */
+  | { type: "RestartRollout"; restartAt: number }
+  | { type: "EvictPod"; pod: { name: string; uid: string } }
+  /** `job` is the suffix of its name. */
+  | { type: "CreateJob"; job: string }
+  /** Take a slot in each pool before the write. */
+  | { type: "ClaimSlot"; pools: Pool[] }
+  /** After the write, give up the slots of the rolls until `takenAt`. */
+  | { type: "FreeSlot"; takenAt: number };

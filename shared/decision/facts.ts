@@ -1,0 +1,151 @@
+import * as z from "zod";
+import { stringMap } from "../kube/metadata.ts";
+import type { OptIn } from "../policy/policy.ts";
+import { BLOCKERS } from "../workloads/progress.ts";
+
+// What a decision may know. It is plain JSON with no source value in it, and these schemas also read it back from
+// a journal. So a field that is added must be optional. Times are in milliseconds.
+
+/** Up to the last moment that `Date` can hold. */
+export const time = z.number().min(0).max(8.64e15);
+const strings = z.array(z.string());
+
+const workloadSchema = z.object({
+  deleting: z.boolean(),
+  /** reroll's labels, which hold the state. */
+  labels: stringMap,
+  /** Those of `labels` that another field manager wrote, with its name. */
+  foreign: stringMap,
+  /** The fingerprint of the pod template. */
+  template: z.string(),
+  /** What the pod template says of our last roll. */
+  lastRoll: z.object({ at: z.number(), configHash: z.string() }).nullable(),
+  /** Pods of an older template remain, or the controller has not yet said otherwise. */
+  olderPods: z.boolean(),
+  /** That, or pods are not yet available. */
+  rolloutUnderWay: z.boolean(),
+  blocker: z.enum(BLOCKERS).nullable(),
+  /** An Argo Rollout's `spec.restartAt`. */
+  restartAt: time.optional(),
+  /** Its pod is gone from its node before a roll makes another. */
+  stopsFirst: z.boolean().optional(),
+});
+
+const dependencySchema = z.object({
+  /** Such as `secret/db`. */
+  source: z.string(),
+  label: z.string(),
+  basis: z.string(),
+  digest: z.string(),
+  /** The consumed keys that are present, each with a short keyed digest of its own. */
+  keys: stringMap,
+  ignored: z.boolean(),
+  /** What a new pod would lack, such as `secret/db:password`. */
+  missing: strings,
+  /** The second in which a consumed key was last written. `null` when the source does not tell. */
+  writtenAt: time.nullable(),
+  /** When this request first saw the source's present version. */
+  seenAt: time,
+  /** When it last saw an earlier one. */
+  earlierSeenAt: time.nullable(),
+  /** The source's `reroll.dev/max-in-flight`, such as `2` or `25%`. */
+  maxInFlight: z.string().optional(),
+  /** Every pod started with this content, whatever the baseline says. */
+  delivered: z.boolean().optional(),
+  /** When the source was created, if it is immutable. */
+  immutableSince: time.optional(),
+});
+
+const podSchema = z.object({
+  /** It comes from the workload's present template. */
+  current: z.boolean(),
+  scheduled: z.boolean(),
+  createdAt: time,
+  /** When each of its containers last started. Whole seconds, like `createdAt`. */
+  starts: z.array(time),
+  /** Only for a strategy that removes pods itself. */
+  evictable: z.object({ name: z.string(), uid: z.string(), ready: z.boolean() }).optional(),
+});
+
+/** Facts that cost further reads, so they are fetched only when a step asks. `null` is "none to be had". */
+const evidenceSchema = z.object({
+  pods: z.array(podSchema).nullable(),
+  /** Our last roll according to the workload's Events, which outlive a reverted template. */
+  lastRollAt: time.nullable(),
+  /** How often in a row we had to write these index labels, and when last. */
+  relabels: z.object({ count: z.number(), at: time }).nullable(),
+  /** Admission would alter the pod template on a write of labels alone. */
+  admissionAltersTemplate: z.boolean(),
+  /** The namespace's pods that are on a node and name one of the sources asked about. `own` ones are this workload's. */
+  holders: z
+    .array(
+      z.object({
+        sources: strings,
+        node: z.string(),
+        own: z.boolean(),
+        terminating: z.boolean(),
+        starts: z.array(time),
+      }),
+    )
+    .nullable(),
+  namespace: z.object({ frozen: z.boolean(), window: z.string().nullable() }).nullable(),
+  /** The consumers of each source that was asked about. */
+  queues: z.array(
+    z.object({
+      source: z.string(),
+      consumers: z.number(),
+      /** The other consumers that have rolled for it, and are not healthy yet. `tag` stands for the UID. */
+      flights: z.array(
+        z.object({ workload: z.string(), tag: z.string(), state: z.enum(["first", "retry", "failed"]) }),
+      ),
+      /** The workload that halted this one has since been deleted, or has opted out. */
+      culpritGone: z.boolean(),
+    }),
+  ),
+  /** The workloads of `reroll.dev/after` that share the change. */
+  upstreams: z.array(
+    z.object({
+      workload: z.string(),
+      /** It has the change, and is healthy. */
+      ready: z.boolean(),
+      /** The workloads by which it waits for this one in turn, if it does. */
+      cycle: strings.nullable(),
+    }),
+  ),
+  /** The first of the pools asked about in which no slot is free. */
+  fullPool: z.string().nullable(),
+});
+
+/** All but the gates' own settings, which they add to `pacing`. */
+export const factsSchema = z.object({
+  now: time,
+  settle: z.number(),
+  /** The sources moved under two writes in a row, so a further roll is left pending. */
+  deferred: z.boolean(),
+  /** A user asks for a roll, whether or not anything changed. */
+  forced: z.boolean(),
+  keyCreatedAt: time,
+  optIn: z.object({ enabled: z.boolean().nullable(), rule: z.string() }).transform((optIn) => optIn as OptIn),
+  workload: workloadSchema,
+  /** Empty unless the workload is opted in. */
+  dependencies: z.array(dependencySchema),
+  /** Required sources and keys that are missing, but which the workload does not track. */
+  missingUntracked: strings,
+  pacing: z.object({
+    strategy: z.string(),
+    progressDeadline: z.number(),
+    /** Its pods. */
+    desired: z.number(),
+    existing: z.number(),
+    available: z.number(),
+  }),
+  /** The state's `links`. */
+  signposts: stringMap.optional(),
+  evidence: evidenceSchema.partial(),
+});
+
+export type Facts<Settings = unknown> = z.infer<typeof factsSchema> & { pacing: Settings };
+export type WorkloadState = z.infer<typeof workloadSchema>;
+export type DependencyState = z.infer<typeof dependencySchema>;
+export type PodEvidence = z.infer<typeof podSchema>;
+export type AllEvidence = z.infer<typeof evidenceSchema>;

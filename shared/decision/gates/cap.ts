@@ -1,0 +1,58 @@
+import * as z from "zod";
+import { inFlightLimit } from "../../policy/source-policy.ts";
+import type { DependencyState } from "../facts.ts";
+import { ask, type Pool } from "../questions.ts";
+import type { Situation } from "../situation.ts";
+import type { Gate, SettingsOf } from "./gate.ts";
+
+const NAMESPACE_POOL = "namespace";
+export const INSTALLATION_POOL = "installation";
+
+const limit = z.number().min(0).nullable();
+const settings = { maxInFlight: limit, maxInFlightPerNamespace: limit };
+type Caps = SettingsOf<typeof settings>;
+
+export function installationPools(caps: Partial<Caps>): Pool[] {
+  return [
+    { name: NAMESPACE_POOL, limit: caps.maxInFlightPerNamespace ?? -1 },
+    { name: INSTALLATION_POOL, limit: caps.maxInFlight ?? -1 },
+  ].filter(({ limit }) => limit >= 0);
+}
+
+/** The caps that a roll for `owed` counts against. */
+export function poolsOf({ evidence, pacing }: Situation<Caps>, owed: DependencyState[]): Pool[] {
+  const ofSources = (evidence.queues ?? []).flatMap(({ source, consumers }) => {
+    const text = owed.find((dependency) => dependency.source === source)?.maxInFlight;
+    return text ? [{ name: source, limit: inFlightLimit(text, consumers) ?? 1 }] : [];
+  });
+  return [...ofSources, ...installationPools(pacing)];
+}
+
+/** The other consumers' states show most full queues. The Leases, which alone are safe from races, show the rest. */
+export const cap: Gate<typeof settings, "Queued" | "Capped"> = {
+  settings,
+  read: (_annotations, defaults) => ({
+    maxInFlight: defaults.maxInFlight || null,
+    maxInFlightPerNamespace: defaults.maxInFlightPerNamespace || null,
+  }),
+  reasons: {
+    Queued: { words: "… changed, and waits its turn under the max-in-flight of §" },
+    Capped: { words: "… changed, and waits for a slot under §" },
+  },
+  check(situation, owed) {
+    const pools = poolsOf(situation, owed);
+    if (pools.length === 0) return undefined;
+    const full = pools.find(({ name, limit }) => {
+      const others = situation.evidence.queues?.find(({ source }) => source === name)?.flights ?? [];
+      const fixGoesFirst =
+        situation.state.slot.phase === "None" && others.some(({ state }) => state === "retry");
+      return fixGoesFirst || others.filter(({ state }) => state !== "failed").length >= limit;
+    });
+    const name = full?.name ?? ask(situation, { evidence: "fullPool", pools });
+    if (!name) return undefined;
+    if (name === NAMESPACE_POOL) return { reason: "Capped", on: "--max-in-flight-per-namespace" };
+    return name === INSTALLATION_POOL
+      ? { reason: "Capped", on: "--max-in-flight" }
+      : { reason: "Queued", on: name };
+  },
+};

@@ -1,0 +1,70 @@
+import * as z from "zod";
+import { quote } from "../../policy/annotations.ts";
+import { nextOpening, parseWindows } from "../../policy/window.ts";
+import type { DependencyState } from "../facts.ts";
+import { changedAt, type Situation } from "../situation.ts";
+import type { Gate } from "./gate.ts";
+
+const WINDOW = "reroll.dev/window";
+const COOLDOWN = "reroll.dev/cooldown";
+const DEADLINE = "reroll.dev/deadline";
+
+const settings = {
+  /** As it was written. */
+  window: z.string().nullable(),
+  cooldown: z.number().min(0).nullable(),
+  deadline: z.number().min(0).nullable(),
+  /** From the first change to the roll. */
+  delay: z.number().optional(),
+};
+
+function windowMistake(text: string, problem: string): string {
+  return `${WINDOW}: ${quote(text)} lets no roll through, since ${problem}. Write it like "Mon-Fri 02:00-04:00 Europe/Berlin"`;
+}
+
+/** Since when a roll has been owed. A change that was made while reroll was down counts from then. */
+function owedSince(situation: Situation, owed: DependencyState[]): number {
+  const { state, changed, now } = situation;
+  const written = owed
+    .filter((each) => changed.includes(each))
+    .map((each) => changedAt(situation, each) ?? now);
+  return Math.min(state.change.pending?.since ?? now, ...written);
+}
+
+/** The window, the cooldown and the delay, all of which give way to the deadline. */
+export const schedule: Gate<typeof settings, "InvalidWindow" | "OutsideWindow" | "CoolingDown" | "Delayed"> =
+  {
+    settings,
+    read(annotations, { delay }) {
+      const window = annotations.text(WINDOW);
+      const parsed = window && parseWindows(window);
+      if (window && typeof parsed === "string")
+        annotations.mistakes.push(`${windowMistake(window, parsed)}.`);
+      const [cooldown, deadline] = [annotations.duration(COOLDOWN), annotations.duration(DEADLINE)];
+      return { window, cooldown, deadline, ...(delay && { delay }) };
+    },
+    reasons: {
+      InvalidWindow: { words: "… changed, but §", warning: true },
+      OutsideWindow: { words: "… changed, and waits for the window §" },
+      CoolingDown: { words: "… changed, and waits out the cooldown" },
+      Delayed: { words: "… changed, and waits out the pause period" },
+    },
+    check(situation, owed) {
+      const { now, state, pacing, workload, evidence } = situation;
+      const deadline = owedSince(situation, owed) + (pacing.deadline ?? Number.POSITIVE_INFINITY);
+      if (now >= deadline) return undefined;
+
+      const lastRoll = Math.max(state.recentRolls[0] ?? 0, workload.lastRoll?.at ?? 0);
+      const delayed = pacing.delay ? (state.change.pending?.since ?? now) + pacing.delay : 0;
+      const cooled = Math.max(now, delayed, pacing.cooldown ? lastRoll + pacing.cooldown : 0);
+      const text = pacing.window ?? evidence.namespace?.window ?? "";
+      const windows = text ? parseWindows(text) : undefined;
+      if (typeof windows === "string")
+        return { reason: "InvalidWindow", on: windowMistake(text, windows), until: deadline };
+      const due = windows ? nextOpening(windows, cooled) : cooled;
+      if (due <= now) return undefined;
+      const until = Math.min(due, deadline);
+      if (due > cooled) return { reason: "OutsideWindow", on: text, until };
+      return { reason: due === delayed ? "Delayed" : "CoolingDown", until };
+    },
+  };

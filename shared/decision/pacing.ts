@@ -1,0 +1,66 @@
+import type { Metadata } from "../kube/metadata.ts";
+import { STRATEGY } from "../names.ts";
+import { AnnotationReader } from "../policy/annotation-reader.ts";
+import type { Policy } from "../policy/policy.ts";
+import { MINUTE } from "../time.ts";
+import type { WorkloadKind } from "../workloads/kinds.ts";
+import { AT_REST, type Progress } from "../workloads/progress.ts";
+import type { AllEvidence } from "./facts.ts";
+import type { GateDefaults } from "./gates/gate.ts";
+import { readGateSettings } from "./gates/index.ts";
+import type { Pacing } from "./snapshot.ts";
+import { STRATEGIES, type StrategyName, strategyOf } from "./strategies/index.ts";
+
+const PROGRESS_DEADLINE = "reroll.dev/progress-deadline";
+/** As for a Deployment. */
+const DEFAULT_PROGRESS_DEADLINE = 10 * MINUTE;
+
+const NAMES = STRATEGIES.map(({ name }) => name);
+
+export interface PacingReading {
+  pacing: Pacing;
+  /** The annotations that were asked for. */
+  keys: string[];
+  mistakes: string[];
+  /** The strategy is well written, but cannot work on this kind. */
+  unfit?: string | undefined;
+}
+
+/** When and how a workload may roll, by its annotations, the installation and its own spec. */
+export function readPacing(
+  { written, peer }: Pick<Policy, "written" | "peer">,
+  defaults: GateDefaults,
+  { desired, existing, available, deadline }: Progress = AT_REST,
+  kind?: WorkloadKind,
+): PacingReading {
+  const annotations = new AnnotationReader(written);
+  const settings = readGateSettings(annotations, { ...defaults, delay: peer.delay });
+  const progressDeadline = annotations.duration(PROGRESS_DEADLINE) || (deadline ?? DEFAULT_PROGRESS_DEADLINE);
+  const parse = (word: string | undefined): StrategyName | undefined => NAMES.find((name) => name === word);
+  const asked =
+    annotations.value(STRATEGY, parse, `has no effect. Write one of ${NAMES.join(", ")}`) ??
+    parse(peer.strategy);
+  const fitting = STRATEGIES.filter(({ fits }) => !kind || fits(kind)).map(({ name }) => name);
+  const { name: strategy } = strategyOf({ pacing: { strategy: fitting.find((name) => name === asked) } });
+  const unfit = asked && !fitting.includes(asked);
+  return {
+    pacing: { ...settings, progressDeadline, strategy, desired, existing, available },
+    keys: [...annotations.keys],
+    mistakes: annotations.mistakes,
+    unfit: unfit
+      ? `${STRATEGY}: ${asked} has no effect on a ${kind?.kind}. Write one of ${fitting.join(", ")}.`
+      : undefined,
+  };
+}
+
+/** What a workload that sets nothing gets, with no circuit breaker. */
+export const NO_PACING: PacingReading = readPacing(
+  { written: { annotations: {}, labels: {} }, peer: {} },
+  { circuitBreaker: false },
+);
+
+/** What a namespace says about when its workloads may roll. */
+export function readSchedule(namespace: Metadata): NonNullable<AllEvidence["namespace"]> {
+  const { frozen, window } = readGateSettings(new AnnotationReader(namespace), {});
+  return { frozen, window };
+}

@@ -1,0 +1,35 @@
+import type { StringMap } from "../kube/metadata.ts";
+import type { AllEvidence, Facts } from "./facts.ts";
+
+/** A set of rolls of which only `limit` may be in flight: a source's, `namespace` or `installation`. */
+export interface Pool {
+  name: string;
+  limit: number;
+}
+
+export type Question =
+  | { evidence: "pods" | "lastRollAt" | "relabels" | "namespace" }
+  | { evidence: "queues" | "upstreams" | "holders"; sources: string[] }
+  | { evidence: "fullPool"; pools: Pool[] }
+  | { evidence: "admissionAltersTemplate"; labels: StringMap };
+
+/** No step yet: add this evidence to the facts, and try again. */
+export class NeedsEvidence {
+  readonly question: Question;
+
+  constructor(question: Question) {
+    this.question = question;
+  }
+}
+
+/** The evidence that answers a question. Where the facts lack it, this ends the step, which returns the question. */
+export function ask<Q extends Question>(facts: Facts, question: Q): AllEvidence[Q["evidence"]] {
+  const answer = facts.evidence[question.evidence];
+  if (answer === undefined) throw new NeedsEvidence(question);
+  return answer as AllEvidence[Q["evidence"]];
+}
+
+/** `null` where reroll may not list them. */
+export function podsOf(facts: Facts): AllEvidence["pods"] {
+  return ask(facts, { evidence: "pods" });
+}

@@ -1,0 +1,43 @@
+import { packCauses } from "../state/causes.ts";
+import { NONE, type Rollout, type Slot } from "../state/state.ts";
+import type { Move } from "./change.ts";
+import type { GateSettings } from "./gates/index.ts";
+import { type Situation, sourcesOf } from "./situation.ts";
+import { followerOf, type StrategyReason, strategyOf } from "./strategies/index.ts";
+import { ABSORB } from "./strategies/rollout.ts";
+import type { Advance } from "./strategies/strategy.ts";
+
+/** How far the open rollout has got. While a newer change waits or starts, an earlier one is not followed. */
+export function advanceOf(
+  situation: Situation<GateSettings>,
+  move: Move,
+): Advance<StrategyReason> | undefined {
+  const { rollout } = situation.state;
+  return move.kind === "idle" && rollout.phase !== "None"
+    ? followerOf(rollout).advance(situation, rollout)
+    : undefined;
+}
+
+/** The transition of the `rollout` region. `slot` is the next one. */
+export function nextRollout(
+  situation: Situation,
+  move: Move,
+  advance: Advance | undefined,
+  slot: Slot,
+): Rollout {
+  const { now, workload, state } = situation;
+  if (move.kind === "roll" || move.kind === "absorb") {
+    const by = move.kind === "roll" ? strategyOf(situation).marker : ABSORB;
+    return {
+      phase: "Running",
+      by,
+      at: now,
+      template: workload.template,
+      causes: packCauses(sourcesOf(move.owed)),
+    };
+  }
+  if (!advance || state.rollout.phase === "None") return state.rollout;
+  if (advance.phase !== "None") return { ...state.rollout, phase: advance.phase };
+  // A roll with a slot is followed until the workload is healthy, and not only until its older pods are gone.
+  return slot.phase === "None" ? NONE : state.rollout;
+}

@@ -1,0 +1,46 @@
+import { SECOND, wholeSecond } from "../../time.ts";
+import { CRON_JOB, KNATIVE_SERVICE } from "../../workloads/kinds.ts";
+import { freeze } from "../gates/freeze.ts";
+import { podsOf } from "../questions.ts";
+import { RESTARTS, type Strategy } from "./strategy.ts";
+
+/**
+ * Leaves the template alone, and evicts the older pods one at a time. The pods are its only state, so it goes on
+ * after any crash, and instances that race choose the same pod.
+ */
+export const evict: Strategy<"evict", "Evicting"> = {
+  name: "evict",
+  marker: "evict",
+  fits: (kind) => kind !== CRON_JOB && kind !== KNATIVE_SERVICE,
+  words: RESTARTS,
+  reasons: { Evicting: { words: "evicting the pod § after the change to …" } },
+  removesPods: true,
+  unseenByController: true,
+  start: ({ now }) => ({
+    patch: { type: "PatchWorkload", annotations: {} },
+    requeueAt: wholeSecond(now) + SECOND,
+  }),
+  advance(situation, { at }) {
+    const { pacing, now } = situation;
+    const all = podsOf(situation);
+    if (!all) return { phase: "Stale" };
+    const cutoff = wholeSecond(at);
+    const anyOlder = all.some((pod) => pod.createdAt <= cutoff);
+    if (pacing.strategy !== evict.name) return { phase: anyOlder ? "Stale" : "None" };
+
+    const pods = all
+      .flatMap(({ evictable, createdAt }) => (evictable ? { ...evictable, older: createdAt <= cutoff } : []))
+      // A StatefulSet's own order: the highest ordinal first.
+      .sort((a, b) => b.name.length - a.name.length || (a.name < b.name ? 1 : -1));
+    const unready = pods.filter((pod) => !pod.ready);
+    if (pods.length < pacing.desired || unready.some((pod) => !pod.older)) return { phase: "Running" };
+    if (!anyOlder) return { phase: "None" };
+
+    const pod =
+      unready[0] ?? (pacing.available >= pacing.desired ? pods.find((each) => each.older) : undefined);
+    // A replacement made within the roll's own second would count as older.
+    if (!pod || wholeSecond(now) <= cutoff || freeze.check(situation, [])) return { phase: "Running" };
+    const effect = { type: "EvictPod", pod: { name: pod.name, uid: pod.uid } } as const;
+    return { phase: "Running", next: { action: "evict", reason: "Evicting", effect, on: pod.name } };
+  },
+};

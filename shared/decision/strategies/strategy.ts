@@ -1,0 +1,40 @@
+import type { OpenRollout, Rollout } from "../../state/state.ts";
+import type { WorkloadKind } from "../../workloads/kinds.ts";
+import type { Effect } from "../effects.ts";
+import type { GateSettings } from "../gates/index.ts";
+import type { Situation } from "../situation.ts";
+
+/** How far a roll has got. */
+export interface Advance<Reason extends string = string> {
+  /** `None` is the end. */
+  phase: Rollout["phase"];
+  /** What there is to do for it to go on. Only a `record` goes together with a change to the state. */
+  next?: { action: "evict" | "record"; reason: Reason; effect: Effect; on?: string };
+}
+
+/** A way to roll. A new one is a file like the others, and a line in index.ts. */
+export interface Strategy<Name extends string = string, Reason extends string = string> {
+  /** As `reroll.dev/strategy` has it. */
+  name: Name;
+  /** As the state has it. */
+  marker: string;
+  fits(kind: WorkloadKind): boolean;
+  /** For an Event, as in "Restarting the pods because…", and for a report, as in "rolls on a change to…". */
+  words: { doing: string; does: string };
+  /** `…` stands for the sources, and `§` for the `on` of an advance. */
+  reasons: Record<Reason, { words: string }>;
+  /** reroll removes the pods one by one. So it works where the controller would not, and has to keep looking. */
+  removesPods?: true;
+  /** The controller carries it out even while its own rollouts are paused. */
+  ignoresPause?: true;
+  /** The workload's status cannot show its end, so only `advance` does. */
+  unseenByController?: true;
+  /** What the conditional write sets beside the state, and when to look again. */
+  start(
+    situation: Situation,
+    sources: string[],
+  ): { patch: Extract<Effect, { type: "PatchWorkload" }>; requeueAt?: number };
+  advance(situation: Situation<GateSettings>, rollout: OpenRollout): Advance<Reason>;
+}
+
+export const RESTARTS: Strategy["words"] = { doing: "Restarting the pods", does: "rolls" };

@@ -1,0 +1,115 @@
+import type { StringMap } from "../kube/metadata.ts";
+
+/**
+ * All that reroll remembers of one workload. The regions move side by side, since a new change can wait while an
+ * earlier roll runs. Times are in milliseconds, and each `causes` names some sources, as `packCauses` writes them.
+ */
+export interface State {
+  /** By index label. */
+  baselines: Map<string, Baseline | Placeholder>;
+  change: Change;
+  rollout: Rollout;
+  slot: Slot;
+  nodeCopies: NodeCopies;
+  /** The waiting content that somebody has approved. */
+  approved: string | undefined;
+  /** The times of the last few rolls, latest first. */
+  recentRolls: number[];
+  /** How many rolls in a row the circuit breaker has found too frequent. */
+  strikes: number;
+  /** Further labels, by which an event finds the workload. */
+  links: StringMap;
+}
+
+/** What the pods last got of one dependency. */
+export interface Baseline {
+  basis: string;
+  digest: string;
+  /** How many consumed keys there were. A drop shows a removal, which `managedFields` does not date. */
+  keyCount: number;
+  /** It was recorded at first sight, and pods that started before this second may not have it. */
+  doubtBefore?: number | undefined;
+}
+
+/** Keeps a dependency in the index while it has no baseline. */
+export interface Placeholder {
+  basis: string;
+  digest?: undefined;
+  why: "missing" | "ignored" | "held";
+}
+
+/** What the pods are still to get. While it is `Held`, `missing` is a fingerprint of what new pods would lack. */
+export type Change =
+  | { phase: "None"; pending?: undefined; gate?: undefined }
+  | { phase: "Settling"; pending: Pending; gate?: undefined }
+  | { phase: "Gated"; pending: Pending; gate: ClosedGate }
+  | { phase: "Held"; missing: string; pending?: Pending | undefined; gate?: undefined };
+
+/** A roll that is owed. */
+export interface Pending {
+  since: number;
+  /** When the limit on settling began to run: `since`, or the end of a hold. */
+  settlingSince: number;
+  /** The `--settle` in force, so that a look-up can tell until when. */
+  settle: number;
+  causes: string;
+}
+
+export interface ClosedGate {
+  reason: string;
+  /** Stands for the values that are waiting. An approval names it. */
+  content: string;
+  /** The pod template's fingerprint and the second, when that content was first found waiting. */
+  template: string;
+  at: number;
+  /** The second by which the gate opens, if time alone opens it. */
+  until: number | null;
+  /** The `tagOf` the workload that it waits for. */
+  other: string | null;
+}
+
+/** The replacement of the older pods. `Stale` is stored as `Running`, and found anew by each step. */
+export type Rollout = { phase: "None" } | OpenRollout;
+
+export interface OpenRollout {
+  phase: "Running" | "Stale" | "Reverted";
+  /** A strategy's marker, or `absorb` where somebody else's rollout carries the change. */
+  by: string;
+  at: number;
+  /** The fingerprint of the pod template as it was found then, before any roll of ours. */
+  template: string;
+  causes: string;
+}
+
+/** A roll's place under a cap, which it keeps until the workload is healthy. */
+export type Slot = { phase: "None" } | HeldSlot;
+
+export interface HeldSlot {
+  /** `Retaken` is for the roll after a failed one. */
+  phase: "Taken" | "Retaken" | "Failed";
+  at: number;
+  /** The sources with `reroll.dev/max-in-flight` that it was for. */
+  causes: string;
+}
+
+export interface NodeCopies {
+  /** The sources that were immutable at their baseline. */
+  immutable?: string | undefined;
+  /** The replaced ones of which these nodes may keep the old copy. `nodes` is written as `causes` is. */
+  cached?: { causes: string; nodes: string } | undefined;
+}
+
+export const NONE = { phase: "None" } as const;
+
+/** The state of a workload that reroll does not track. */
+export const UNTRACKED: State = {
+  baselines: new Map(),
+  change: NONE,
+  rollout: NONE,
+  slot: NONE,
+  nodeCopies: {},
+  approved: undefined,
+  recentRolls: [],
+  strikes: 0,
+  links: {},
+};
