@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { beforeAll, describe, test } from "vitest";
 import { reconcile } from "../../docs/examples/operator.ts";
-import { waitFor } from "../../infra/local/processes.ts";
 import { connect } from "../../infra/node/index.ts";
 import { applyOwned, specHash } from "../../shared/index.ts";
+import { waitFor } from "../local/processes.ts";
 import { bundle, deployer } from "../support/bundles.ts";
 import { useCluster } from "../support/cluster.ts";
 import { configMap, secret, secretKey, workload } from "../support/manifests.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { bundle, deployer } from "../support/bundles.ts";
 import { useCluster } from "../support/cluster.ts";
 import { auditRecord, binary, eventList, json, TEST_DATA } from "../support/feeds.ts";

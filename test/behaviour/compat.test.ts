@@ -1,5 +1,5 @@
 import { describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { configKey, configMap, secret, secretKey, workload } from "../support/manifests.ts";
 import { apiProxy } from "../support/servers.ts";

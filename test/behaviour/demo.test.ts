@@ -5,18 +5,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "vitest";
 import { z } from "zod";
-import { hasExited, spawnTied, stopProcess, waitFor } from "../../infra/local/processes.ts";
 import { findConnection } from "../../infra/node/connection.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
 import { ApiClient } from "../../shared/kube/client.ts";
 import { PODS } from "../../shared/kube/resources.ts";
+import { hasExited, spawnTied, stopProcess, waitFor } from "../local/processes.ts";
 
 /** Starts the demo with a temporary folder of its own, by which its processes can be told. */
 function demo(args, onTestFinished) {
   const folder = mkdtempSync(join(tmpdir(), "reroll-demo-"));
   writeFileSync(join(folder, "users-kubeconfig"), "{ reading this would fail");
   const env = { ...process.env, TMPDIR: folder, KUBECONFIG: join(folder, "users-kubeconfig") };
-  const child = spawnTied(process.execPath, ["dist/infra/local/demo.js", ...args], { env, stdio: "pipe" });
+  const child = spawnTied(process.execPath, ["dist/test/demo.js", ...args], { env, stdio: "pipe" });
   const run = {
     child,
     output: "",

@@ -1,5 +1,5 @@
 import { describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { ON, secret, workload } from "../support/manifests.ts";
 import { KEY_RULES, RULES } from "../support/rules.ts";

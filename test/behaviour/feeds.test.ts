@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { generate } from "selfsigned";
 import { describe, test } from "vitest";
-import { kubeconfigText } from "../../infra/local/control-plane.ts";
-import { freePorts } from "../../infra/local/processes.ts";
+import { kubeconfigText } from "../local/control-plane.ts";
+import { freePorts } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { auditRecord, eventList, json } from "../support/feeds.ts";
 import { configMap, secret, workload } from "../support/manifests.ts";

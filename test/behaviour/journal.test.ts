@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { refuseUpdates } from "../support/admission.ts";
 import { useCluster } from "../support/cluster.ts";
 import { auditRecord } from "../support/feeds.ts";

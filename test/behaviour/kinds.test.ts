@@ -1,5 +1,5 @@
 import { beforeAll, describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { installCrd } from "../support/crds.ts";
 import { ON, secret, workload } from "../support/manifests.ts";

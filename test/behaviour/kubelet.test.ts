@@ -1,7 +1,7 @@
 import { describe, test } from "vitest";
-import { StandInKubelet } from "../../infra/local/kubelet.ts";
-import { waitFor } from "../../infra/local/processes.ts";
 import { HOUR } from "../../shared/time.ts";
+import { StandInKubelet } from "../local/kubelet.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { Bench, SCENARIOS } from "../support/kubelet-scenarios.ts";
 import { secret, workload } from "../support/manifests.ts";

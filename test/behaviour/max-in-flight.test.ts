@@ -1,5 +1,5 @@
 import { describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { watchFlights } from "../support/flights.ts";
 import { ON, secret, workload } from "../support/manifests.ts";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
 import { formatFor } from "../../shared/notify/notifier.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { ON, secret, workload } from "../support/manifests.ts";
 import { jsonLines, Reroll, runToEnd } from "../support/reroll.ts";

@@ -1,6 +1,6 @@
 import { describe, test } from "vitest";
-import { waitFor } from "../../infra/local/processes.ts";
 import { HOUR } from "../../shared/time.ts";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { secret, workload } from "../support/manifests.ts";
 

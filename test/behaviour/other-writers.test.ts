@@ -1,8 +1,8 @@
 import { describe, test } from "vitest";
 import { z } from "zod";
 import { listAndWatch } from "../../infra/bridge/list-watch.ts";
-import { waitFor } from "../../infra/local/processes.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
+import { waitFor } from "../local/processes.ts";
 import { injectOnUpdate, MUTATING_POLICIES, refuseUpdates } from "../support/admission.ts";
 import { useCluster } from "../support/cluster.ts";
 import { secret, workload } from "../support/manifests.ts";

@@ -1,5 +1,5 @@
 import { describe, test } from "vitest";
-import { freePorts, waitFor } from "../../infra/local/processes.ts";
+import { freePorts, waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { binary } from "../support/feeds.ts";
 import { configMap, secret, secretKey, workload } from "../support/manifests.ts";

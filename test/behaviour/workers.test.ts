@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { freePorts, waitFor } from "../../infra/local/processes.ts";
 import worker from "../../infra/workers/index.ts";
+import { freePorts, waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { auditRecord, awsLogs, binary, eventList, json } from "../support/feeds.ts";
 import { secret, workload } from "../support/manifests.ts";

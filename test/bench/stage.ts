@@ -2,7 +2,7 @@ import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
-import { spawnTied, stopProcess, waitFor } from "../../infra/local/processes.ts";
+import { spawnTied, stopProcess, waitFor } from "../local/processes.ts";
 import { secretKey, workload } from "../support/manifests.ts";
 import { Cluster } from "../support/plane.ts";
 import { jsonLines, MAIN } from "../support/reroll.ts";

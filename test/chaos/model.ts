@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { waitFor } from "../../infra/local/processes.ts";
 import { basisOf, dependenciesOf, indexLabel, selectionOf } from "../../shared/index.ts";
+import { waitFor } from "../local/processes.ts";
 import { configMap, secret, workload } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
 

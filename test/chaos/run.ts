@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { History, leaks, stalePods } from "./checks.ts";
 import { Model } from "./model.ts";
 import { seeded } from "./random.ts";

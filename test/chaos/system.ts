@@ -3,7 +3,7 @@ import http from "node:http";
 import https from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { freePorts } from "../../infra/local/processes.ts";
+import { freePorts } from "../local/processes.ts";
 import { serve } from "../support/servers.ts";
 
 export const CAPS = { total: 6, perNamespace: 3 };

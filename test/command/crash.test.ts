@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "vitest";
-import { kubeconfigText } from "../../infra/local/control-plane.ts";
+import { kubeconfigText } from "../local/control-plane.ts";
 import { useFiles } from "../support/journal.ts";
 import { cli, MAIN } from "../support/reroll.ts";
 import { serve } from "../support/servers.ts";

@@ -2,7 +2,7 @@ import { delimiter } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { findIn } from "../../infra/local/binaries.ts";
+import { findIn } from "../local/binaries.ts";
 import { journalEvents, toLines, useFiles } from "../support/journal.ts";
 import { cli } from "../support/reroll.ts";
 

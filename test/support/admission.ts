@@ -1,4 +1,4 @@
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 
 /** API server flags that turn MutatingAdmissionPolicy on. */
 export const MUTATING_POLICIES = [

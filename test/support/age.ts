@@ -1,5 +1,5 @@
-import { waitFor } from "../../infra/local/processes.ts";
 import { HOUR } from "../../shared/time.ts";
+import { waitFor } from "../local/processes.ts";
 
 // The API server lets nobody set these times, so they are written to etcd. It reads JSON there as well as protobuf.
 

@@ -1,4 +1,4 @@
-import { CONTROL_PLANE, findBinaries } from "../../infra/local/binaries.ts";
+import { CONTROL_PLANE, findBinaries } from "../local/binaries.ts";
 
 /** Fetches the binaries once, before the test files look for them side by side. */
 export default async function setup() {

@@ -1,4 +1,4 @@
-import { waitFor } from "../../infra/local/processes.ts";
+import { waitFor } from "../local/processes.ts";
 import { configMap, secret, secretKey, workload } from "./manifests.ts";
 
 // What a kubelet does, as far as reroll's promises depend on it. The stand-in and a real one must both pass every

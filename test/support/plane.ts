@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
 import { listAndWatch } from "../../infra/bridge/list-watch.ts";
-import { findBinaries } from "../../infra/local/binaries.ts";
-import { kubeconfigText, startControlPlane } from "../../infra/local/control-plane.ts";
-import { StandInKubelet } from "../../infra/local/kubelet.ts";
-import { waitFor } from "../../infra/local/processes.ts";
 import { findConnection } from "../../infra/node/connection.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
 import { WORKLOAD_KINDS } from "../../shared/workloads/kinds.ts";
+import { findBinaries } from "../local/binaries.ts";
+import { kubeconfigText, startControlPlane } from "../local/control-plane.ts";
+import { StandInKubelet } from "../local/kubelet.ts";
+import { waitFor } from "../local/processes.ts";
 import { Reroll, stopAll } from "./reroll.ts";
 import { Space } from "./space.ts";
 

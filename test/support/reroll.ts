@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { tmpdir } from "node:os";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { hasExited, spawnTied, stopProcess, waitFor } from "../../infra/local/processes.ts";
+import { hasExited, spawnTied, stopProcess, waitFor } from "../local/processes.ts";
 
 export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 

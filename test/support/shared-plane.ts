@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { startControlPlane } from "../../infra/local/control-plane.ts";
-import { waitFor } from "../../infra/local/processes.ts";
+import { startControlPlane } from "../local/control-plane.ts";
+import { waitFor } from "../local/processes.ts";
 
 /** The control plane that this process's last borrower gave back. Its watchdogs end it with the process. */
 let spare = null;

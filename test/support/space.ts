@@ -1,5 +1,5 @@
-import { waitFor } from "../../infra/local/processes.ts";
 import { parseDuration, wholeSecond } from "../../shared/time.ts";
+import { waitFor } from "../local/processes.ts";
 import { ageObjects } from "./age.ts";
 import { secret, workload } from "./manifests.ts";
 import { pathOf } from "./plane.ts";

@@ -1,6 +1,6 @@
 import { createHash, createHmac } from "node:crypto";
 import { json } from "node:stream/consumers";
-import { kubeconfigText } from "../../infra/local/control-plane.ts";
+import { kubeconfigText } from "../local/control-plane.ts";
 import { serve } from "./servers.ts";
 
 export const AWS = {

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { findBinaries } from "../../infra/local/binaries.ts";
+import { findBinaries } from "../local/binaries.ts";
 import { serve } from "../support/servers.ts";
 
 const arch = process.arch === "x64" ? "amd64" : process.arch;

@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { kubeconfigText } from "../../infra/local/control-plane.ts";
 import { findConnection } from "../../infra/node/connection.ts";
 import { describeError } from "../../shared/errors.ts";
+import { kubeconfigText } from "../local/control-plane.ts";
 import { useFiles } from "../support/journal.ts";
 import { gate } from "../support/servers.ts";
 

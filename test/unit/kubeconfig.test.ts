@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { kubeconfigText } from "../../infra/local/control-plane.ts";
 import { findConnection } from "../../infra/node/connection.ts";
+import { kubeconfigText } from "../local/control-plane.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "reroll-kubeconfig-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,10 +1,10 @@
 import net from "node:net";
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
-import { kubeconfigText } from "../../infra/local/control-plane.ts";
 import { findConnection } from "../../infra/node/connection.ts";
 import { nodeSinkOptions } from "../../infra/node/sink.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
+import { kubeconfigText } from "../local/control-plane.ts";
 import { certificateChain } from "../support/certificates.ts";
 import { useFiles } from "../support/journal.ts";
 import { serve } from "../support/servers.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { spawnTied } from "../../../infra/local/processes.ts";
 import { RerollError } from "../../../shared/errors.ts";
+import { spawnTied } from "../../local/processes.ts";
 
 interface Options {
   cwd?: string;

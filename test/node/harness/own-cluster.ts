@@ -1,5 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { findBinaries } from "../../../infra/local/binaries.ts";
+import { findBinaries } from "../../local/binaries.ts";
 import { run } from "./commands.ts";
 import { unpackReleased } from "./released.ts";
 import { RUN_LABEL, type Target, type TestRun, targetVariable } from "./target.ts";

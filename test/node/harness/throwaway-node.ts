@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { findBinaries, findIn } from "../../../infra/local/binaries.ts";
 import { RerollError } from "../../../shared/errors.ts";
+import { findBinaries, findIn } from "../../local/binaries.ts";
 import { CACHE } from "./cache.ts";
 import { run, unshared } from "./commands.ts";
 import { IMAGES, prepareImages } from "./images.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { machine } from "node:os";
 import { delimiter, join } from "node:path";
-import { KUBERNETES_VERSION } from "../../../infra/local/releases.ts";
+import { KUBERNETES_VERSION } from "../../local/releases.ts";
 import { cached } from "./cache.ts";
 import { run } from "./commands.ts";
 

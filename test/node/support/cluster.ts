@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
 import { text } from "node:stream/consumers";
-import { waitFor } from "../../../infra/local/processes.ts";
 import { findConnection } from "../../../infra/node/connection.ts";
 import { nodeTransport } from "../../../infra/node/transport.ts";
 import { sleep } from "../../../shared/time.ts";
+import { waitFor } from "../../local/processes.ts";
 import { pathOf } from "../../support/plane.ts";
 import type { Target } from "../harness/target.ts";
 

@@ -17,7 +17,7 @@ export const NAMESPACE = "shop";
 export const JOURNAL = "journal.jsonl";
 
 const DEPLOYMENTS = { apiVersion: "apps/v1", plural: "deployments" };
-const MAIN = fileURLToPath(new URL("../../../cli/main.js", import.meta.url));
+const MAIN = fileURLToPath(new URL("../cli/main.js", import.meta.url));
 
 export function heading(text: string): void {
   console.log(`\n${process.stdout.isTTY && !process.env.NO_COLOR ? styleText("bold", text) : text}`);

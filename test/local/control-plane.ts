@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import * as z from "zod";
+import { findConnection } from "../../infra/node/connection.ts";
+import { nodeTransport } from "../../infra/node/transport.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { ApiClient } from "../../shared/kube/client.ts";
-import { findConnection } from "../node/connection.ts";
-import { nodeTransport } from "../node/transport.ts";
 import { CONTROL_PLANE, findBinaries } from "./binaries.ts";
 import { afterOurDeath, freePorts, hasExited, spawnTied, stopProcess, waitFor } from "./processes.ts";
 

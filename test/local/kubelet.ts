@@ -1,10 +1,10 @@
 import * as z from "zod";
+import { listAndWatch } from "../../infra/bridge/list-watch.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { unless } from "../../shared/kube/api-error.ts";
 import type { ApiClient } from "../../shared/kube/client.ts";
 import { PODS } from "../../shared/kube/resources.ts";
 import { MINUTE } from "../../shared/time.ts";
-import { listAndWatch } from "../bridge/list-watch.ts";
 import { NODE, type Pod, PodWorker, podSchema } from "./kubelet/pod-worker.ts";
 import { Script, type StartedPod } from "./kubelet/script.ts";
 import { SourceCache } from "./kubelet/source-cache.ts";
