@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import { Command, Option } from "commander";
-import { keepHeapSmall } from "../infra/node/heap.ts";
 import { httpUrl } from "../infra/settings.ts";
 import { RerollError } from "../shared/errors.ts";
 import type { JournalEntry } from "../shared/reconcile/context.ts";
@@ -30,7 +29,6 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   if (flags.speed && !flags.to) throw new RerollError("--speed goes with --to.");
   if (flags.html && paths.some((path) => resolve(path) === resolve(flags.html ?? "")))
     throw new RerollError("--html would overwrite the input.");
-  keepHeapSmall();
   const totals = { read: 0, decisions: 0, rolls: 0, differing: 0, events: 0, refused: 0 };
   const timeline = new Timeline();
   const html = flags.html ? new HtmlReport(flags.html) : undefined;

@@ -3,9 +3,8 @@ import { createFunctions, type FunctionName, needsCluster } from "../functions/i
 import { findConnection } from "../infra/node/connection.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { readText } from "../infra/node/files.ts";
-import { keepHeapSmall } from "../infra/node/heap.ts";
-import { lazyMetrics } from "../infra/node/lazy-metrics.ts";
 import { isLoopback, listen } from "../infra/node/listen.ts";
+import { prometheus } from "../infra/node/prometheus.ts";
 import { nodeSinkOptions } from "../infra/node/sink.ts";
 import { textFormat } from "../infra/node/text-log.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
@@ -132,7 +131,7 @@ async function start(
   const decides = needsCluster(functions, sink !== undefined);
   const transport =
     decides || parts.watches ? await nodeTransport(await findConnection(flags, env)) : NO_CLUSTER;
-  const metrics = lazyMetrics();
+  const metrics = prometheus();
   const { journal: file, decisionSink } = flags;
   const outlets = [
     file ? fileOutlet(file) : undefined,
@@ -155,7 +154,6 @@ async function start(
   );
 
   if (decides) await context.keys.read();
-  if (parts.watches) keepHeapSmall();
   await feed.start();
   started = true;
   log.info("Ready", {

@@ -1,11 +1,11 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Metrics } from "../../shared/metrics.ts";
 import { SECOND } from "../../shared/time.ts";
-import type { ScrapedMetrics } from "./lazy-metrics.ts";
 
 const BUCKETS = [0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 120];
 
 /** The metrics, and their answer to `GET /metrics`. */
-export function prometheus(): ScrapedMetrics {
+export function prometheus(): Metrics & { scrape(): Promise<Response> } {
   const registry = new Registry();
   const metric = (
     name: string,
