@@ -1,115 +1,92 @@
+import { Tokenizer, TokenParser, TokenType } from "@streamparser/json";
 import { tryJson } from "../../shared/json.ts";
 import type { Piece } from "./lines.ts";
 
 export type Found = { line: number; value: unknown } | { line: number; skipped: string };
 
-/** An object that has begun and not ended. */
-interface Open {
-  pieces: Piece[];
-  size: number;
-  depth: number;
-  inString: boolean;
-  escaped: boolean;
-  /** The last character outside strings that is no white space. */
-  previous: string;
-}
-
 const MAX_SIZE = 16 * 1024 * 1024;
 const MAX_NESTING = 128;
+const BROKEN = "cut short, or not JSON";
+const { LEFT_BRACE, RIGHT_BRACE, LEFT_BRACKET, RIGHT_BRACKET, COMMA } = TokenType;
 
-/** What `kubectl logs --prefix --timestamps`, a container runtime or CloudWatch's export put before a line. */
-const PREFIX =
-  /^\ufeff?(?:\[[\w.-]+\/[^\]\s]+\] )?(?:\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+) )?(?:std(?:out|err) F )?/;
-
-/** Finds the JSON objects in lines: one to a line, pretty-printed, in arrays, and between other text. */
+/**
+ * Finds the JSON objects in lines: one to a line, pretty-printed, in arrays, and between other text. The parser stops
+ * for good at an error, so a new one takes over on the line after the one where the broken object began.
+ */
 export class JsonScanner {
-  #open: Open | undefined;
+  readonly #found: Found[] = [];
+  #tokenizer = this.#restart();
+  #line = 0;
   #skippedLine = 0;
-  #found: Found[] = [];
+  /** The object that has begun and not ended, with the pieces that came after its first. */
+  #open: { line: number; depth: number; pieces: Piece[] } | undefined;
+  /** How many characters the parser may be holding. */
+  #size = 0;
 
   scan(pieces: Piece[]): Found[] {
-    for (const piece of pieces)
-      this.#take(piece.first ? { ...piece, text: piece.text.replace(PREFIX, "") } : piece);
+    for (const piece of pieces) this.#take(piece);
     return this.#found.splice(0);
   }
 
   end(): Found[] {
-    while (this.#open) this.#abandon(this.#open, "cut short");
+    while (this.#open) this.#skip(BROKEN);
     return this.#found.splice(0);
   }
 
   #take(piece: Piece): void {
-    const { text, line } = piece;
+    const { text, line, first, last } = piece;
     if (line === this.#skippedLine) return;
-    const whole = !this.#open && piece.first && piece.last && text.startsWith("{") && text.endsWith("}");
-    const value = whole ? tryJson(text) : undefined;
-    if (value !== undefined) {
+    this.#line = line;
+    if (first && !this.#open) this.#size = 0;
+    // Most input has one object to a line, which `JSON.parse` reads faster.
+    const value = !this.#open && first && last && text.startsWith("{") && text.endsWith("}") && tryJson(text);
+    if (value) {
       this.#found.push({ line, value });
       return;
     }
-    const problem = this.#follow(piece);
-    if (problem && this.#open) this.#abandon(this.#open, problem);
-    else if (problem) this.#skip(line, problem);
+    this.#open?.pieces.push(piece);
+    this.#size += text.length;
+    try {
+      this.#tokenizer.write(last ? `${text}\n` : text);
+    } catch {
+      this.#skip(this.#open ? BROKEN : "not JSON");
+    }
+    if (this.#size > MAX_SIZE) this.#skip("an object over the limit of 16 MiB");
   }
 
-  /** Goes through a piece character by character, and gives what is wrong with it, if anything. */
-  #follow(piece: Piece): string | undefined {
-    const { text, line } = piece;
-    for (let at = 0; ; ) {
-      if (!this.#open) {
-        // Between objects there is only what an array puts there.
-        while (at < text.length && /[\s,[\]]/.test(text.charAt(at))) at++;
-        if (at === text.length) return undefined;
-        if (text[at] !== "{") return "not JSON";
-        this.#open = { pieces: [], size: 0, depth: 0, inString: false, escaped: false, previous: "[" };
-      }
-      const open = this.#open;
-      const end = advance(open, text, at);
-      const part = text.slice(at, typeof end === "number" ? end : undefined);
-      open.pieces.push({ ...piece, text: part, first: piece.first && at === 0 });
-      open.size += part.length;
-      if (end === "broken" || (end === "open" && piece.last && open.inString))
-        return "cut short, or not JSON";
-      if (open.size > MAX_SIZE) return "an object over the limit of 16 MiB";
-      if (end === "open") return undefined;
-
+  #restart(): Tokenizer {
+    const tokenizer = new Tokenizer();
+    const parser = new TokenParser({ paths: ["$"], separator: "" });
+    parser.onValue = ({ value }) => {
+      this.#found.push({ line: this.#open?.line ?? this.#line, value });
       this.#open = undefined;
-      const start = open.pieces[0]?.line ?? line;
-      const object = tryJson(open.pieces.map((each) => each.text + (each.last ? "\n" : "")).join(""));
-      this.#found.push(
-        object === undefined ? { line: start, skipped: "not JSON" } : { line: start, value: object },
-      );
-      at = end;
-    }
+    };
+    tokenizer.onToken = (parsed) => {
+      const { token } = parsed;
+      if (!this.#open) {
+        this.#size = 0;
+        // The parser is not shown an array around the objects, so that it can start anywhere in one.
+        if (token === LEFT_BRACKET || token === COMMA || token === RIGHT_BRACKET) return;
+        if (token !== LEFT_BRACE) throw new SyntaxError();
+        this.#open = { line: this.#line, depth: 0, pieces: [] };
+      }
+      if (token === LEFT_BRACE || token === LEFT_BRACKET) this.#open.depth++;
+      if (token === RIGHT_BRACE || token === RIGHT_BRACKET) this.#open.depth--;
+      // A line is read again for each broken object around it, so their number needs a limit.
+      if (this.#open.depth > MAX_NESTING) throw new SyntaxError();
+      parser.write(parsed);
+    };
+    return tokenizer;
   }
 
   /** Gives up the line that the object began on, and reads the lines after it anew: they may be whole. */
-  #abandon({ pieces }: Open, why: string): void {
+  #skip(skipped: string): void {
+    const { line = this.#line, pieces = [] } = this.#open ?? {};
+    this.#found.push({ line, skipped });
+    this.#skippedLine = line;
     this.#open = undefined;
-    this.#skip(pieces[0]?.line ?? 0, why);
+    this.#size = 0;
+    this.#tokenizer = this.#restart();
     for (const piece of pieces) this.#take(piece);
   }
-
-  #skip(line: number, skipped: string): void {
-    this.#skippedLine = line;
-    this.#found.push({ line, skipped });
-  }
-}
-
-/** Follows an open object through `text`. Gives the index after its end, if it ends there. */
-function advance(open: Open, text: string, from: number): number | "open" | "broken" {
-  for (let i = from; i < text.length; i++) {
-    const char = text.charAt(i);
-    if (open.inString) {
-      open.inString = open.escaped || char !== '"';
-      open.escaped = !open.escaped && char === "\\";
-      continue;
-    }
-    if (char === '"') open.inString = true;
-    else if (char === "{" || char === "[") {
-      if (++open.depth > MAX_NESTING || !"[,:".includes(open.previous)) return "broken";
-    } else if ((char === "}" || char === "]") && --open.depth === 0) return i + 1;
-    if (char > " ") open.previous = char;
-  }
-  return "open";
 }

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { DecodeStream, decodeBuffer } from "encoding-sniffer";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 
 const CAUSES: Record<string, string> = {
@@ -14,16 +15,13 @@ export function fileProblem(error: unknown): string {
   return CAUSES[code] ?? code;
 }
 
-/** The encoding of a text, by its first two bytes. */
-export function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0xff || (first && second === 0)) return "utf-16le";
-  return first === 0xfe || (first === 0 && second) ? "utf-16be" : "utf-8";
-}
+/** UTF-8, unless a byte-order mark says UTF-16. The mark has at most three bytes. */
+const ENCODING = { userEncoding: "utf-8", maxBytes: 3 };
 
-/** Decodes text as editors and shells save it: UTF-8 or UTF-16, any byte-order mark, any line ends. */
-export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
-}
+export const decodingStream = (): DecodeStream => new DecodeStream(ENCODING);
+
+/** Decodes text as editors and shells save it, with any line ends. */
+export const decodeText = (bytes: Buffer): string => decodeBuffer(bytes, ENCODING).replace(/\r\n?/g, "\n");
 
 export async function readText(path: string, what: string): Promise<string> {
   try {

@@ -147,6 +147,28 @@ describe.concurrent("files as people have them", () => {
     ]);
   });
 
+  test("a line that is lost from a pretty array costs only its object", async () => {
+    const [first, ...others] = JSON.stringify(journalEvents(), null, 1).split('  "specversion"');
+    const damaged = `${first}  "specvers\n${others.join('  "specversion"')}`;
+    const { stderr } = await cli(["replay", "-"], { input: damaged });
+    expect(stderr).toMatch(/^stdin: skipped line 2: cut short, or not JSON\n.*\n59 decisions/s);
+  });
+
+  test.for([
+    ["an object", `{"a":"${"x".repeat(17 << 20)}"}`],
+    ["a string", `"${"x".repeat(17 << 20)}"`],
+  ])("%s over 16 MiB is skipped, and the next line is read", async ([, large]) => {
+    expect(await cli(["replay", file(`${large}\n${TEXT}`)])).toMatchObject({
+      stdout: clean.stdout,
+      stderr: expect.stringContaining("skipped line 1: an object over the limit of 16 MiB\n60 decisions"),
+    });
+  });
+
+  test("a CRLF that two reads split is one line end", async () => {
+    const path = file(`${" ".repeat(64 * 1024 - 1)}\r\nhunter2\r\n${TEXT}`);
+    expect((await cli(["replay", path])).stderr).toContain("skipped line 2: not JSON");
+  });
+
   test("a gzip file that is cut short gives what it has", async () => {
     const { code, stdout } = await cli(["replay", file(gzipSync(TEXT).subarray(0, -1000))]);
     expect([code, stdout.length > 500, clean.stdout.startsWith(stdout)]).toEqual([0, true, true]);
@@ -173,6 +195,8 @@ describe.concurrent("files as people have them", () => {
 
   test.for([
     [["/absent"], 2, /Cannot read \/absent: there is no such file/],
+    [[file(gzipSync(TEXT).fill(255, 10, 99))], 2, /its gzip data is damaged/],
+    [[file("")], 2, /There is no decision/],
     [["test"], 2, /Cannot read test: it is a folder/],
     [["LICENSE"], 2, /There is no decision, CloudEvent or audit record in LICENSE/],
     [[file(JSON.stringify(auditRecord())), "--html", file("")], 0, /The page is empty/],
