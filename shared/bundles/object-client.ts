@@ -1,3 +1,4 @@
+import type { V1DeleteOptions } from "@kubernetes/client-node";
 import * as z from "zod";
 import { RerollError } from "../errors.ts";
 import type { ApiClient } from "../kube/client.ts";
@@ -5,7 +6,7 @@ import { Discovery } from "../kube/discovery.ts";
 import { type Metadata, metadataOnly, type StringMap } from "../kube/metadata.ts";
 import type { Target } from "../kube/resources.ts";
 
-/** Any Kubernetes object. The types of `@kubernetes/client-node` fit it. */
+/** Any Kubernetes object. The types of `@kubernetes/client-node` fit it, and a user need not install them. */
 export interface KubernetesObject {
   apiVersion?: string;
   kind?: string;
@@ -91,10 +92,7 @@ export class ObjectClient {
   }
 
   delete(target: Target, uid: string): Promise<void> {
-    return this.#api.delete(
-      target,
-      { preconditions: { uid }, propagationPolicy: "Background" },
-      { as: this.#as },
-    );
+    const options: V1DeleteOptions = { preconditions: { uid }, propagationPolicy: "Background" };
+    return this.#api.delete(target, options, { as: this.#as });
   }
 }

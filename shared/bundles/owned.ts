@@ -1,3 +1,4 @@
+import type { V1OwnerReference } from "@kubernetes/client-node";
 import { RerollError } from "../errors.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { controllerOf, type Metadata } from "../kube/metadata.ts";
@@ -43,13 +44,7 @@ const ATTEMPTS = 4;
 /** No object has this version. An apply that names it can create one, and cannot overwrite one. */
 const ONLY_IF_ABSENT = { resourceVersion: "1" };
 
-function referenceTo(owner: KubernetesObject): {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  uid: string;
-  controller: true;
-} {
+function referenceTo(owner: KubernetesObject): V1OwnerReference {
   const { apiVersion, kind, name } = identityOf(owner);
   if (!owner.metadata?.uid)
     throw new RerollError("The owner has no metadata.uid. Pass it as it was read from the cluster.");

@@ -1,3 +1,4 @@
+import type { V1Lease, V1MicroTime } from "@kubernetes/client-node";
 import * as z from "zod";
 import { tryJson } from "../json.ts";
 import { unless } from "../kube/api-error.ts";
@@ -39,7 +40,9 @@ const leaseSchema = z
 
 export type Lease = z.infer<typeof leaseSchema>;
 
-const microTime = (time: number): string => new Date(time).toISOString().replace("Z", "000Z");
+/** The API server wants six decimals, and a plain `Date` is sent with three. */
+const microTime = (time: number): V1MicroTime =>
+  Object.assign(new Date(time), { toJSON: () => new Date(time).toISOString().replace("Z", "000Z") });
 
 /** One Lease for each attempt at a roll that counts against a cap, in reroll's own namespace. */
 export class LeaseStore {
@@ -62,7 +65,7 @@ export class LeaseStore {
       at,
       pools,
     };
-    const lease = {
+    const lease: V1Lease = {
       metadata: {
         generateName: "reroll-",
         labels: { [ROLL]: "true" },

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type { V1Secret } from "@kubernetes/client-node";
 import * as z from "zod";
 import { fromBase64, toBase64 } from "../bytes.ts";
 import { RerollError } from "../errors.ts";
@@ -62,7 +63,7 @@ export class KeyStore {
   async #create(): Promise<DigestKey> {
     const bytes = randomBytes(KEY_BYTES);
     if (this.#dryRun) return this.#last ?? { bytes, createdAt: this.#api.now() };
-    const secret = {
+    const secret: V1Secret = {
       metadata: { name: KEY_SECRET },
       immutable: true,
       data: { key: toBase64(bytes) },
