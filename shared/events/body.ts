@@ -1,5 +1,6 @@
+import { getStreamAsArrayBuffer, MaxBufferError } from "get-stream";
 import type * as z from "zod";
-import { concat, fromBase64 } from "../bytes.ts";
+import { fromBase64 } from "../bytes.ts";
 import { tryJson } from "../json.ts";
 import { Problem } from "./problem.ts";
 
@@ -15,15 +16,14 @@ function tooLarge(what: string): Problem {
 
 /** Stops reading at the limit. */
 async function collect(stream: ReadableStream<Uint8Array>, what: string): Promise<Uint8Array> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  // Cancelling a request's body would cut the connection before the refusal is sent.
-  for await (const chunk of stream.values({ preventCancel: true })) {
-    size += chunk.length;
-    if (size > MAX_BYTES) throw tooLarge(what);
-    chunks.push(chunk);
+  try {
+    // Cancelling a request's body would cut the connection before the refusal is sent.
+    const chunks = stream.values({ preventCancel: true });
+    // The copy is not resizable, which Web APIs may insist on.
+    return new Uint8Array((await getStreamAsArrayBuffer(chunks, { maxBuffer: MAX_BYTES })).slice(0));
+  } catch (error) {
+    throw error instanceof MaxBufferError ? tooLarge(what) : error;
   }
-  return concat(chunks);
 }
 
 export async function gunzip(bytes: Uint8Array): Promise<Uint8Array> {
@@ -46,6 +46,7 @@ export async function readBody({ headers, body }: Request): Promise<Uint8Array> 
   return encoding === "gzip" ? gunzip(bytes) : bytes;
 }
 
+/** `JSON.parse` has no such limit, and would build millions of arrays from one body of brackets. */
 function checkNesting(text: string): void {
   let depth = 0;
   let inString = false;

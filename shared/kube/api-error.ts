@@ -113,9 +113,12 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   });
 }
 
-/** The error for a request that got no answer, or only part of one. */
-export function unreachable(server: string, error: unknown): RerollError {
+/** The error for a request that got no answer, or only part of one. A bug stays as it is, with its stack. */
+export function unreachable(server: string, error: unknown): Error {
   if (error instanceof RerollError) return error;
+  // `fetch` reports a failure of the network as a TypeError too, but with a cause.
+  for (const bug of [TypeError, RangeError, ReferenceError, SyntaxError])
+    if (error instanceof bug && !error.cause) return error;
   const code = errorCode(error) ?? (error instanceof Error ? error.name : "unknown error");
   const fix = /CERT|SSL|TLS|SIGNATURE|EPROTO/.test(code)
     ? "Check the certificate authority, client certificate and server name in the kubeconfig."

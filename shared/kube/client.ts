@@ -1,3 +1,5 @@
+import { JSONParser } from "@streamparser/json";
+import getStream from "get-stream";
 import pThrottle from "p-throttle";
 import * as z from "zod";
 import { tryJson } from "../json.ts";
@@ -157,7 +159,7 @@ export class ApiClient {
   ): Promise<AsyncIterable<T>> {
     const query = { ...options.query, watch: "true" };
     const response = await this.#send("watch", target, { ...options, query });
-    return this.#lines(response, (line) => this.#parse("watch", target, schema, tryJson(line)));
+    return this.#events(target, schema, response);
   }
 
   async #call<T>(
@@ -233,26 +235,23 @@ export class ApiClient {
     this.#clockOffset = Math.min(Math.max(this.#clockOffset, date - Date.now()), date + SECOND - sentAt);
   }
 
-  async #json(response: ApiResponse): Promise<unknown> {
-    let text = "";
-    for await (const chunk of this.#text(response)) text += chunk;
-    return tryJson(text);
+  #json({ body }: ApiResponse): Promise<unknown> {
+    return getStream(body).then(tryJson, (error: unknown) => {
+      throw unreachable(this.#transport.server, error);
+    });
   }
 
-  async *#lines<T>(response: ApiResponse, parse: (line: string) => T): AsyncGenerator<T> {
-    let rest = "";
-    for await (const chunk of this.#text(response)) {
-      const lines = chunk.split("\n");
-      lines[0] = rest + lines[0];
-      rest = lines.pop() ?? "";
-      for (const line of lines) if (line) yield parse(line);
-    }
-  }
-
-  async *#text(response: ApiResponse): AsyncGenerator<string> {
-    const decoder = new TextDecoder();
+  async *#events<T>(target: Target, schema: z.ZodType<T>, { body }: ApiResponse): AsyncGenerator<T> {
+    const values: unknown[] = [];
+    const parser = new JSONParser({ paths: ["$"], separator: "" });
+    parser.onValue = ({ value }) => values.push(value);
+    // The parser's error would quote the text. The schema refuses this in its place.
+    parser.onError = () => values.push(undefined);
     try {
-      for await (const chunk of response.body) yield decoder.decode(chunk, { stream: true });
+      for await (const chunk of body) {
+        parser.write(chunk);
+        for (const value of values.splice(0)) yield this.#parse("watch", target, schema, value);
+      }
     } catch (error) {
       throw unreachable(this.#transport.server, error);
     }
