@@ -1,23 +1,18 @@
-import { Command, Option } from "commander";
-import { Bridge, type BridgeOptions } from "../infra/bridge/bridge.ts";
+import { Command } from "commander";
+import { Bridge } from "../infra/bridge/bridge.ts";
 import { BundleBridge } from "../infra/bridge/bundle-bridge.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
+import { BRIDGE, type Values } from "../infra/settings-table.ts";
 import { Spool } from "../infra/spool.ts";
 import { toCloudEvent } from "../shared/events/encode.ts";
 import { dryRunSink } from "../shared/events/sink.ts";
 import type { RerollEvent } from "../shared/reconcile/event.ts";
-import { bridgeFlags, type CommonFlags, commonFlags, sinkFlag, withFlags } from "./flags.ts";
+import { withFlags } from "./flags.ts";
 import { allOf, runService } from "./service.ts";
 
 export function command(): Command {
   const bridge = new Command("bridge").description("watch the cluster and post CloudEvents to a sink");
-  const record = new Option("--record <file>", "append each event as a JSON line, for reroll replay");
-  return withFlags(bridge, [
-    sinkFlag("where to post the events"),
-    record,
-    ...commonFlags(),
-    ...bridgeFlags(),
-  ]).action((flags: CommonFlags & BridgeOptions & { record?: string }) => {
+  return withFlags(bridge, BRIDGE).action((flags: Values<typeof BRIDGE>) => {
     if (!flags.sink && !flags.dryRun && !flags.record)
       bridge.error("error: --sink <url> is required, or K_SINK.");
     return runService(flags, {
@@ -31,11 +26,7 @@ export function command(): Command {
           ? [new BundleBridge(context, to, { ...flags, onEvent, sweepInterval: 0 })]
           : [];
         const feed = allOf(new Bridge(context, to, { ...flags, onEvent }), ...bundles);
-        return {
-          start: () => feed.start(),
-          notReady: () => feed.notReady?.(),
-          stop: () => feed.stop().then(() => spool?.flush()),
-        };
+        return { ...feed, stop: () => feed.stop().then(() => spool?.flush()) };
       },
     });
   });

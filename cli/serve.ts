@@ -1,7 +1,8 @@
 import { Argument, Command } from "commander";
 import { FUNCTION_NAMES, type FunctionName, inPlace } from "../functions/index.ts";
-import { type SweepIntervals, SweepTimer } from "../infra/bridge/sweep-timer.ts";
-import { type CommonFlags, commonFlags, sinkFlag, timerFlags, withFlags } from "./flags.ts";
+import { SweepTimer } from "../infra/bridge/sweep-timer.ts";
+import { SERVE, type Values } from "../infra/settings-table.ts";
+import { withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
 
 export function command(): Command {
@@ -10,16 +11,11 @@ export function command(): Command {
     .addArgument(
       new Argument("[function...]", "functions to serve; all of them unless named").choices(FUNCTION_NAMES),
     );
-  const own = [
-    sinkFlag("where audit forwards its events, in place of handling them"),
-    ...timerFlags("0s", "0s"),
-  ];
-  return withFlags(serve, [...commonFlags(), ...own]).action(
-    (names: FunctionName[], flags: CommonFlags & SweepIntervals) =>
-      runService(flags, {
-        functions: names.length > 0 ? names : FUNCTION_NAMES,
-        watches: false,
-        feed: (context, sink) => new SweepTimer(context, sink ?? inPlace(context), flags),
-      }),
+  return withFlags(serve, SERVE).action((names: FunctionName[], flags: Values<typeof SERVE>) =>
+    runService(flags, {
+      functions: names.length > 0 ? names : FUNCTION_NAMES,
+      watches: false,
+      feed: (context, sink) => new SweepTimer(context, sink ?? inPlace(context), flags),
+    }),
   );
 }

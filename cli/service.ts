@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { createFunctions, type FunctionName, needsCluster } from "../functions/index.ts";
+import type { FunctionName } from "../functions/index.ts";
 import { findConnection } from "../infra/node/connection.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { readText } from "../infra/node/files.ts";
@@ -9,17 +9,16 @@ import { nodeSinkOptions } from "../infra/node/sink.ts";
 import { textFormat } from "../infra/node/text-log.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
 import * as parse from "../infra/settings.ts";
-import { httpOutlet, spooledJournal } from "../infra/spool.ts";
+import { type COMMON, readVariables, SECRETS, type Values } from "../infra/settings-table.ts";
+import { demandedToken, needsCluster, wire } from "../infra/wiring.ts";
 import { describeError, RerollError } from "../shared/errors.ts";
-import type { Observers } from "../shared/events/receive.ts";
-import { serverApp } from "../shared/events/server-app.ts";
-import { dryRunSink, httpSink, type Sink } from "../shared/events/sink.ts";
+import type { Sink } from "../shared/events/sink.ts";
 import { NO_CLUSTER } from "../shared/kube/transport.ts";
 import { createLogger, jsonFormat, type Logger } from "../shared/log.ts";
-import { Notifier } from "../shared/notify/notifier.ts";
-import { type Context, createContext } from "../shared/reconcile/context.ts";
+import type { Context } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
-import type { CommonFlags } from "./flags.ts";
+
+type Flags = Values<typeof COMMON> & { sink?: URL | undefined };
 
 /** Something that makes events, beside the HTTP server. */
 export interface Feed {
@@ -52,7 +51,7 @@ export interface Parts {
 /** Inside the 30 s that Kubernetes allows by default. */
 const SHUTDOWN_LIMIT = 25 * SECOND;
 
-function loggerFor({ logLevel, logFormat }: CommonFlags): Logger {
+function loggerFor({ logLevel, logFormat }: Flags): Logger {
   const { stderr, env } = process;
   const text = logFormat ? logFormat === "text" : stderr.isTTY;
   const format = text ? textFormat(stderr.isTTY && !env.NO_COLOR) : jsonFormat;
@@ -60,7 +59,7 @@ function loggerFor({ logLevel, logFormat }: CommonFlags): Logger {
 }
 
 /** Runs until SIGTERM or SIGINT, then finishes the work in hand. A failure to start is one line. */
-export async function runService(flags: CommonFlags, parts: Parts): Promise<never> {
+export async function runService(flags: Flags, parts: Parts): Promise<never> {
   const log = loggerFor(flags);
   const exit = (code: number): Promise<never> =>
     new Promise(() => process.stderr.write("", () => process.exit(code)));
@@ -89,31 +88,24 @@ export async function runService(flags: CommonFlags, parts: Parts): Promise<neve
   }
 }
 
-/** There is no flag for the token itself, since anybody on the machine can read a command line. */
-async function authToken({ authTokenFile }: CommonFlags): Promise<string | undefined> {
-  if (authTokenFile) return parse.token(await readText(authTokenFile, "the token file"));
-  return parse.variable(process.env, "REROLL_AUTH_TOKEN", parse.token);
-}
-
-/** A chat's URL is a credential, so there is no flag for it either. */
-async function notifierFor(
-  flags: CommonFlags,
-  { functions }: Parts,
-  observers: Observers,
-): Promise<Notifier | undefined> {
-  const { env } = process;
-  const file = flags.notifyUrlFile && (await readText(flags.notifyUrlFile, "the notification URL's file"));
-  const url = flags.notifyUrlFile
-    ? parse.variable({ "--notify-url-file": file || "-" }, "--notify-url-file", parse.httpUrl)
-    : parse.variable(env, "REROLL_NOTIFY_URL", parse.httpUrl);
-  if (url) return new Notifier(url, flags, nodeSinkOptions(env).post, observers);
-  if (functions.join() !== "notify" && !flags.notifyFormat && !flags.notifyOn) return undefined;
-  throw new RerollError("Notifications need a target. Set REROLL_NOTIFY_URL, or --notify-url-file.");
+/** A file that a flag names comes before the variable. */
+async function secretsFor({ authTokenFile, notifyUrlFile }: Flags): Promise<Values<typeof SECRETS>> {
+  const authToken = authTokenFile
+    ? parse.token(await readText(authTokenFile, "the token file"))
+    : readVariables(process.env, { authToken: SECRETS.authToken }).authToken;
+  const notifyUrl = notifyUrlFile
+    ? parse.named(
+        "--notify-url-file",
+        await readText(notifyUrlFile, "the notification URL's file"),
+        parse.httpUrl,
+      )
+    : readVariables(process.env, { notifyUrl: SECRETS.notifyUrl }).notifyUrl;
+  return { authToken, notifyUrl };
 }
 
 /** Resolves, once ready, to the function that shuts it all down. */
 async function start(
-  flags: CommonFlags,
+  flags: Flags,
   parts: Parts,
   log: Logger,
   stopping: AbortSignal,
@@ -122,36 +114,32 @@ async function start(
   const { functions } = parts;
   if (functions.join() === "apply" && !flags.bundles)
     throw new RerollError("The apply function is off without --bundles.");
-  const token = await authToken(flags);
-  const demanded = parse.serverToken(token, functions.length > 0 && !isLoopback(flags.host), !flags.auth);
-  const source = parts.watches ? "/reroll/bridge" : "/reroll/audit";
-  const remote = flags.sink && httpSink({ url: flags.sink, source, token, ...nodeSinkOptions(env) }, log);
-  const sink = remote && flags.dryRun ? dryRunSink(log) : remote;
+  const settings = { ...flags, ...(await secretsFor(flags)), functions };
+  const token = demandedToken(settings, functions.length > 0 && !isLoopback(flags.host));
+  if (!settings.notifyUrl && (functions.join() === "notify" || flags.notifyFormat || flags.notifyOn))
+    throw new RerollError("Notifications need a target. Set REROLL_NOTIFY_URL, or --notify-url-file.");
 
-  const decides = needsCluster(functions, sink !== undefined);
+  const http = nodeSinkOptions(env);
+  const decides = needsCluster(settings);
   const transport =
     decides || parts.watches ? await nodeTransport(await findConnection(flags, env)) : NO_CLUSTER;
   const metrics = prometheus();
-  const { journal: file, decisionSink } = flags;
-  const outlets = [
-    file ? fileOutlet(file) : undefined,
-    decisionSink && httpOutlet(decisionSink, nodeSinkOptions(env).post, { log, metrics }),
-  ];
-  const notifier = await notifierFor(flags, parts, { log, metrics });
-  const { journal, flush } = spooledJournal(outlets, { log, metrics }, notifier);
-  const context = createContext(transport, flags, { log, metrics, journal, stopping });
+  const { context, sink, app, flush } = wire(settings, {
+    source: parts.watches ? "/reroll/bridge" : "/reroll/audit",
+    journalOutlet: flags.journal ? fileOutlet(flags.journal) : undefined,
+    http,
+    transport,
+    log,
+    metrics,
+    stopping,
+  });
   const feed = parts.feed(context, sink);
   let started = false;
   const notReady = (): string | undefined => {
     if (stopping.aborted) return "Stopping.";
     return started ? feed.notReady?.() : "Starting.";
   };
-  const options = { log, metrics, kinds: context.kinds, token: demanded, notReady, scrape: metrics.scrape };
-  const listener = await listen(
-    serverApp(createFunctions(functions, context, sink, notifier), options),
-    flags.host,
-    flags.port,
-  );
+  const listener = await listen(app({ token, notReady, scrape: metrics.scrape }), flags.host, flags.port);
 
   if (decides) await context.keys.read();
   await feed.start();

@@ -1,12 +1,12 @@
-import { MILESTONES, type Milestone } from "../shared/decision/milestones.ts";
 import { RerollError } from "../shared/errors.ts";
 import { isNamespaceName } from "../shared/kube/resources.ts";
+import { parseLabelSelector, type Requirement } from "../shared/kube/selector.ts";
+import { PEERS, type Peer } from "../shared/policy/peers.ts";
+import { SOURCE_RESOURCES, type SourceKind } from "../shared/sources/source.ts";
 import { HOUR, parseDuration, SECOND } from "../shared/time.ts";
+import type { CustomKind } from "../shared/workloads/kinds.ts";
 
-// How settings are written, alike for flags and for each host's variables. Errors say how to write it.
-
-export const DEFAULT_SETTLE = "1s";
-export const DEFAULT_KEY_NAMESPACE = "reroll-system";
+// How the values in settings-table.ts are written, alike as flags and as variables. Errors say how to write it.
 
 export function duration(text: string, shortest = 0): number {
   const value = parseDuration(text);
@@ -21,11 +21,6 @@ export function integer(text: string, min: number, max: number): number {
   const value = /^\d+$/.test(text.trim()) ? Number(text) : Number.NaN;
   if (value >= min && value <= max) return value;
   throw new RerollError(`Write a whole number from ${min} to ${max}.`);
-}
-
-/** 0 is no cap. */
-export function cap(text: string): number {
-  return integer(text, 0, 10_000);
 }
 
 /** 0 is no limit. */
@@ -54,13 +49,21 @@ export function list(text: string): string[] {
   return [...new Set(items)];
 }
 
-export function milestones(text: string): Milestone["kind"][] {
-  return list(text).map((word) => oneOf(word, MILESTONES));
+export function lowerCaseList(text: string): string[] {
+  return list(text.toLowerCase());
+}
+
+export function someOf<T extends string>(text: string, choices: readonly T[]): T[] {
+  return list(text).map((word) => oneOf(word, choices));
 }
 
 export function namespace(text: string): string {
   if (isNamespaceName(text.trim())) return text.trim();
   throw new RerollError(`${JSON.stringify(text)} is not a namespace name: use a-z, 0-9 and "-".`);
+}
+
+export function namespaces(text: string): string[] {
+  return list(text).map(namespace);
 }
 
 export function httpUrl(text: string): URL {
@@ -78,25 +81,56 @@ export function token(text: string): string {
   throw new RerollError("A token is one word of printable ASCII.");
 }
 
-/** Reads a variable. An empty one counts as unset, and an error names it. */
-export function variable<T>(env: object, name: string, parse: (text: string) => T): T | undefined {
-  const text = String(Reflect.get(env, name) ?? "");
+export function compat(text: string): Peer[] {
+  if (["off", "false"].includes(lowerCaseList(text).join())) return [];
+  return someOf(text.toLowerCase(), [...PEERS, "none"]).filter((word) => word !== "none");
+}
+
+export function selector(text: string): Requirement[] {
+  const requirements = parseLabelSelector(text);
+  if (requirements) return requirements;
+  throw new RerollError('Write a label selector, such as "team=shop,tier in (web,api),!legacy".');
+}
+
+export function sourceKinds(text: string): SourceKind[] {
+  const byPlural = new Map(
+    Object.entries(SOURCE_RESOURCES).map(([kind, { plural }]) => [plural, kind as SourceKind]),
+  );
+  const kinds = someOf(text.toLowerCase(), [...byPlural.keys()]).flatMap((word) => byPlural.get(word) ?? []);
+  if (kinds.includes("ConfigMap") && kinds.includes("Secret"))
+    throw new RerollError("Leave at least one of configmaps and secrets.");
+  return kinds;
+}
+
+export function customKinds(text: string): CustomKind[] {
+  return list(text).map((entry) => {
+    const [, apiVersion, kind, plural, path = "spec.template"] =
+      /^([a-z0-9][-a-z0-9.]*\/v\w+)\/([A-Z]\w*)(?:\/([a-z0-9-]+))?(?:=\.?([\w-]+(?:\.[\w-]+)*))?$/.exec(
+        entry,
+      ) ?? [];
+    if (apiVersion && kind) return { apiVersion, kind, plural, templatePath: path.split(".") };
+    throw new RerollError("Write GROUP/VERSION/KIND=PATH, such as example.com/v1/Worker=spec.template.");
+  });
+}
+
+export function annotationKey(text: string): string {
+  if (/^([a-z0-9.-]+\/)?[\w.-]+$/.test(text.trim())) return text.trim();
+  throw new RerollError("Write an annotation's key, such as example.com/auto.");
+}
+
+/** Reads `text`. An error says where it came from. */
+export function named<T>(name: string, text: string, read: (text: string) => T): T {
   try {
-    return text.trim() ? parse(text) : undefined;
+    return read(text);
   } catch (error) {
     throw error instanceof RerollError ? new RerollError(`${name} is invalid. ${error.message}`) : error;
   }
 }
 
-/** The token that a server demands. Where it is `exposed`, doing without one must be asked for. */
-export function serverToken(
-  given: string | undefined,
-  exposed: boolean,
-  noAuth: boolean,
-): string | undefined {
-  if (noAuth) return undefined;
-  if (given || !exposed) return given;
-  throw new RerollError(
-    "Beyond loopback, reroll demands a bearer token. Set REROLL_AUTH_TOKEN, or --no-auth (REROLL_NO_AUTH=true) if the platform guards it.",
-  );
+/** Reads a variable. An empty one counts as unset. */
+export function variable<T>(env: object, name: string, read: (text: string) => T): T | undefined {
+  const text = String(Reflect.get(env, name) ?? "");
+  // Kubernetes sets REROLL_PORT=tcp://… in every pod beside a Service named reroll.
+  const isServiceLink = name.endsWith("PORT") && text.startsWith("tcp://");
+  return text.trim() && !isServiceLink ? named(name, text, read) : undefined;
 }

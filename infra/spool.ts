@@ -1,9 +1,7 @@
 import { describeError, errorCode, RerollError } from "../shared/errors.ts";
 import type { Observers } from "../shared/events/receive.ts";
 import { isFinal, type RemoteSink } from "../shared/events/sink.ts";
-import { decisionEvent } from "../shared/journal/record.ts";
 import type { Notifier } from "../shared/notify/notifier.ts";
-import type { Context } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
 import { backoff } from "./backoff.ts";
 
@@ -88,27 +86,8 @@ export function httpOutlet(url: URL, post: RemoteSink["post"], { log }: Observer
 }
 
 /** The notifier counts its own attempts. */
-function notificationSpool(notifier: Notifier, { log, metrics }: Observers): Spool {
+export function notificationSpool(notifier: Notifier, { log, metrics }: Observers): Spool {
   const journal = (outcome: string): void =>
     outcome === "dropped" ? metrics.notification(outcome) : undefined;
   return new Spool((body) => notifier.send(body), { log, metrics: { ...metrics, journal } });
-}
-
-/** A journal that goes to each outlet, and what is news in it to `notifier`. */
-export function spooledJournal(
-  outlets: (Outlet | undefined)[],
-  observers: Observers,
-  notifier?: Notifier,
-): { journal: Context["journal"]; flush(): Promise<unknown> } {
-  const spools = outlets.flatMap((outlet) => (outlet ? [new Spool(outlet, observers)] : []));
-  const notifications = notifier && notificationSpool(notifier, observers);
-  return {
-    journal(record) {
-      for (const body of notifier?.bodiesFor(record) ?? []) notifications?.add(body);
-      if (spools.length === 0) return;
-      const event = decisionEvent(record);
-      for (const spool of spools) spool.add(event);
-    },
-    flush: () => Promise.all([...spools, notifications].map((spool) => spool?.flush())),
-  };
 }

@@ -1,17 +1,18 @@
 import { type Command, Option } from "commander";
-import { type ClusterChoice, findConnection } from "../../infra/node/connection.ts";
+import { findConnection } from "../../infra/node/connection.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
 import * as parse from "../../infra/settings.ts";
+import { CLUSTER, type Values } from "../../infra/settings-table.ts";
 import { RerollError } from "../../shared/errors.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
-import { type Context, createContext, type Options } from "../../shared/reconcile/context.ts";
+import { type Context, createContext } from "../../shared/reconcile/context.ts";
 import type { KindTable } from "../../shared/workloads/kinds.ts";
 import { type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
-import { clusterFlags, option, withFlags } from "../flags.ts";
+import { option, withFlags } from "../flags.ts";
 import { Lookup } from "./lookup.ts";
 import { warningsOnly } from "./output.ts";
 
-export interface LookupFlags extends ClusterChoice, Omit<Options, "namespaces" | "dryRun"> {
+export interface LookupFlags extends Values<typeof CLUSTER> {
   namespace?: string;
   allNamespaces?: boolean;
   output?: string;
@@ -38,7 +39,7 @@ export function withLookupFlags(
   command.addOption(namespaceFlag("namespace, in place of the context's"));
   if (across) command.option("-A, --all-namespaces", "look in every namespace");
   command.addOption(new Option("-o, --output <format>", "output format").choices(formats));
-  return withFlags(command, clusterFlags());
+  return withFlags(command, CLUSTER);
 }
 
 export async function connect(flags: LookupFlags): Promise<Place> {

@@ -1,52 +1,25 @@
-import type { Hono } from "hono";
 import { type APIGatewayProxyResult, handle, type LambdaEvent } from "hono/aws-lambda";
 import * as z from "zod";
-import { createFunctions, inPlace, needsCluster } from "../../functions/index.ts";
+import { inPlace } from "../../functions/index.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { Problem } from "../../shared/events/problem.ts";
-import { serverApp } from "../../shared/events/server-app.ts";
-import { dryRunSink, httpSink, type Sink } from "../../shared/events/sink.ts";
 import { makeEvent } from "../../shared/events/translate.ts";
 import { NO_CLUSTER } from "../../shared/kube/transport.ts";
-import { createContext } from "../../shared/reconcile/context.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
-import { cloudJournal, cloudSettings } from "../cloud/settings.ts";
 import { findConnection } from "../node/connection.ts";
 import { nodeSinkOptions } from "../node/sink.ts";
 import { nodeTransport } from "../node/transport.ts";
-import { serverToken } from "../settings.ts";
+import { CLOUD, readVariables } from "../settings-table.ts";
+import { consoleOutput, demandedToken, needsCluster, type Wiring, wire } from "../wiring.ts";
 
-interface Host {
-  /** For the function URL. Direct invocations are guarded by IAM, and need no token. */
-  guarded(): Hono;
-  direct: Hono;
-  sweep: Sink;
-  flush(): Promise<unknown>;
-}
-
-async function createHost(env: NodeJS.ProcessEnv): Promise<Host> {
-  const settings = cloudSettings(env);
-  const { functions: names, log, server, sink: url, authToken } = settings;
-  const choice = {
-    server,
-    certificateAuthority: env.REROLL_CERTIFICATE_AUTHORITY,
-    eksCluster: env.REROLL_EKS_CLUSTER,
-  };
-  const transport = needsCluster(names, Boolean(url))
-    ? await nodeTransport(await findConnection(choice, env))
-    : NO_CLUSTER;
-  const sinkOptions = nodeSinkOptions(env);
-  const { journal, flush, notifier } = cloudJournal(settings, sinkOptions.post);
-  const context = createContext(transport, settings, { log, journal });
-  const remote = url && httpSink({ url, source: "/reroll/lambda", token: authToken, ...sinkOptions }, log);
-  const sink = remote && settings.dryRun ? dryRunSink(log) : remote;
-  const functions = createFunctions(names, context, sink, notifier);
-  return {
-    guarded: () => serverApp(functions, { ...context, token: serverToken(authToken, true, settings.noAuth) }),
-    flush,
-    direct: serverApp(functions, context),
-    sweep: sink && !names.includes("sweep") ? sink : inPlace(context),
-  };
+async function start(env: NodeJS.ProcessEnv): Promise<Wiring> {
+  const settings = readVariables(env, CLOUD);
+  return wire(settings, {
+    ...consoleOutput(settings),
+    source: "/reroll/lambda",
+    http: nodeSinkOptions(env),
+    transport: needsCluster(settings) ? await nodeTransport(await findConnection(settings, env)) : NO_CLUSTER,
+  });
 }
 
 const httpEvent = z.object({ requestContext: z.object({}) });
@@ -57,27 +30,30 @@ const scheduleEvent = z.union([
   z.strictObject({ namespace: z.string().optional(), pending: z.boolean().optional() }),
 ]);
 
-async function invoke({ direct, sweep }: Host, event: unknown): Promise<void> {
+/** Direct invocations are guarded by IAM, and need no token. */
+async function invoke({ settings, context, sink, app }: Wiring, event: unknown): Promise<void> {
   if (logsEvent.safeParse(event).success) {
-    const response = await direct.request("/audit", { method: "POST", body: JSON.stringify(event) });
+    const response = await app().request("/audit", { method: "POST", body: JSON.stringify(event) });
     if (!response.ok) throw new RerollError(await response.text());
     return;
   }
   const schedule = scheduleEvent.safeParse(event);
   if (!schedule.success) throw new RerollError("Not a function URL, CloudWatch Logs or schedule event.");
+  const sweep = sink && !settings.functions.includes("sweep") ? sink : inPlace(context);
   if ((await sweep(makeEvent(SWEEP, schedule.data))).length > 0)
     throw new RerollError("The sweep failed. The log says why.");
 }
 
-let host: Host | undefined;
+let wiring: Wiring | undefined;
 
 /** The Lambda handler. An asynchronous invocation is retried only if it throws, so failures do. */
 export async function handler(event: unknown): Promise<APIGatewayProxyResult | undefined> {
   const http = httpEvent.safeParse(event).success;
   try {
-    host ??= await createHost(process.env);
-    if (http) return await handle(host.guarded())(event as LambdaEvent);
-    await invoke(host, event);
+    wiring ??= await start(process.env);
+    if (http)
+      return await handle(wiring.app({ token: demandedToken(wiring.settings) }))(event as LambdaEvent);
+    await invoke(wiring, event);
     return undefined;
   } catch (error) {
     if (!http) throw new Error(describeError(error));
@@ -89,6 +65,6 @@ export async function handler(event: unknown): Promise<APIGatewayProxyResult | u
       isBase64Encoded: false,
     };
   } finally {
-    await host?.flush();
+    await wiring?.flush();
   }
 }

@@ -83,6 +83,21 @@ describe.concurrent("Lambda, with an EKS token", () => {
     expect(await space.changes("app")).toBe(1);
   });
 
+  test("a flag's variable counts here as it does for the command", async ({ expect }) => {
+    const space = await swept(expect);
+    const kubeconfig = {
+      REROLL_SERVER: "",
+      REROLL_EKS_CLUSTER: "",
+      REROLL_KUBECONFIG: cluster.plane.kubeconfig,
+    };
+    expect(await invoke(space, SCHEDULED, { ...kubeconfig, REROLL_NAMESPACES_TO_IGNORE: space.name })).toBe(
+      null,
+    );
+    expect(await space.changes("app")).toBe(0);
+    expect(await invoke(space, SCHEDULED, kubeconfig)).toBe(null);
+    expect(await space.changes("app")).toBe(1);
+  });
+
   test("decisions reach the decision sink before the invocation ends", async ({ expect, onTestFinished }) => {
     const [space, sink] = [await swept(expect), await recordingSink(onTestFinished)];
     await invoke(space, SCHEDULED, { REROLL_DECISION_SINK: sink.url });

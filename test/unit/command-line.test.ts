@@ -1,9 +1,21 @@
+import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { commonFlags, withFlags } from "../../cli/flags.ts";
+import { withFlags } from "../../cli/flags.ts";
 import { isLoopback } from "../../infra/node/listen.ts";
 import { textFormat } from "../../infra/node/text-log.ts";
-import { serverToken } from "../../infra/settings.ts";
+import {
+  BRIDGE,
+  CLOUD,
+  COMMON,
+  flagName,
+  RUN,
+  readVariables,
+  SECRETS,
+  SERVE,
+  WORKER,
+} from "../../infra/settings-table.ts";
+import { demandedToken } from "../../infra/wiring.ts";
 import { describeError } from "../../shared/errors.ts";
 import { createLogger } from "../../shared/log.ts";
 import { parseDuration } from "../../shared/time.ts";
@@ -12,7 +24,7 @@ afterEach(() => vi.unstubAllEnvs());
 
 function flags(args, env) {
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
-  return withFlags(new Command(), commonFlags())
+  return withFlags(new Command(), RUN)
     .action(() => {})
     .parse(args, { from: "user" })
     .opts();
@@ -41,6 +53,15 @@ describe("the command line", () => {
     });
   });
 
+  test("repeating a flag adds to a list of namespaces, and replaces any other value", () => {
+    const args = "--namespaces a,b --namespaces b,c --notify-on held --notify-on rolled --qps 1 --qps 2";
+    expect(flags(args.split(" "), {})).toMatchObject({
+      namespaces: ["a", "b", "c"],
+      notifyOn: ["rolled"],
+      qps: 2,
+    });
+  });
+
   test("the variable that a Service named reroll brings is not taken for a port", () => {
     expect(flags([], { REROLL_PORT: "tcp://10.0.0.1:80", PORT: "" }).port).toBe(8080);
   });
@@ -55,9 +76,9 @@ describe("the command line", () => {
       false,
     ]);
     expect([
-      serverToken(undefined, true, true),
-      serverToken("t", true, false),
-      serverToken("t", false, false),
+      demandedToken({ auth: false }, true),
+      demandedToken({ auth: true, authToken: "t" }, true),
+      demandedToken({ auth: true, authToken: "t" }, false),
     ]).toEqual([undefined, "t", "t"]);
     expect([flags(["--no-auth"], {}).auth, flags([], { REROLL_NO_AUTH: "true" }).auth]).toEqual([
       false,
@@ -70,6 +91,55 @@ describe("the command line", () => {
       0, 0, 3_723_500, 250, 500, 2,
     ]);
     expect(["", "1", "-1s", "1d", "s", "1s x"].map(parseDuration)).toEqual(Array(6).fill(undefined));
+  });
+});
+
+describe("the table of settings", () => {
+  const variableOf = (key, row) => `REROLL_${flagName(key, row).toUpperCase().replaceAll("-", "_")}`;
+
+  test("each row is in the reference, or on a page that it links to", () => {
+    const reference = readFileSync("docs/reference.md", "utf8");
+    const linked = [...reference.matchAll(/\]\(([\w/-]+\.md)/g)].map(([, page]) =>
+      readFileSync(`docs/${page}`, "utf8"),
+    );
+    const words = new Set([reference, ...linked].join("\n").split(/[^\w-]+/));
+    const missing = Object.entries({ ...RUN, ...SERVE, ...BRIDGE, ...WORKER }).filter(
+      ([key, row]) => !words.has(`--${flagName(key, row)}`) && !words.has(variableOf(key, row)),
+    );
+    expect(missing.map(([key]) => key)).toEqual([]);
+  });
+
+  const SAMPLES = ["7", "7s", "-", "http://127.0.0.1:1", "secrets", "wave", "x.io/v1/Kind", "held"];
+  const accepts = (row) => (text) => {
+    try {
+      return row.read(text) !== undefined;
+    } catch {
+      return false;
+    }
+  };
+
+  test.for(Object.keys(COMMON))(
+    "%s means the same as a flag, as a variable, on Lambda and on Workers",
+    (key) => {
+      const row = CLOUD[key];
+      const text = row.takes ? (row.choices ?? SAMPLES).find(accepts(row)) : "true";
+      const expected = flags([`--${flagName(key, row)}`, ...(row.takes ? [text] : [])], {})[key];
+      expect(expected).not.toEqual(row.default);
+      const env = { [variableOf(key, row)]: text };
+      expect([flags([], env)[key], readVariables(env, CLOUD)[key], readVariables(env, WORKER)[key]]).toEqual([
+        expected,
+        expected,
+        expected,
+      ]);
+    },
+  );
+
+  test("a secret has no flag", () => {
+    expect(Object.keys(SECRETS).filter((key) => key in { ...RUN, ...SERVE, ...BRIDGE })).toEqual([]);
+  });
+
+  test("Lambda and Workers leave PORT and K_SINK alone", () => {
+    expect(readVariables({ PORT: {}, K_SINK: "http://127.0.0.1:1" }, WORKER).sink).toBeUndefined();
   });
 });
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Timeline } from "../../cli/replay/timeline.ts";
-import { POLICY_SETTINGS } from "../../infra/policy-settings.ts";
+import { BRIDGE, WORKER } from "../../infra/settings-table.ts";
 import { NO_PACING, readPacing } from "../../shared/decision/pacing.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { readAuditBatch } from "../../shared/events/audit/batch.ts";
@@ -275,7 +275,7 @@ test("workloads of any kind", () => {
 test("settings", () =>
   holds(
     fc.tuple(
-      fc.constantFrom(...POLICY_SETTINGS),
+      fc.constantFrom(...Object.values({ ...BRIDGE, ...WORKER })),
       from("a", "=", ",", " in ", "(", ")", "!", "*", ":", "x.io/v1/Kind", ".", "/", "none"),
     ),
     ([{ read }, text]) => clearly(() => read(text)),

@@ -1,0 +1,202 @@
+import { FUNCTION_NAMES } from "../functions/index.ts";
+import { MILESTONES } from "../shared/decision/milestones.ts";
+import { LEVELS } from "../shared/log.ts";
+import { NOTIFY_FORMATS } from "../shared/notify/notifier.ts";
+import { RENAMEABLE } from "../shared/policy/peers.ts";
+import { SECOND } from "../shared/time.ts";
+import * as parse from "./settings.ts";
+
+/** One row. Under the key `keyNamespace` it is the flag `--key-namespace` and the variable `REROLL_KEY_NAMESPACE`. */
+export interface Setting<T> {
+  help: string;
+  /** What the help calls the flag's value. A switch takes none. */
+  takes?: string;
+  read(text: string): T;
+  /** A switch whose default is `true` is named `--no-…`, and turns it off. */
+  default?: T;
+  shownDefault?: string;
+  choices?: readonly string[];
+  /** Repeating the flag adds to its list. */
+  addsUp?: boolean;
+}
+
+export type Table = Record<string, Setting<unknown>>;
+
+/** What reading a table gives. A row without a default may be `undefined`. */
+export type Values<T extends Table> = { [Key in keyof T]: ReturnType<T[Key]["read"]> | T[Key]["default"] };
+
+function value<T>(takes: string, help: string, read: (text: string) => T): Setting<T> {
+  return { takes, help, read };
+}
+
+function toggle(help: string): Setting<boolean> {
+  return { help, read: parse.boolean };
+}
+
+function list<T>(takes: string, help: string, read: (text: string) => T[]): Setting<T[]> {
+  return { takes, help, read, addsUp: true };
+}
+
+function choice<T extends string>(takes: string, help: string, choices: readonly T[]): Setting<T> {
+  return { takes, help, choices, read: (text) => parse.oneOf(text, choices) };
+}
+
+function duration(help: string, shownDefault: string, shortest = 0): Setting<number> & { default: number } {
+  const read = (text: string): number => parse.duration(text, shortest);
+  return { takes: "duration", help, read, default: read(shownDefault), shownDefault };
+}
+
+function integer(help: string, min: number, max: number): Setting<number> {
+  return value("number", help, (text) => parse.integer(text, min, max));
+}
+
+const renamedAnnotations = Object.fromEntries(
+  Object.entries(RENAMEABLE).map(([key, usual]) => [
+    key,
+    value("key", `read this in place of ${usual}`, parse.annotationKey),
+  ]),
+) as Record<keyof typeof RENAMEABLE, Setting<string>>;
+
+/** Which workloads and sources count. Those that Reloader has too are named as it names them. */
+export const POLICY = {
+  compat: list("list", "whose annotations to read: reloader, wave or none; both, unless set", parse.compat),
+  kinds: list("list", "further workload kinds, each as GROUP/VERSION/KIND=PATH", parse.customKinds),
+  ignoredWorkloadTypes: list("list", "workload kinds to leave alone, such as cronjobs", parse.lowerCaseList),
+  resourcesToIgnore: list("list", "kinds of source not to look at, such as secrets", parse.sourceKinds),
+  resourceLabelSelector: list("selector", "let only these sources roll anything", parse.selector),
+  namespaceSelector: list("selector", "act only in namespaces with these labels", parse.selector),
+  namespacesToIgnore: list("list", "do not act in these namespaces", parse.namespaces),
+  ...renamedAnnotations,
+};
+
+/** How to reach the cluster, and what every decision depends on. The look-ups take these too. */
+export const CLUSTER = {
+  kubeconfig: value("file", "kubeconfig to use, before KUBECONFIG and the pod's account", String),
+  context: value("name", "context of the kubeconfig", String),
+  server: value("url", "API server of a managed cluster, in place of a kubeconfig", parse.serverUrl),
+  certificateAuthority: value("pem", "its certificate authority: a file, PEM or base64", String),
+  gke: toggle("log in to --server as this host's Google service account"),
+  eksCluster: value("name", "log in to --server with the AWS credentials in the environment", String),
+  all: { ...toggle("opt in every workload that does not opt out"), default: false },
+  settle: duration("how long a source must be quiet before a roll", "1s"),
+  keyNamespace: {
+    ...value("name", "namespace of the Secret reroll-key", parse.namespace),
+    default: "reroll-system",
+  },
+  qps: value("number", "most requests to the API server in a second; no limit, unless set", parse.rate),
+  crossNamespace: toggle("follow a source in another namespace, if it allows that"),
+  ...POLICY,
+};
+
+/** For every host that runs the functions or the bridge. Most new settings belong here. */
+export const COMMON = {
+  ...CLUSTER,
+  namespaces: {
+    ...list("list", "act only in these namespaces", parse.namespaces),
+    default: [],
+    shownDefault: "all",
+  },
+  dryRun: { ...toggle("log what would be done, and write nothing"), default: false },
+  journal: value("file", "append each decision as a JSON line; - is standard output", String),
+  decisionSink: value("url", "post each decision as a CloudEvent", parse.httpUrl),
+  bundles: toggle("apply Bundles, as the ServiceAccounts that they name"),
+  maxInFlight: integer("rolls that may be in flight at once", 0, 10_000),
+  maxInFlightPerNamespace: integer("the same, in each namespace", 0, 10_000),
+  circuitBreaker: {
+    ...toggle("do not slow down a workload that has rolled 5 times in 10 minutes"),
+    default: true,
+  },
+  notifyUrlFile: value("file", "URL of a chat or webhook to notify, in place of REROLL_NOTIFY_URL", String),
+  notifyFormat: choice("format", "what that URL takes; by its host, unless set", NOTIFY_FORMATS),
+  notifyOn: value("list", "what to notify of; everything, unless set", (text) =>
+    parse.someOf(text, MILESTONES),
+  ),
+  host: { ...value("address", "address to listen on", String), default: "127.0.0.1" },
+  port: { ...integer("port to listen on, also from PORT; 0 is any", 0, 65535), default: 8080 },
+  authTokenFile: value("file", "bearer token to demand and to send, in place of REROLL_AUTH_TOKEN", String),
+  auth: { ...toggle("demand no token, since the platform guards this server"), default: true },
+  logLevel: { ...choice("level", "least level to log", LEVELS), default: "info" as const },
+  logFormat: choice("format", "text on a terminal and json elsewhere, unless set", ["text", "json"]),
+};
+
+/** These have no flag, since anybody on the machine can read a command line. */
+export const SECRETS = {
+  authToken: value("token", "bearer token to demand and to send", parse.token),
+  notifyUrl: value("url", "URL of a chat or webhook to notify", parse.httpUrl),
+};
+
+const WATCHES = {
+  sweepInterval: duration("time between sweeps of every workload; 0s is never", "5m"),
+  pendingInterval: duration("time between sweeps of unfinished workloads; 0s is never", "30s"),
+  quietWhenIdle: { ...toggle("skip the latter while the watches show none"), default: false },
+  watchTimeout: duration("time after which a watch is renewed", "30s", SECOND),
+  concurrency: { ...integer("events that may await an answer at once", 1, 1000), default: 64 },
+};
+
+export const RUN = {
+  ...COMMON,
+  ...WATCHES,
+  onlyBundles: toggle("apply Bundles and roll nothing, for an identity of their own"),
+};
+
+export const SERVE = {
+  ...COMMON,
+  sink: value(
+    "url",
+    "where audit forwards its events, in place of handling them, also from K_SINK",
+    parse.httpUrl,
+  ),
+  sweepInterval: duration(WATCHES.sweepInterval.help, "0s"),
+  pendingInterval: duration(WATCHES.pendingInterval.help, "0s"),
+};
+
+export const BRIDGE = {
+  sink: value("url", "where to post the events, also from K_SINK", parse.httpUrl),
+  record: value("file", "append each event as a JSON line, for reroll replay", String),
+  ...COMMON,
+  ...WATCHES,
+};
+
+/** Lambda and Workers, which have variables only. */
+export const CLOUD = {
+  ...COMMON,
+  ...SECRETS,
+  sink: SERVE.sink,
+  journal: choice("file", "- writes each decision to the log", ["-"]),
+  functions: {
+    ...value("list", "functions to serve", (text) => parse.someOf(text, FUNCTION_NAMES)),
+    default: FUNCTION_NAMES,
+  },
+};
+
+export const WORKER = {
+  ...CLOUD,
+  subrequests: { ...integer("how many the plan allows an invocation", 25, 10_000_000), default: 50 },
+  serverToken: value("token", "bearer token for the API server", parse.token),
+  accessClientId: value("token", "service token of Cloudflare Access", parse.token),
+  accessClientSecret: value("token", "its secret", parse.token),
+};
+
+/** `keyNamespace` is `key-namespace`. */
+export function flagName(key: string, setting: Setting<unknown>): string {
+  const name = key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  return setting.default === true ? `no-${name}` : name;
+}
+
+/** A row's value from its variable, or else from the variable `otherwise`, or else its default. */
+export function readVariable(
+  env: object,
+  key: string,
+  setting: Setting<unknown>,
+  otherwise?: string,
+): unknown {
+  const name = `REROLL_${flagName(key, setting).toUpperCase().replaceAll("-", "_")}`;
+  let given = parse.variable(env, name, setting.read);
+  if (otherwise) given ??= parse.variable(env, otherwise, setting.read);
+  return setting.default === true ? !given : (given ?? setting.default);
+}
+
+export function readVariables<T extends Table>(env: object, table: T): Values<T> {
+  const entries = Object.entries(table).map(([key, setting]) => [key, readVariable(env, key, setting)]);
+  return Object.fromEntries(entries);
+}

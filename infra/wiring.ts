@@ -1,0 +1,93 @@
+import type { Hono } from "hono";
+import { FUNCTIONS, type FunctionName } from "../functions/index.ts";
+import { RerollError } from "../shared/errors.ts";
+import type { Observers } from "../shared/events/receive.ts";
+import { type ServerOptions, serverApp } from "../shared/events/server-app.ts";
+import { dryRunSink, httpSink, type RemoteSink, type Sink } from "../shared/events/sink.ts";
+import { decisionEvent } from "../shared/journal/record.ts";
+import type { Transport } from "../shared/kube/transport.ts";
+import { createLogger, jsonFormat } from "../shared/log.ts";
+import { NO_METRICS } from "../shared/metrics.ts";
+import { Notifier } from "../shared/notify/notifier.ts";
+import { type Context, createContext } from "../shared/reconcile/context.ts";
+import type { COMMON, SECRETS, Values } from "./settings-table.ts";
+import { httpOutlet, notificationSpool, type Outlet, Spool } from "./spool.ts";
+
+export interface Settings extends Values<typeof COMMON & typeof SECRETS> {
+  functions: readonly FunctionName[];
+  sink?: URL | undefined;
+}
+
+/** What is particular to Node, Lambda or Workers. */
+export interface Host extends Observers, Partial<Pick<Context, "stopping" | "admits">> {
+  /** The CloudEvents `source` of what it sends to the sink. */
+  source: string;
+  transport: Transport;
+  http: Pick<RemoteSink, "post" | "extensions">;
+  journalOutlet: Outlet | undefined;
+  limitSink?(sink: Sink): Sink;
+}
+
+export interface Wiring {
+  settings: Settings;
+  context: Context;
+  /** That of `--sink`. */
+  sink: Sink | undefined;
+  /** The chosen functions behind their routes. */
+  app(options?: Partial<ServerOptions>): Hono;
+  /** Sends the records and notifications that are waiting. Call it before the process or invocation ends. */
+  flush(): Promise<unknown>;
+}
+
+/** Joins the journal, the notifier, the sink and the functions, in the same way for every host. */
+export function wire(settings: Settings, host: Host): Wiring {
+  const { authToken, notifyUrl, ...options } = settings;
+  const { log, source, http } = host;
+
+  const decisionOutlet = settings.decisionSink && httpOutlet(settings.decisionSink, http.post, host);
+  const spools = [host.journalOutlet, decisionOutlet].flatMap((to) => (to ? new Spool(to, host) : []));
+  const notifier = notifyUrl && new Notifier(notifyUrl, options, http.post, host);
+  const notifications = notifier && notificationSpool(notifier, host);
+  const journal: Context["journal"] = (entry) => {
+    for (const body of notifier?.bodiesFor(entry) ?? []) notifications?.add(body);
+    if (spools.length === 0) return;
+    const event = decisionEvent(entry);
+    for (const spool of spools) spool.add(event);
+  };
+
+  const remote = settings.sink && httpSink({ url: settings.sink, source, token: authToken, ...http }, log);
+  const sink = remote && (settings.dryRun ? dryRunSink(log) : (host.limitSink?.(remote) ?? remote));
+
+  const context = { ...createContext(host.transport, options, { ...host, journal }), handOn: host.handOn };
+  const functions = settings.functions.map((name) => FUNCTIONS[name](context, sink, notifier));
+  return {
+    settings,
+    context,
+    sink,
+    app: (serverOptions) => serverApp(functions, { ...context, ...serverOptions }),
+    flush: () => Promise.all([...spools, notifications].map((spool) => spool?.flush())),
+  };
+}
+
+/** Lambda and Workers log to the console, and cannot be scraped. */
+export function consoleOutput({ logLevel, journal }: Settings): Observers & Pick<Host, "journalOutlet"> {
+  return {
+    log: createLogger(logLevel, jsonFormat, (line) => console.log(line)),
+    metrics: NO_METRICS,
+    journalOutlet: journal ? async (json) => console.log(json) : undefined,
+  };
+}
+
+/** Whether any of the functions talks to the API server. The others can run with no credentials at all. */
+export function needsCluster({ functions, sink }: Settings): boolean {
+  return functions.some((name) => name !== "dead-letter" && name !== "notify" && !(name === "audit" && sink));
+}
+
+/** The token that a server demands. Where it is `exposed`, doing without one must be asked for. */
+export function demandedToken({ auth, authToken }: Settings, exposed = true): string | undefined {
+  if (!auth) return undefined;
+  if (authToken || !exposed) return authToken;
+  throw new RerollError(
+    "Beyond loopback, reroll demands a bearer token. Set REROLL_AUTH_TOKEN, or --no-auth (REROLL_NO_AUTH=true) if the platform guards it.",
+  );
+}
