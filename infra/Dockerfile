@@ -3,12 +3,13 @@ FROM node:24-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json tsconfig.json ./
 RUN npm ci --ignore-scripts
+COPY esbuild.config.js ./
 COPY cli cli
 COPY functions functions
 COPY infra infra
 COPY shared shared
 RUN npm run compile
-RUN npm prune --omit=dev --ignore-scripts && rm -r dist/infra/local dist/lambda
+RUN npm prune --omit=dev --ignore-scripts && rm -r dist/lambda
 
 FROM node:24-slim
 WORKDIR /app
@@ -19,5 +20,6 @@ ENV NODE_ENV=production REROLL_HOST=0.0.0.0
 # By number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8080
-ENTRYPOINT ["node", "dist/cli/main.js"]
+# Left to itself on a large machine, V8 lets garbage pile up to several times what is in use.
+ENTRYPOINT ["node", "--max-semi-space-size=2", "--heap-growing-percent=10", "--no-maglev", "dist/cli/main.js"]
 CMD ["run"]

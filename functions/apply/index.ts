@@ -1,10 +1,11 @@
 import pMap from "p-map";
-import { BUNDLES, bundleSchema, isReady } from "../../shared/bundles/bundle.ts";
+import { bundleSchema, isReady } from "../../shared/bundles/bundle.ts";
 import { reconcileBundle } from "../../shared/bundles/reconcile.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { type Left, on } from "../../shared/events/receive.ts";
 import type { EventFunction } from "../../shared/events/server-app.ts";
 import { unless } from "../../shared/kube/api-error.ts";
+import { BUNDLES } from "../../shared/kube/resources.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { BUNDLE_CHANGED, type EventOf, SWEEP } from "../../shared/reconcile/event.ts";
 

@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
-import { BUNDLES, type Bundle, bundleSchema, isReady, userOf } from "../../shared/bundles/bundle.ts";
+import { type Bundle, bundleSchema, isReady, userOf } from "../../shared/bundles/bundle.ts";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
 import { fingerprint } from "../../shared/fingerprint.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
+import { BUNDLES } from "../../shared/kube/resources.ts";
 import { BUNDLE } from "../../shared/names.ts";
 import { type Context, everywhere } from "../../shared/reconcile/context.ts";
 import { BUNDLE_CHANGED } from "../../shared/reconcile/event.ts";

@@ -2,42 +2,17 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { RerollError } from "../../shared/errors.ts";
+import { type CloudChoice, cloudConnection } from "./cloud-connection.ts";
+import { bearerFromFile, type Connection } from "./credentials.ts";
 import { readText } from "./files.ts";
+import { connectionFromKubeconfig } from "./kubeconfig.ts";
 
-export interface Credentials {
-  headers: Record<string, string | string[]>;
-  cert?: string | undefined;
-  key?: string | undefined;
-}
-
-/** Where an API server is, and how to prove who we are. */
-export interface Connection {
-  server: string;
-  ca?: string | undefined;
-  insecure?: boolean | undefined;
-  serverName?: string | undefined;
-  proxy?: string | undefined;
-  /** The default for commands. */
-  namespace?: string | undefined;
-  /** Called again every minute. `rejected` says that the server turned the last ones down. */
-  credentials(rejected: boolean): Promise<Credentials>;
-}
-
-export interface ClusterChoice {
+export interface ClusterChoice extends CloudChoice {
   kubeconfig?: string | undefined;
   context?: string | undefined;
-  /** With `gke` or `eksCluster`, in place of a kubeconfig. */
-  server?: string | undefined;
-  certificateAuthority?: string | undefined;
-  gke?: boolean | undefined;
-  eksCluster?: string | undefined;
 }
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
-
-export async function bearerFromFile(path: string): Promise<Credentials["headers"]> {
-  return { authorization: `Bearer ${(await readText(path, "the token file")).trim()}` };
-}
 
 /** Takes the first of `--server`, `--kubeconfig`, `KUBECONFIG`, the pod's service account and `~/.kube/config`. */
 export async function findConnection(
@@ -45,10 +20,8 @@ export async function findConnection(
   env: NodeJS.ProcessEnv,
   accountFolder = SERVICE_ACCOUNT,
 ): Promise<Connection> {
-  const fromFiles = async (paths: string[]): Promise<Connection> =>
-    (await import("./kubeconfig.ts")).connectionFromKubeconfig(paths, choice.context);
-  if (choice.server || choice.gke || choice.eksCluster)
-    return (await import("./cloud-connection.ts")).cloudConnection(choice, env);
+  const fromFiles = (paths: string[]): Promise<Connection> => connectionFromKubeconfig(paths, choice.context);
+  if (choice.server || choice.gke || choice.eksCluster) return cloudConnection(choice, env);
   if (choice.kubeconfig) return fromFiles([choice.kubeconfig]);
 
   const listed = (env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { errorCode, RerollError } from "../../shared/errors.ts";
 import { tryJson } from "../../shared/json.ts";
 import { MINUTE } from "../../shared/time.ts";
-import type { Connection, Credentials } from "./connection.ts";
+import type { Connection, Credentials } from "./credentials.ts";
 import { fileProblem } from "./files.ts";
 
 // `ExecAuth` of @kubernetes/client-node is not used: it gives a plugin no terminal, and hides its prompts.

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
-import { bearerFromFile, type Connection, type Credentials } from "./connection.ts";
+import { bearerFromFile, type Connection, type Credentials } from "./credentials.ts";
 import { execCredentials, execSchema, type PluginCluster } from "./exec-plugin.ts";
 import { readPem, readText } from "./files.ts";
 import { oidcCredentials, providerSchema } from "./oidc-provider.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { tryJson } from "../../shared/json.ts";
 import { SECOND } from "../../shared/time.ts";
-import type { Connection } from "./connection.ts";
+import type { Connection } from "./credentials.ts";
 import { readPem } from "./files.ts";
 import { refreshError, refreshTokens } from "./oidc-issuer.ts";
 

@@ -3,7 +3,7 @@ import https from "node:https";
 import { checkServerIdentity as checkIdentity, type PeerCertificate } from "node:tls";
 import type { ApiRequest, Transport } from "../../shared/kube/transport.ts";
 import { MINUTE, SECOND } from "../../shared/time.ts";
-import type { Connection, Credentials } from "./connection.ts";
+import type { Connection, Credentials } from "./credentials.ts";
 import { httpRequest } from "./http-request.ts";
 
 const MAX_CONNECTIONS = 32;

@@ -1,10 +1,7 @@
 import * as z from "zod";
 import { metadataSchema } from "../kube/metadata.ts";
-import { groupOf, type Resource } from "../kube/resources.ts";
-import { BUNDLE } from "../names.ts";
+import { groupOf } from "../kube/resources.ts";
 import type { Identity } from "./object-client.ts";
-
-export const BUNDLES: Resource = { apiVersion: BUNDLE.apiVersion, plural: "bundles" };
 
 /** What became of one entry. docs/bundles.md says what each means. */
 export type Result =

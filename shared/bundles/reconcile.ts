@@ -4,10 +4,10 @@ import { canonical } from "../fingerprint.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
 import { metadataOnly } from "../kube/metadata.ts";
 import type { Target } from "../kube/resources.ts";
+import { BUNDLES } from "../kube/resources.ts";
 import { BUNDLE, BUNDLE_FIELD_MANAGER } from "../names.ts";
 import type { Context } from "../reconcile/context.ts";
 import {
-  BUNDLES,
   type Bundle,
   type BundleStatus,
   bundleSchema,

@@ -1,3 +1,4 @@
+import { CloudEvent, HTTP } from "cloudevents";
 import { type RerollEvent, subjectOf } from "../reconcile/event.ts";
 import { encodeHeaderValue } from "./header-value.ts";
 import { HINT_ATTRIBUTE } from "./hint.ts";
@@ -34,13 +35,11 @@ export function toCloudEvent(event: RerollEvent, source: string): StructuredEven
 }
 
 /** The same in binary mode, with the hint, which is not worth recording. */
-export async function encodeEvent(
+export function encodeEvent(
   event: RerollEvent,
   source: string,
   extensions: Record<string, string> = {},
-): Promise<HttpMessage> {
-  // It is slow to load, and most functions never send an event.
-  const { CloudEvent, HTTP } = await import("cloudevents");
+): HttpMessage {
   const { headers, body } = HTTP.binary(
     new CloudEvent<unknown>({
       ...toCloudEvent(event, source),

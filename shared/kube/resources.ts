@@ -1,3 +1,5 @@
+import { BUNDLE } from "../names.ts";
+
 export interface Resource {
   apiVersion: string;
   plural: string;
@@ -22,6 +24,7 @@ export const LEASES: Resource = { apiVersion: "coordination.k8s.io/v1", plural: 
 export const REPLICA_SETS: Resource = { apiVersion: "apps/v1", plural: "replicasets" };
 export const CONTROLLER_REVISIONS: Resource = { apiVersion: "apps/v1", plural: "controllerrevisions" };
 export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
+export const BUNDLES: Resource = { apiVersion: BUNDLE.apiVersion, plural: "bundles" };
 
 /** Empty for the core group. */
 export function groupOf({ apiVersion }: Pick<Resource, "apiVersion">): string {

@@ -51,15 +51,13 @@ async function expectMainJob(expect, main, cwd, args = ["run"]) {
 describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
   test("from npm pack, it does the main job and exports the typed core", async ({ expect }) => {
     const source = checkout("to-pack");
-    // With the build at hand, `prepare` has nothing to compile. The git URL's test starts from none.
-    cpSync("dist", join(source, "dist"), { recursive: true });
     symlinkSync(resolve("node_modules"), join(source, "node_modules"));
     const archive = (await sh("npm pack --silent", source)).trim().split("\n").at(-1);
     const path = await installed("from-pack", join(source, archive));
     await expectMainJob(expect, ["node_modules/.bin/reroll"], path);
     expect(await sh("node_modules/.bin/kubectl-reroll explain --help", path)).toContain("deploy/api");
     expect(
-      ["infra/chart/Chart.yaml", "dist/lambda/index.mjs", "dist/infra/local"].map((file) =>
+      ["infra/chart/Chart.yaml", "dist/lambda/index.mjs", "dist/cli/run.js"].map((file) =>
         existsSync(join(path, "node_modules/kube-reroll", file)),
       ),
     ).toEqual([true, true, false]);

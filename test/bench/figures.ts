@@ -1,8 +1,8 @@
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
-export function ratio(times, floors, floorName = "the floor") {
+export function ratio(times, floors) {
   const [own, floor] = [median(times), median(floors)];
-  return `${(own / floor).toFixed(2)} times ${floorName} (${own.toFixed(1)} and ${floor.toFixed(1)} ms)`;
+  return `${(own / floor).toFixed(2)} times the floor (${own.toFixed(1)} and ${floor.toFixed(1)} ms)`;
 }
 
 export function tally(calls) {

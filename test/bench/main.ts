@@ -2,7 +2,7 @@ import { cpus, totalmem } from "node:os";
 import { Argument, Command } from "commander";
 import { measureScale } from "./scale.ts";
 import { measureSize, SIZES } from "./size.ts";
-import { measureStart } from "./start.ts";
+import { measureWorker } from "./worker.ts";
 
 /** The timed sweeps would fall into the counts. */
 const REROLL = ["run", "--settle=0s", "--sweep-interval=0s", "--pending-interval=0s"];
@@ -11,8 +11,8 @@ const program = new Command("npm run bench --")
   .description("Measures reroll on the local control plane, beside a bare client that makes the same writes.")
   .addArgument(
     new Argument("[part...]", "what to measure")
-      .choices(["small", "large", "start", "scale"])
-      .default(["small", "large", "start"]),
+      .choices(["small", "large", "worker", "scale"])
+      .default(["small", "large", "worker"]),
   )
   .option("--peer <command>", "also measure this controller at each size; it gets KUBECONFIG")
   .parse();
@@ -24,9 +24,9 @@ console.log(
   `${cpus().length} cores of ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${process.versions.node}`,
 );
 for (const part of program.processedArgs[0]) {
-  if (part === "start") {
-    console.log("\nStart");
-    await measureStart(report);
+  if (part === "worker") {
+    console.log("\nWorker");
+    measureWorker(report);
   } else if (part === "scale") {
     for (const workloads of [2500, 10_000]) {
       console.log(`\n${workloads} workloads in ${workloads / 20} namespaces`);

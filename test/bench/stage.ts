@@ -8,6 +8,11 @@ import { Cluster } from "../support/plane.ts";
 import { jsonLines, MAIN } from "../support/reroll.ts";
 import { BareClient } from "./bare-client.ts";
 
+/** reroll is measured as the image runs it. */
+const NODE_FLAGS = JSON.parse(/^ENTRYPOINT (.*)$/m.exec(readFileSync("infra/Dockerfile", "utf8"))[1]).slice(
+  1,
+  -1,
+);
 const EVERYTHING = [{ apiGroups: ["*"], resources: ["*"], verbs: ["*"] }];
 /** Each tool finds its own opt-in on the same objects. */
 const OPT_INS = {
@@ -62,7 +67,7 @@ export class Stage {
     const [program, args] =
       typeof command === "string"
         ? ["/bin/sh", ["-c", `exec ${command}`]]
-        : [process.execPath, [MAIN, ...command]];
+        : [process.execPath, [...NODE_FLAGS, MAIN, ...command]];
     const child = spawnTied(program, args, {
       env: typeof command === "string" ? { ...process.env, ...env } : env,
       stdio: ["ignore", "ignore", "pipe"],

@@ -1,5 +1,4 @@
-import { BUNDLES } from "../../bundles/bundle.ts";
-import { groupOf, NAMESPACES } from "../../kube/resources.ts";
+import { BUNDLES, groupOf, NAMESPACES } from "../../kube/resources.ts";
 import { BUNDLE } from "../../names.ts";
 import { type RerollEvent, SWEEP } from "../../reconcile/event.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES } from "../../sources/source.ts";
