@@ -26,7 +26,7 @@ import {
   type State,
 } from "./state.ts";
 
-// Label format 1, which docs/architecture.md describes. A label that cannot be read counts as absent.
+// Label format 1, which docs/label-format.md describes. A label that cannot be read counts as absent.
 
 export const SLOT_WORDS = { Taken: "first", Retaken: "retry", Failed: "failed" } as const;
 
