@@ -145,6 +145,31 @@ describe.concurrent("admission", () => {
     expect(await space.checked("app")).toBe(1);
   });
 
+  test("such a policy does not restart a frozen workload through the label of a change that is settling", async ({
+    expect,
+  }) => {
+    const space = await deployed();
+    await space.annotate("app", { "reroll.dev/frozen": "true" });
+    await injectOnUpdate(space, "app");
+    await space.set("secret/db", { password: "two" });
+    await space.event("app", "AdmissionAltersTemplate");
+    expect([await space.checked("app"), space.passwords("app")]).toEqual([0, ["one"]]);
+
+    await space.annotate("app", { "reroll.dev/frozen": null });
+    await waitFor("the new value", () => space.passwords("app").join() === "two");
+  });
+
+  test("nor does it restart a workload through the label that ends a rollout", async ({ expect }) => {
+    const space = await deployed();
+    cluster.kubelet.pulling.add(space.name);
+    await space.set("secret/db", { password: "two" });
+    await space.marked("app", "rolling");
+    await injectOnUpdate(space, "app");
+    cluster.kubelet.pulling.delete(space.name);
+    await space.rolledOut("app");
+    expect(await space.checked("app")).toBe(1);
+  });
+
   test("a workload whose write is refused does not stop the others", async ({ expect }) => {
     const space = await cluster.space();
     await space.start();

@@ -204,7 +204,7 @@ describe.concurrent("faults", () => {
 describe.concurrent("requests", () => {
   const db = () => secret("db", { password: "one" });
 
-  test("with a hint, a roll takes six, and a change that nobody consumes none", async ({
+  test("with a hint, a roll takes three before its patch and no list, and a change that nobody consumes none", async ({
     expect,
     onTestFinished,
   }) => {
@@ -215,12 +215,16 @@ describe.concurrent("requests", () => {
     const from = proxy.requests.length;
     await space.set("secret/unused", { a: "1" });
     await space.set("secret/db", { password: "two" });
-    await space.event("app", "Rolled");
-    await space.rolledOut("app");
+    await space.logged({ reason: "Completed" });
     await space.reroll.stop();
-    const calls = proxy.requests.slice(from).filter(({ query }) => !query.watch);
-    expect(calls.map(({ method, path }) => `${method} ${path.split("/").at(-1)}`).sort()).toEqual(
-      ["GET app", "GET db", `GET ${space.name}`, "PATCH app", "POST events", "GET db"].sort(),
+    const calls = proxy.requests
+      .slice(from)
+      .filter(({ query }) => !query.watch)
+      .map(({ method, path, query }) => `${method} ${path.split("/").at(-1)}${query.dryRun ? " (dry run)" : ""}`);
+    const reads = ["GET app", "GET db", `GET ${space.name}`].sort();
+    expect(calls.slice(0, calls.indexOf("PATCH app")).sort()).toEqual(reads);
+    expect(calls.filter((call) => !reads.includes(call)).sort()).toEqual(
+      ["PATCH app", "POST events", "PATCH app (dry run)", "PATCH app"].sort(),
     );
   });
 

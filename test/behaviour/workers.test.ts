@@ -133,6 +133,25 @@ describe("within the subrequest limit", () => {
     expect(Math.max(...counts)).toBeLessThanOrEqual(25);
   });
 
+  test("of a message's workloads, only the one that fails goes back on the queue", async () => {
+    const { space, names } = await consumers(4);
+    const { env, post, queue, proxy } = await platform({});
+    proxy.before = ({ method, path }) => method === "PATCH" && path.endsWith(names[3]) && [500];
+    await post("/", binary("dev.reroll.sweep", { namespace: space.name }));
+    const [{ body }] = queue.splice(0).filter((message) => message.body.job === "check");
+    const retried = [];
+    const deliver = (body) => worker.queue({ messages: [{ body, retry: () => retried.push(body) }] }, env);
+    const namesIn = (bodies) => bodies.map(({ workloads }) => workloads.map(({ name }) => name));
+
+    await deliver(body);
+    expect(namesIn([body, ...queue.map((message) => message.body), ...retried])).toEqual([
+      names.slice(2),
+      [names[3]],
+    ]);
+    await deliver(queue.shift().body);
+    expect([namesIn(retried), queue]).toEqual([[[names[3]]], []]);
+  });
+
   test("a workload that needs more calls than there are is refused in words, before the limit", async () => {
     const space = await cluster.space();
     const envFrom = Array.from({ length: 60 }, (_, i) => ({ secretRef: { name: `s${i}`, optional: true } }));
