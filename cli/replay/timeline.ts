@@ -3,6 +3,8 @@ import { type Decision, decide, type Inspection, situationIn } from "../../share
 import type { DependencyState } from "../../shared/decision/facts.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
 import { baselineOf, type Situation } from "../../shared/decision/situation.ts";
+import type { Snapshot } from "../../shared/decision/snapshot.ts";
+import { ROLLING } from "../../shared/names.ts";
 import type { JournalEntry } from "../../shared/reconcile/context.ts";
 import { subjectOf } from "../../shared/reconcile/event.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
@@ -32,6 +34,17 @@ const MAX_WORKLOADS = 20_000;
 
 const ROUTINE = ["Unchanged", "NotEnabled", "Owned", "Rolling", "Deleting", "StillReverted", "StillFailed"];
 
+/**
+ * Version 0.1.0 made no dry run of some writes, and did not mark the roll of a workload with no pods as rolling.
+ * Neither makes its decisions wrong.
+ */
+function decideAgain(snapshot: Snapshot, recorded: Decision): Decision | Inspection {
+  const today = decide({ ...snapshot, evidence: { admissionAltersTemplate: false, ...snapshot.evidence } });
+  if (today.action === "roll" && snapshot.pacing?.desired === 0 && !recorded.labels[ROLLING])
+    delete today.labels[ROLLING];
+  return today;
+}
+
 /** Decides each record again, and works out which keys changed. */
 export class Timeline {
   /** By a dependency's digest, its keys' digests as JSON. Two generations make a cheap least-recently-used cache. */
@@ -47,8 +60,7 @@ export class Timeline {
   }
 
   entryFor({ workload, trigger, snapshot, decision, write }: JournalEntry): Entry {
-    // A record of an older reroll may lack the dry run. Its write went ahead without.
-    const today = decide({ ...snapshot, evidence: { admissionAltersTemplate: false, ...snapshot.evidence } });
+    const today = decideAgain(snapshot, decision);
     const situation = situationIn(snapshot);
     return {
       time: new Date(snapshot.now).toISOString(),

@@ -142,7 +142,11 @@ describe.concurrent("events", () => {
     const { sink, space, about } = await bridged(onTestFinished, ["app"], flags);
     await sink.received(about("*"), 3);
     expect(sink.subjects()).not.toContain(about("pending"));
-    await space.patch("app", { metadata: { labels: { "reroll.dev/pending": "1.1.all.0" } } }, { manager: "reroll" });
+    await space.patch(
+      "app",
+      { metadata: { labels: { "reroll.dev/pending": "1.1.all.0" } } },
+      { manager: "reroll" },
+    );
     await sink.received(about("pending"));
   });
 

@@ -220,7 +220,9 @@ describe.concurrent("requests", () => {
     const calls = proxy.requests
       .slice(from)
       .filter(({ query }) => !query.watch)
-      .map(({ method, path, query }) => `${method} ${path.split("/").at(-1)}${query.dryRun ? " (dry run)" : ""}`);
+      .map(
+        ({ method, path, query }) => `${method} ${path.split("/").at(-1)}${query.dryRun ? " (dry run)" : ""}`,
+      );
     const reads = ["GET app", "GET db", `GET ${space.name}`].sort();
     expect(calls.slice(0, calls.indexOf("PATCH app")).sort()).toEqual(reads);
     expect(calls.filter((call) => !reads.includes(call)).sort()).toEqual(
