@@ -1,12 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import {
-  CLUSTER,
-  flagName,
-  POLICY,
-  readVariable,
-  type Setting,
-  type Table,
-} from "../infra/settings-table.ts";
+import { flagName, POLICY, readVariable, type Setting, type Table } from "../infra/settings-table.ts";
 import { describeError } from "../shared/errors.ts";
 
 /** Variables that platforms set, and that stand in for a flag's own. */
@@ -34,11 +27,6 @@ function flagFor(key: string, setting: Setting<unknown>): Option {
   if (choices) flag.choices(choices);
   if (key in POLICY) flag.helpGroup("Which workloads and sources count:");
   return flag.default(setting.default, setting.shownDefault);
-}
-
-/** The flags of every command that reaches a cluster. */
-export function clusterFlags(): Table {
-  return CLUSTER;
 }
 
 /** Gives a command a flag for each row. One that the command line leaves out is read from its variable. */

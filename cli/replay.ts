@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { Command, Option } from "commander";
-import { httpUrl } from "../infra/settings.ts";
+import { httpUrl } from "../infra/parse.ts";
+import { CLUSTER } from "../infra/settings-table.ts";
 import { RerollError } from "../shared/errors.ts";
 import type { JournalEntry } from "../shared/reconcile/context.ts";
 import { KindTable } from "../shared/workloads/kinds.ts";
-import { clusterFlags, option, withFlags } from "./flags.ts";
+import { option, withFlags } from "./flags.ts";
 import { type LookupFlags, namespaceFlag } from "./lookup/cluster.ts";
 import { count, finish, note } from "./lookup/output.ts";
 import { type Filter, passes, sourceFilter, timeFilter, workloadFilter } from "./replay/filter.ts";
@@ -117,5 +118,5 @@ export function command(): Command {
     )
     .addOption(option("--to <url>", "send the events to a function", httpUrl))
     .addOption(option("--speed <factor>", "with --to, keep their pacing; 1 is the original", speed));
-  return withFlags(base, clusterFlags()).action((paths, flags) => finish(() => replay(paths, flags)));
+  return withFlags(base, CLUSTER).action((paths, flags) => finish(() => replay(paths, flags)));
 }

@@ -8,7 +8,7 @@ import { prometheus } from "../infra/node/prometheus.ts";
 import { nodeSinkOptions } from "../infra/node/sink.ts";
 import { textFormat } from "../infra/node/text-log.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
-import * as parse from "../infra/settings.ts";
+import * as parse from "../infra/parse.ts";
 import { type COMMON, readVariables, SECRETS, type Values } from "../infra/settings-table.ts";
 import { demandedToken, needsCluster, wire } from "../infra/wiring.ts";
 import { describeError, RerollError } from "../shared/errors.ts";

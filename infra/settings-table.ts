@@ -4,7 +4,7 @@ import { LEVELS } from "../shared/log.ts";
 import { NOTIFY_FORMATS } from "../shared/notify/notifier.ts";
 import { RENAMEABLE } from "../shared/policy/peers.ts";
 import { SECOND } from "../shared/time.ts";
-import * as parse from "./settings.ts";
+import * as parse from "./parse.ts";
 
 /** One row. Under the key `keyNamespace` it is the flag `--key-namespace` and the variable `REROLL_KEY_NAMESPACE`. */
 export interface Setting<T> {

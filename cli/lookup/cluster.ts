@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { findConnection } from "../../infra/node/connection.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
-import * as parse from "../../infra/settings.ts";
+import * as parse from "../../infra/parse.ts";
 import { CLUSTER, type Values } from "../../infra/settings-table.ts";
 import { RerollError } from "../../shared/errors.ts";
 import type { Transport } from "../../shared/kube/transport.ts";

@@ -1,7 +1,7 @@
 import { inPlace } from "../../functions/index.ts";
 import { backoff } from "../../infra/backoff.ts";
 import { nodeSinkOptions } from "../../infra/node/sink.ts";
-import { token, variable } from "../../infra/settings.ts";
+import { token, variable } from "../../infra/parse.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { httpSink, type RemoteSink } from "../../shared/events/sink.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";

@@ -53,7 +53,7 @@ export function httpSink({ url, source, token, extensions, post }: RemoteSink, l
   const sink = url.origin;
   const pause = new RetryAfter(MINUTE);
   return async (event) => {
-    const message = await encodeEvent(event, source, extensions);
+    const message = encodeEvent(event, source, extensions);
     if (token) message.headers.authorization = `Bearer ${token}`;
     message.headers[RETRY_HEADER] = "parts";
     await pause.wait();

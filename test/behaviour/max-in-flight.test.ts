@@ -228,7 +228,10 @@ describe.concurrent("the installation's caps", () => {
     const proxy = await apiProxy(cluster, onTestFinished);
     await space.start("run", [...NO_SWEEPS, "--max-in-flight", "1"], proxy.env);
     await space.deploy(secret("db", { password: "one" }), workload("a"));
-    proxy.before = ({ method }) => method === "PATCH" && space.reroll.stop("SIGKILL").then(() => [500]);
+    const claimed = () =>
+      proxy.requests.some(({ method, path }) => method === "POST" && path.endsWith("/leases"));
+    proxy.before = ({ method }) =>
+      method === "PATCH" && claimed() && space.reroll.stop("SIGKILL").then(() => [500]);
     await space.set("secret/db", { password: "two" });
     await space.reroll.exited;
     const [{ spec }] = await leases(space);

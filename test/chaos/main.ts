@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
 import { option } from "../../cli/flags.ts";
-import { integer } from "../../infra/settings.ts";
+import { integer } from "../../infra/parse.ts";
 import { Cluster } from "../support/plane.ts";
 import { runChaos } from "./run.ts";
 
