@@ -1,4 +1,6 @@
 import { Command } from "commander";
+import { describeChanges } from "../shared/decision/changes.ts";
+import type { RecordedChange } from "../shared/state/record.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { connect, type LookupFlags, namedWorkloads, withLookupFlags } from "./lookup/cluster.ts";
 import { approve } from "./lookup/open-gates.ts";
@@ -6,18 +8,21 @@ import { answer, finish, print } from "./lookup/output.ts";
 
 async function run(names: string[], flags: LookupFlags): Promise<number> {
   const place = await connect(flags);
-  const approved: { namespace: string; workload: string; sources: string[] }[] = [];
+  const approved: { namespace: string; workload: string; sources: string[]; changes: RecordedChange[] }[] =
+    [];
   try {
     for (const ref of await namedWorkloads(names, place))
       approved.push({
         namespace: ref.namespace,
         workload: workloadId(ref),
-        sources: await approve(place.context, ref),
+        ...(await approve(place.context, ref)),
       });
   } finally {
     answer(flags.output, approved, () => {
-      for (const { workload, sources } of approved)
-        print(`${workload} is approved to roll for ${sources.join(", ") || "what is pending"}.`);
+      for (const { workload, sources, changes } of approved)
+        print(
+          `${workload} is approved to roll for ${sources.join(", ") || "what is pending"}.${describeChanges(changes)}`,
+        );
     });
   }
   return 0;

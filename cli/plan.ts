@@ -1,6 +1,6 @@
 import { Command } from "commander";
+import { describeKeys } from "../shared/sources/key-changes.ts";
 import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
-import { describeKeys } from "./lookup/key-changes.ts";
 import { readManifests } from "./lookup/manifests.ts";
 import { answer, type Cell, count, finish, print, printTable, type Style } from "./lookup/output.ts";
 import { type Plan, plan, type WorkloadPlan } from "./lookup/plan.ts";

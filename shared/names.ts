@@ -13,6 +13,7 @@ export const DEPENDS_ON = "reroll.dev/depends-on";
 export const EXCLUDE = "reroll.dev/exclude";
 export const IGNORE = "reroll.dev/ignore";
 export const ALLOW_NAMESPACES = "reroll.dev/allow-namespaces";
+export const SETTLE = "reroll.dev/settle";
 export const MAX_IN_FLIGHT = "reroll.dev/max-in-flight";
 /** Each gate names its own annotations. */
 export const STRATEGY = "reroll.dev/strategy";
@@ -39,3 +40,7 @@ export const APPROVED = "reroll.dev/approved";
 
 /** On the object that an Argo Rollout takes its template from: the Rollout's name. */
 export const ROLLOUT = "reroll.dev/rollout";
+
+/** Labels of a WorkloadRecord: its workload's UID, and that the workload has lost the labels that the record has. */
+export const RECORD_OF = "reroll.dev/record-of";
+export const UNLABELLED = "reroll.dev/unlabelled";

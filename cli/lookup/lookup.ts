@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import pMap from "p-map";
-import type { Step } from "../../shared/decision/step.ts";
+import type { Step } from "../../shared/decision/step-result.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
@@ -72,6 +72,7 @@ export class Lookup {
         workloads.push(...items);
     }
     workloads.sort((a, b) => a.namespace.localeCompare(b.namespace));
+    this.reads.expect(workloads);
     const subjects = await pMap(workloads, (workload) => this.#subject(workload), {
       concurrency: CONCURRENCY,
     });

@@ -8,6 +8,7 @@ import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import { isCause } from "../../shared/state/causes.ts";
 import { stateOf } from "../../shared/state/decode.ts";
 import { indexLabel } from "../../shared/state/index-labels.ts";
+import type { RecordedChange } from "../../shared/state/record.ts";
 import type { State } from "../../shared/state/state.ts";
 import type { Consumer } from "../../shared/workloads/list.ts";
 import { listConsumers } from "../../shared/workloads/list.ts";
@@ -39,8 +40,11 @@ async function patchIf(
   }
 }
 
-/** Approves the content that is waiting now. Resolves to the sources that it is from. */
-export async function approve({ api, workloads }: Context, named: WorkloadRef): Promise<string[]> {
+/** Approves the content that is waiting now. Resolves to the sources that it is from, and what changed in them. */
+export async function approve(
+  { api, workloads, records }: Context,
+  named: WorkloadRef,
+): Promise<{ sources: string[]; changes: RecordedChange[] }> {
   const id = workloadId(named);
   const found = await workloads.get(named);
   if (!found) throw new RerollError(`There is no ${id} in namespace ${named.namespace}.`);
@@ -51,10 +55,20 @@ export async function approve({ api, workloads }: Context, named: WorkloadRef): 
   const approval: PatchOperation = { op: "add", path: pathOf(APPROVED), value: gate.content };
   if (!(await patchIf(api, ref, WAITING, approval)))
     throw new RerollError(`What is pending for ${id} has just changed. Look again, and approve that.`);
-  return Object.keys(labels)
+  const sources = Object.keys(labels)
     .filter((key) => key.includes(".reroll.dev/"))
     .map((key) => key.replace(".reroll.dev/", "/"))
     .filter((source) => isCause(pending.causes, source));
+  // The record can be a step behind, and then tells of other content.
+  const record = await records.of(ref);
+  const recorded =
+    record && stateOf(record.metadata).change.gate?.content === gate.content
+      ? record.status?.dependencies
+      : [];
+  const changes = (recorded ?? []).flatMap(({ source, owed }) =>
+    owed ? { source, keys: owed.keys, actor: owed.actor, manager: owed.manager } : [],
+  );
+  return { sources, changes };
 }
 
 /** Ends the halt of a source's rollout. Resolves to the workloads that had failed, and those that were halted. */

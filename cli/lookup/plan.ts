@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import * as z from "zod";
+import { situationIn } from "../../shared/decision/decide.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
 import { baselineFor } from "../../shared/decision/situation.ts";
 import { strategyOf } from "../../shared/decision/strategies/index.ts";
@@ -11,14 +12,13 @@ import { Reads } from "../../shared/reconcile/reads.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
 import { type Dependency, missingParts } from "../../shared/sources/dependency.ts";
 import { digestOf } from "../../shared/sources/digest.ts";
+import { describeKeys, type KeyChanges, keyChanges } from "../../shared/sources/key-changes.ts";
 import { readSource, type Source, sourceEntries, sourceSettings } from "../../shared/sources/read.ts";
 import { SOURCE_RESOURCES, sourceId } from "../../shared/sources/source.ts";
-import { decodeState } from "../../shared/state/decode.ts";
 import { encodeState } from "../../shared/state/encode.ts";
 import { UNTRACKED } from "../../shared/state/state.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import { applied, type SourceManifest } from "./applied.ts";
-import { describeKeys, type KeyChanges, keyChanges } from "./key-changes.ts";
 import { asOptedIn, CONCURRENCY, type Lookup } from "./lookup.ts";
 
 export interface Manifests {
@@ -138,7 +138,7 @@ async function planWorkload(
   // The baselines are the sources as they are now, so that the plan shows what these manifests alone would do.
   const complete = before.filter((each) => each.missing.length === 0);
   const baselines = new Map(complete.map((each) => [each.label, baselineFor(each)]));
-  const { slot, recentRolls, strikes } = decodeState(snapshot.workload);
+  const { slot, recentRolls, strikes } = situationIn(snapshot).state;
   const { labels } = encodeState(
     { ...UNTRACKED, baselines, slot, recentRolls, strikes },
     { labels: {}, foreign: {} },
@@ -146,6 +146,7 @@ async function planWorkload(
   const step = await stepWithEvidence(lookup.context, planned, workload, {
     ...snapshot,
     settle: 0,
+    record: undefined,
     workload: { ...snapshot.workload, labels, foreign: {} },
   });
   if (step.action === "wait" && step.reason !== "Halted" && step.reason !== "Queued")

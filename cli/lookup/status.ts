@@ -1,9 +1,10 @@
 import pMap from "p-map";
 import { situationIn } from "../../shared/decision/decide.ts";
-import { describeOutcome, describeReason, type Outcome } from "../../shared/decision/reasons.ts";
+import { describeOutcome, describeReason } from "../../shared/decision/reasons.ts";
 import { settledAt } from "../../shared/decision/settle.ts";
-import { baselineOf, causesOf, type Situation, sourcesOf } from "../../shared/decision/situation.ts";
-import type { Step } from "../../shared/decision/step.ts";
+import type { Situation } from "../../shared/decision/situation.ts";
+import { doubtsIn, type Standing, standingByPods, unfinishedAfter } from "../../shared/decision/status.ts";
+import type { Step } from "../../shared/decision/step-result.ts";
 import { describeError } from "../../shared/errors.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
@@ -13,8 +14,7 @@ import { readPods } from "../../shared/workloads/pods.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import { asOptedIn, CONCURRENCY, type Lookup, type Preview } from "./lookup.ts";
 
-export type State =
-  "fresh" | "pending" | "rolling" | "held" | "failed" | "reverted" | "stale" | "possibly stale" | "unknown";
+export type State = Standing["state"] | "unknown";
 
 export interface Status {
   namespace: string;
@@ -31,56 +31,36 @@ export interface Status {
 
 type Verdict = Omit<Status, "namespace" | "workload">;
 
-/** What the next state says, if anything in it is unfinished. */
-function fromState(situation: Situation, step: Step): Verdict | undefined {
-  const { change, rollout, slot } = step.next;
-  const verdict = (state: State, detail: string): Verdict => ({ state, estimate: false, detail });
-  const about = (reason: Outcome["reason"], part: Parameters<typeof causesOf>[1]): string =>
-    describeReason({ reason, sources: sourcesOf(causesOf(situation, part)) });
-  // The step's own words are the more exact, where it is about the same region.
-  const said = (reasons: Outcome["reason"][], otherwise: string): string =>
-    reasons.includes(step.reason) ? describeReason(step) : otherwise;
-
-  if (step.action === "roll") return verdict("pending", `${describeReason(step)}; the roll is due`);
-  if (step.action === "hold") return verdict("held", describeReason(step));
+/** The step is only a preview, so a roll that it would make is still pending. */
+async function verdictOf(
+  lookup: Lookup,
+  { workload }: Subject,
+  situation: Situation,
+  step: Step,
+): Promise<Verdict> {
+  if (step.action === "roll")
+    return { state: "pending", estimate: false, detail: `${describeReason(step)}; the roll is due` };
   if (step.action === "wait") {
     // A settling step's own `until` can be a mere look in between.
     const owed = situation.tracked.filter(({ source }) => step.sources.includes(source));
-    const until = step.reason === "Settling" ? settledAt(situation, owed) : step.until;
+    const until =
+      step.reason === "Settling" ? Math.max(settledAt(situation, owed), step.until ?? 0) : step.until;
     const detail = describeOutcome({ ...step, until });
-    return { ...verdict("pending", detail), reason: step.reason, ...(until && { until: isoSecond(until) }) };
+    return {
+      state: "pending",
+      estimate: false,
+      detail,
+      reason: step.reason,
+      ...(until && { until: isoSecond(until) }),
+    };
   }
-  if (slot.phase === "Failed") return verdict("failed", said(["Failed"], about("StillFailed", slot)));
-  if (rollout.phase === "Reverted" || step.reason === "Reverted")
-    return verdict("reverted", said(["Reverted"], about("StillReverted", rollout)));
-  if (rollout.phase === "Stale") {
-    const { blocker } = situation.workload;
-    return verdict("stale", about("Stale", rollout) + (blocker ? ` (${blocker})` : ""));
-  }
-  if (rollout.phase === "Running" || step.reason === "Overdue")
-    return verdict("rolling", said(["Absorbed", "Evicting", "Overdue"], about("Rolling", rollout)));
-  if (step.reason === "Cached") return verdict("stale", describeReason(step));
-  // Only a step that was skipped leaves a change as it was.
-  return change.phase === "None" ? undefined : verdict(change.phase === "Held" ? "held" : "pending", "");
-}
-
-/** Holds the pods' start times against each dependency that has no baseline, or one that was in doubt. */
-async function fromPods(lookup: Lookup, { workload }: Subject, situation: Situation): Promise<Verdict> {
-  const { tracked, unseen, state, evidence } = situation;
-  const doubts = tracked.flatMap((dependency) => {
-    const before = unseen.includes(dependency)
-      ? dependency.writtenAt
-      : baselineOf(state, dependency)?.doubtBefore;
-    return before ? [{ source: dependency.source, before }] : [];
-  });
-  const pods = doubts.length > 0 ? (evidence.pods ?? (await readPods(lookup.context.api, workload))) : [];
-  const older = (before: number): number =>
-    pods.filter((pod) => pod.starts.some((start) => start < before)).length;
-  const suspects = doubts.filter(({ before }) => older(before) > 0);
-  if (suspects.length === 0) return { state: "fresh", estimate: unseen.length > 0, detail: "" };
-  const count = older(Math.max(...suspects.map(({ before }) => before)));
-  const detail = `${count} of ${pods.length} pods started before the last write to ${suspects.map(({ source }) => source).join(", ")}`;
-  return { state: "possibly stale", estimate: true, detail };
+  const unfinished = unfinishedAfter(situation, step);
+  if (unfinished) return { state: unfinished.state, estimate: false, detail: unfinished.detail };
+  const doubts = doubtsIn(situation, situation.state);
+  const pods =
+    doubts.length > 0 ? (situation.evidence.pods ?? (await readPods(lookup.context.api, workload))) : [];
+  const { state, detail } = standingByPods(doubts, pods);
+  return { state, estimate: state !== "fresh" || situation.unseen.length > 0, detail };
 }
 
 /** Pass `preview` if there is one of the subject as opted in already. */
@@ -89,11 +69,15 @@ export async function statusOf(lookup: Lookup, subject: Subject, preview?: Previ
   try {
     const { snapshot, step } = preview ?? (await lookup.preview(asOptedIn(subject)));
     const situation = situationIn(snapshot);
-    const verdict = fromState(situation, step) ?? (await fromPods(lookup, subject, situation));
+    const verdict = await verdictOf(lookup, subject, situation, step);
     const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(step.reason)
       ? describeReason(step)
       : "";
-    return { ...names, ...verdict, detail: [verdict.detail, skipped].filter(Boolean).join("; ") };
+    return {
+      ...names,
+      ...verdict,
+      detail: [...new Set([verdict.detail, skipped])].filter(Boolean).join("; "),
+    };
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
     return { ...names, state: "unknown", estimate: true, detail: describeError(error) };

@@ -7,8 +7,8 @@ import type { Snapshot } from "../../shared/decision/snapshot.ts";
 import { ROLLING } from "../../shared/names.ts";
 import type { JournalEntry } from "../../shared/reconcile/context.ts";
 import { subjectOf } from "../../shared/reconcile/event.ts";
+import { describeKeys, keyChanges } from "../../shared/sources/key-changes.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
-import { describeKeys, keyChanges } from "../lookup/key-changes.ts";
 
 /** One decision, as the timeline tells it. */
 export interface Entry {
@@ -99,6 +99,7 @@ export class Timeline {
   }
 
   #changedKeys({ state }: Situation, dependency: DependencyState): string | null {
+    if (dependency.changes) return describeKeys(dependency.changes);
     const { digest = "", keyCount } = baselineOf(state, dependency) ?? {};
     const known = keyCount === 0 ? "{}" : (this.#recent.get(digest) ?? this.#older.get(digest));
     if (known) return describeKeys(keyChanges(JSON.parse(known), dependency.keys));

@@ -5,7 +5,7 @@ import { reads } from "../../shared/policy/peers.ts";
 import { runBatch } from "../../shared/reconcile/batch.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { type EventOf, SOURCE_CHANGED } from "../../shared/reconcile/event.ts";
-import type { Task } from "../../shared/reconcile/tasks.ts";
+import { checkOf, type Task } from "../../shared/reconcile/tasks.ts";
 import { indexLabel, patternLabel } from "../../shared/state/index-labels.ts";
 
 /** Where the consumers are: as the bridge hints, or else wherever the index labels say. */
@@ -28,7 +28,13 @@ async function consumersOf(
   for (const scope of options.crossNamespace ? everywhere(context) : [])
     places.push({ namespace: scope, label: indexLabel({ ...source, from: namespace }) });
   const served = await kinds.served();
-  return places.flatMap((place) => served.map((kind): Task => ({ job: "list", kind, ...place })));
+  const unlabelled = await Promise.all(
+    places.map((place) => context.records.unlabelled(kinds, place.namespace, place.label)),
+  );
+  return [
+    ...places.flatMap((place) => served.map((kind): Task => ({ job: "list", kind, ...place }))),
+    ...unlabelled.flat().map(checkOf),
+  ];
 }
 
 /** Finds a source's consumers, and reconciles each. */

@@ -4,7 +4,7 @@ import { CACHED, PENDING, ROLLING } from "../../shared/names.ts";
 import { runBatch } from "../../shared/reconcile/batch.ts";
 import { type Context, everywhere, inScope } from "../../shared/reconcile/context.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
-import type { Task } from "../../shared/reconcile/tasks.ts";
+import { checkOf, type Task } from "../../shared/reconcile/tasks.ts";
 
 /** Finds what lost events would have said: in one namespace or all, in every workload or the unfinished ones. */
 export function sweep(context: Context): EventFunction {
@@ -12,8 +12,11 @@ export function sweep(context: Context): EventFunction {
     const { namespace, pending, cursor } = event.data;
     if (namespace && !inScope(context, namespace)) return [];
     const scopes = namespace ? [namespace] : everywhere(context);
-    // Replaces a lost key, and brings this instance onto a new one.
-    if (!pending && !cursor) await context.keys.read();
+    if (!pending && !cursor) {
+      // Replaces a lost key, and brings this instance onto a new one.
+      await context.keys.read();
+      context.records.askAgain();
+    }
     const kinds = cursor ? [await context.kinds.named(cursor)] : await context.kinds.served();
     const labels = pending ? [PENDING, ROLLING, CACHED] : [cursor?.label];
     const lists = scopes.flatMap((scope) =>
@@ -23,7 +26,13 @@ export function sweep(context: Context): EventFunction {
         ),
       ),
     );
-    const result = await runBatch(context, event, lists);
+    const unlabelled = await Promise.all(
+      (pending ? scopes : []).map((scope) => context.records.unlabelled(context.kinds, scope)),
+    );
+    const unfinished = unlabelled
+      .flat()
+      .filter(({ metadata }) => labels.some((label) => label && label in metadata.labels));
+    const result = await runBatch(context, event, [...lists, ...unfinished.map(checkOf)]);
     // One namespace of a whole cluster says nothing of the total.
     const whole = !cursor && (!namespace || context.options.namespaces.length > 0);
     for (const scope of whole && !result.unfinished.some(({ error }) => error) ? scopes : [])

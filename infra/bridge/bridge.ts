@@ -43,6 +43,7 @@ export class Bridge {
       api,
       log,
       metrics,
+      kinds,
       signal,
       options: { ...context.options, ...options },
       queue: this.#queue,

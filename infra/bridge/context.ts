@@ -10,7 +10,7 @@ export interface WatchOptions {
 }
 
 /** What all of a bridge's watches share. */
-export interface BridgeContext extends Pick<Context, "api" | "log" | "metrics"> {
+export interface BridgeContext extends Pick<Context, "api" | "log" | "metrics" | "kinds"> {
   options: Context["options"] & WatchOptions;
   queue: EventQueue;
   index: ConsumerIndex;

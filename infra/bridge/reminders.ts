@@ -13,7 +13,7 @@ const LONGEST_POLL = 30 * SECOND;
 export class Reminders {
   readonly #now: () => number;
   readonly #timers = new Map<string, NodeJS.Timeout>();
-  /** By `namespace/tag`, how to have those looked at that depend on that workload, by their ids. */
+  /** By a workload's `namespace/tag` or a Helm release's tag, how to have those looked at that wait for it, by their ids. */
   readonly #followers = new Map<string, Map<string, () => void>>();
   /** By `namespace/id`, the keys under which a workload is among those. */
   readonly #follows = new Map<string, string[]>();
@@ -27,17 +27,25 @@ export class Reminders {
   see(workload: WorkloadSummary, deleted: boolean, remind: () => void): void {
     const { namespace, waiting, rollout } = workload;
     const key = `${namespace}/${workloadId(workload)}`;
-    if (this.#followers.size > 0)
-      for (const follower of this.#followers.get(`${namespace}/${tagOf(workloadId(workload))}`)?.values() ??
-        [])
-        follower();
+    if (this.#followers.size > 0) this.#wake(`${namespace}/${tagOf(workloadId(workload))}`);
 
     const others = [
-      (waiting?.reason === "After" || waiting?.reason === "Cycle") && waiting.other,
-      rollout && tagOf(workloadId({ kind: ARGO_ROLLOUT, name: rollout })),
+      (waiting?.reason === "After" || waiting?.reason === "Cycle") && `${namespace}/${waiting.other}`,
+      waiting?.reason === "ReleasePending" && waiting.other,
+      rollout && `${namespace}/${tagOf(workloadId({ kind: ARGO_ROLLOUT, name: rollout }))}`,
     ];
-    this.#follow(key, deleted ? [] : others.flatMap((tag) => (tag ? `${namespace}/${tag}` : [])), remind);
+    this.#follow(key, deleted ? [] : others.flatMap((other) => other || []), remind);
     this.#schedule(key, deleted ? undefined : workload, remind);
+  }
+
+  /** Takes each change to a Secret. Helm keeps the status of a release's revisions in those with such names. */
+  seeSecret(namespace: string, name: string): void {
+    const release = /^sh\.helm\.release\.v1\.(.+)\.v\d+$/.exec(name)?.[1];
+    if (release) this.#wake(tagOf(`${namespace}/${release}`));
+  }
+
+  #wake(other: string): void {
+    for (const follower of this.#followers.get(other)?.values() ?? []) follower();
   }
 
   #follow(key: string, others: string[], remind: () => void): void {

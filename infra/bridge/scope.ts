@@ -1,6 +1,6 @@
 import { describeError } from "../../shared/errors.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
-import { NAMESPACES, type Resource } from "../../shared/kube/resources.ts";
+import { NAMESPACES, RECORDS, type Resource } from "../../shared/kube/resources.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
 import { POD_STATUSES } from "../../shared/sources/csi.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES } from "../../shared/sources/source.ts";
@@ -9,7 +9,7 @@ import type { BridgeContext } from "./context.ts";
 import { type Handlers, listAndWatch, watchIfAllowed } from "./list-watch.ts";
 import { namespaceHandlers } from "./namespace-watch.ts";
 import { mountHandlers, sourceHandlers } from "./source-watch.ts";
-import { type Tally, workloadHandlers } from "./workload-watch.ts";
+import { recordHandlers, type Tally, workloadHandlers } from "./workload-watch.ts";
 
 /** Watches that list again together share one sweep. */
 const SWEEP_DELAY = 200;
@@ -72,6 +72,7 @@ export class Scope {
       ...kinds.map((kind) =>
         this.#watchIfAllowed(kind, workloadHandlers(context, kind, this.namespace, this.#tally)),
       ),
+      this.#watchIfAllowed(RECORDS, recordHandlers(context, this.namespace, this.#tally)),
       mounts && this.#watchIfAllowed(POD_STATUSES, mountHandlers(context)),
     ]);
     if (!sweepFollows && this.#optional.size > before) this.sweep(false, SWEEP_DELAY);
@@ -97,7 +98,7 @@ export class Scope {
     await watchIfAllowed(api, watch, signal, (error) => {
       this.#optional.delete(resource);
       handlers.onList?.([]);
-      const expected = resource === NAMESPACES || error.status === 404;
+      const expected = resource === NAMESPACES || resource === RECORDS || error.status === 404;
       log[expected ? "debug" : "info"]("Doing without a watch", {
         resource: resource.plural,
         detail: error.message,

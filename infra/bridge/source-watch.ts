@@ -44,6 +44,7 @@ export function sourceHandlers(
     onChange({ namespace, name }, type) {
       const isKey = kind === "Secret" && name === KEY_SECRET && namespace === context.options.keyNamespace;
       if (isKey && type === "DELETED") onKeyDeleted();
+      if (kind === "Secret") context.reminders.seeSecret(namespace, name);
       forward(context, namespace, { kind, name }, type === "ADDED");
     },
   };

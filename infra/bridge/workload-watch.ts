@@ -1,10 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
+import { UNLABELLED } from "../../shared/names.ts";
 import { SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
+import { standIn } from "../../shared/reconcile/records.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
 import { labelSelectorOf } from "../../shared/workloads/list.ts";
+import { workloadId } from "../../shared/workloads/workload.ts";
 import type { BridgeContext } from "./context.ts";
 import type { Handlers } from "./list-watch.ts";
+import { Reminders } from "./reminders.ts";
 import { summarize, type WorkloadSummary } from "./summary.ts";
 
 /** A rollout's many status updates become one event in this time. */
@@ -16,16 +20,48 @@ export interface Tally {
   rolling: number;
 }
 
-/** Keeps the index up to date for one kind in `scope`, and says which of its changes are worth an event. */
 export function workloadHandlers(
   context: BridgeContext,
   kind: WorkloadKind,
   scope: string | undefined,
   tally: Tally,
-): Handlers<WorkloadSummary> {
+): Handlers<WorkloadSummary | undefined> {
+  const schema = metadataOnly.transform((metadata) => summarize(kind, metadata));
+  return {
+    schema,
+    query: { labelSelector: labelSelectorOf({ kind }) },
+    ...summaryHandlers(context, scope, tally),
+  };
+}
+
+/** A record stands in for a workload whose labels another writer keeps removing. The other records are not watched. */
+export function recordHandlers(
+  context: BridgeContext,
+  scope: string | undefined,
+  tally: Tally,
+): Handlers<WorkloadSummary | undefined> {
+  const schema = metadataOnly.transform((metadata) => {
+    const workload = standIn(context.kinds, metadata);
+    return workload && summarize(workload.kind, workload.metadata);
+  });
+  // The workload's own watch sees no labels, and would call off these reminders.
+  const reminders = new Reminders(() => context.api.now(), context.signal);
+  return {
+    schema,
+    query: { labelSelector: UNLABELLED },
+    ...summaryHandlers({ ...context, reminders }, scope, tally),
+  };
+}
+
+/** Keeps the index up to date for one watch in `scope`, and says which of its changes are worth an event. */
+function summaryHandlers(
+  context: BridgeContext,
+  scope: string | undefined,
+  tally: Tally,
+): Pick<Handlers<WorkloadSummary | undefined>, "onList" | "onChange"> {
   const { queue, index, reminders, metrics, options } = context;
   const known = new Map<string, WorkloadSummary>();
-  const check = ({ namespace, name }: WorkloadSummary, delay: number): void => {
+  const check = ({ kind, namespace, name }: WorkloadSummary, delay: number): void => {
     if (options.namespacesToIgnore?.includes(namespace)) return;
     queue.add(
       { type: WORKLOAD_CHANGED, data: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name } },
@@ -38,7 +74,7 @@ export function workloadHandlers(
     tally.rolling += step * Number(workload.rolling);
   };
   const update = (workload: WorkloadSummary, deleted: boolean): WorkloadSummary | undefined => {
-    const id = `${workload.namespace}/${workload.name}`;
+    const id = `${workload.namespace}/${workloadId(workload)}`;
     const before = known.get(id);
     if (before) count(before, -1);
     if (deleted) known.delete(id);
@@ -52,14 +88,13 @@ export function workloadHandlers(
   };
 
   return {
-    schema: metadataOnly.transform((metadata) => summarize(kind, metadata)),
-    query: { labelSelector: labelSelectorOf({ kind }) },
     onList(workloads) {
       for (const workload of [...known.values()]) update(workload, true);
-      for (const workload of workloads) update(workload, false);
+      for (const workload of workloads) if (workload) update(workload, false);
       metrics.pending(scope, tally.pending);
     },
     onChange(workload, type) {
+      if (!workload) return;
       const before = update(workload, type === "DELETED");
       if (type === "DELETED") {
         if (workload.inFlight) queue.add({ type: SWEEP, data: { namespace: scope, pending: true } });

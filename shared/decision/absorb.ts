@@ -1,3 +1,4 @@
+import { SECOND, wholeSecond } from "../time.ts";
 import type { DependencyState, PodEvidence } from "./facts.ts";
 import { podsOf } from "./questions.ts";
 import { changedAt, contentOf, type Situation } from "./situation.ts";
@@ -34,13 +35,49 @@ function carriedWhileGated(situation: Situation, owed: DependencyState[], pods: 
   );
 }
 
+/** Whether a pod certainly has a dependency's present content, or can only start with that. */
+function hasContent(dependency: DependencyState, pod: PodEvidence): boolean {
+  const { seenAt, envOnly, dated, writtenAt, required, createdAt, missingSince } = dependency;
+  if (!pod.scheduled || pod.createdAt > seenAt || (envOnly && pod.starts.length === 0)) return true;
+  if (!dated || writtenAt === null) return false;
+  if (pod.createdAt > writtenAt || (envOnly && pod.starts.every((start) => start > writtenAt))) return true;
+  // It was made while the source was missing, and had to wait for the one version that there has been since.
+  const waited =
+    required === true && missingSince !== undefined && pod.createdAt >= wholeSecond(missingSince);
+  return waited && writtenAt === createdAt && pod.starts.every((start) => start >= writtenAt);
+}
+
+/** Whether it is worth a look at the pods although no rollout is under way: they may have been replaced already. */
+export function mayBeDelivered(
+  { now, settle, state, workload, record }: Situation,
+  owed: DependencyState[],
+): boolean {
+  const late = ({ dated, writtenAt }: DependencyState): boolean =>
+    dated === true && now - (writtenAt ?? now) > settle + 3 * SECOND;
+  const released = record !== undefined && record.template !== workload.template;
+  const cause = state.change.phase === "Held" || released || owed.every(late);
+  return cause && !state.change.gate && owed.every(({ dated }) => dated);
+}
+
 /**
  * Whether pods that have the new values, or are about to get them, can stand in for the roll. Without evidence the
  * answer is no: an extra restart is better than a stale pod.
  */
 export function canAbsorb(situation: Situation, owed: DependencyState[]): boolean {
+  const { blocker, olderPods, rolloutUnderWay, noneUpdated } = situation.workload;
   // No rollout replaces the older pods, whereas the roll will.
-  if (situation.workload.blocker && strategyOf(situation).removesPods) return false;
-  const pods = (podsOf(situation) ?? []).filter((pod) => pod.current);
-  return pods.length > 0 && (willCarry(situation, owed, pods) || carriedWhileGated(situation, owed, pods));
+  if (blocker && strategyOf(situation).removesPods) return false;
+  const pods = podsOf(situation);
+  if (!pods) return false;
+  const current = pods.filter((pod) => pod.current);
+  if (
+    current.length > 0 &&
+    (willCarry(situation, owed, current) || carriedWhileGated(situation, owed, current))
+  )
+    return true;
+
+  const staying = olderPods && !blocker ? current : pods;
+  // As between the two halves of a `Recreate`, where every pod that will stay is still to be made.
+  if (staying.length === 0) return noneUpdated === true && rolloutUnderWay && !blocker;
+  return staying.every((pod) => owed.every((dependency) => hasContent(dependency, pod)));
 }

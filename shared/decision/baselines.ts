@@ -13,7 +13,9 @@ export function nextBaselines({ state, dependencies }: Situation, move: Move): S
     if (unmoved.includes(dependency))
       return state.baselines.get(label) ?? { basis, why: missing.length > 0 ? "missing" : "held" };
     const baseline = baselineOf(state, dependency);
-    if (baseline?.digest === dependency.digest) return baseline;
+    // Pods keep what they have of a source that is gone, until they are replaced.
+    const kept = dependency.gone && (move.kind === "idle" || move.kind === "wait");
+    if (baseline && (kept || baseline.digest === dependency.digest)) return baseline;
     return {
       ...baselineFor(dependency),
       doubtBefore: (doubted?.includes(dependency) && writtenAt) || undefined,

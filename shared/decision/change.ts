@@ -1,13 +1,13 @@
 import { fingerprint } from "../fingerprint.ts";
 import { type Change, NONE } from "../state/state.ts";
-import { canAbsorb } from "./absorb.ts";
+import { canAbsorb, mayBeDelivered } from "./absorb.ts";
 import type { DependencyState } from "./facts.ts";
 import { type FirstSight, firstSight } from "./first-sight.ts";
 import type { Closed } from "./gates/gate.ts";
 import { closedGate, GATE_REASONS, type GateReason, type GateSettings } from "./gates/index.ts";
 import { podsOf } from "./questions.ts";
 import type { Outcome, RollReason } from "./reasons.ts";
-import { pendingFor, settledAt, startedInBetween } from "./settle.ts";
+import { pendingFor, settledAt, startedInBetween, startedWithout } from "./settle.ts";
 import { causesOf, contentOf, type Situation, sourcesOf } from "./situation.ts";
 import { ABSORB, isUndone } from "./strategies/rollout.ts";
 
@@ -58,6 +58,9 @@ export function nextChange(situation: Situation<GateSettings>): Move {
   if (sight?.reason === "ChangedBeforeFirstSight")
     return deliver(situation, sight.reason, sight.dependencies);
 
+  const missed = tracked.filter((dependency) => startedWithout(situation, dependency));
+  if (missed.length > 0) return deliver(situation, "StartedInBetween", missed);
+
   // The sources that a roll was waiting for have changed back.
   if (pending && waiting.length > 0) {
     const pods = podsOf(situation);
@@ -85,7 +88,7 @@ function deliver(situation: Situation<GateSettings>, reason: RollReason, owed: D
   if (situation.forced) return roll;
 
   const released = workload.rolloutUnderWay || (gate && gate.template !== workload.template);
-  if (released && canAbsorb(situation, owed)) return absorb;
+  if ((released || mayBeDelivered(situation, owed)) && canAbsorb(situation, owed)) return absorb;
 
   // Content that is noted at a gate has settled before.
   const settled =

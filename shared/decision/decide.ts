@@ -1,12 +1,13 @@
 import type { StringMap } from "../kube/metadata.ts";
-import { decodeState } from "../state/decode.ts";
 import type { GateReason, GateSettings } from "./gates/index.ts";
 import { NO_PACING } from "./pacing.ts";
 import { NeedsEvidence, type Pool, type Question } from "./questions.ts";
 import type { RecordReason, RollReason, SkipReason } from "./reasons.ts";
+import { recall } from "./recall.ts";
 import { type Situation, situationOf } from "./situation.ts";
 import type { Snapshot } from "./snapshot.ts";
-import { type Step, step } from "./step.ts";
+import { step } from "./step.ts";
+import type { Step } from "./step-result.ts";
 
 /** A step as plain JSON, for the journal and for callers of `decide`. docs/reference.md lists the reasons. */
 export type Decision = {
@@ -43,11 +44,19 @@ export function situationIn(snapshot: Snapshot): Situation<GateSettings> {
   const evidence = snapshot.pacing
     ? snapshot.evidence
     : { ...snapshot.evidence, namespace: null, queues: [] };
-  return situationOf(decodeState(snapshot.workload), { ...snapshot, pacing, evidence });
+  return situationOf(recall(snapshot), { ...snapshot, pacing, evidence });
 }
 
 export function decisionOf({ workload }: Pick<Snapshot, "workload">, taken: Step): Decision {
-  const { next: _next, requeueAt: _requeueAt, write, effects, on, ...outcome } = taken;
+  const {
+    next: _next,
+    requeueAt: _requeueAt,
+    recordOnly: _recordOnly,
+    write,
+    effects,
+    on,
+    ...outcome
+  } = taken;
   const details = effects.map(({ type, ...fields }) => (type === "FreeSlot" ? {} : fields));
   const labels = write?.labels ?? workload.labels;
   return Object.assign({ ...outcome, labels }, on && outcome.action === "wait" && { on }, ...details);

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { stringMap } from "../kube/metadata.ts";
 import type { OptIn } from "../policy/policy.ts";
+import { changeSchema } from "../state/record.ts";
 import { BLOCKERS } from "../workloads/progress.ts";
 
 // What a decision may know. It is plain JSON with no source value in it, and these schemas also read it back from
@@ -29,6 +30,10 @@ const workloadSchema = z.object({
   restartAt: time.optional(),
   /** Its pod is gone from its node before a roll makes another. */
   stopsFirst: z.boolean().optional(),
+  /** Its controller has seen the present template, and says that no pod has that yet. */
+  noneUpdated: z.boolean().optional(),
+  /** It came to depend on its sources through an install or a later opt-in, which must restart nothing. */
+  optedInLate: z.boolean().optional(),
 });
 
 const dependencySchema = z.object({
@@ -54,6 +59,30 @@ const dependencySchema = z.object({
   delivered: z.boolean().optional(),
   /** When the source was created, if it is immutable. */
   immutableSince: time.optional(),
+  /** When the source was created. Absent while it is missing. */
+  createdAt: time.optional(),
+  /** A pod cannot start without the source. */
+  required: z.boolean().optional(),
+  /** The pods read it only as variables, which a container gets when it starts. */
+  envOnly: z.boolean().optional(),
+  /** The source is missing, and no container refers to it. That alone is no change. */
+  gone: z.boolean().optional(),
+  /** The Helm release that owns the source, as `NAMESPACE/NAME`. */
+  release: z.string().optional(),
+  /** Who changed it: the user according to an audit feed, and the field manager. */
+  actor: z.string().optional(),
+  manager: z.string().optional(),
+
+  // The rest comes from the workload's record.
+
+  /** What stands for the baseline where no label can be compared. */
+  remembered: z.object({ digest: z.string(), keyCount: z.number() }).optional(),
+  /** The keys that differ from the baseline. */
+  changes: z.object({ added: strings, changed: strings, removed: strings }).optional(),
+  /** Whether `writtenAt` dates the change. It does not if a key was removed, or may have been. */
+  dated: z.boolean().optional(),
+  /** When the source was first found missing, if the baseline is from before. */
+  missingSince: time.optional(),
 });
 
 const podSchema = z.object({
@@ -70,7 +99,7 @@ const podSchema = z.object({
 /** Facts that cost further reads, so they are fetched only when a step asks. `null` is "none to be had". */
 const evidenceSchema = z.object({
   pods: z.array(podSchema).nullable(),
-  /** Our last roll according to the workload's Events, which outlive a reverted template. */
+  /** Our last roll according to the record, which outlives a reverted template. */
   lastRollAt: time.nullable(),
   /** How often in a row we had to write these index labels, and when last. */
   relabels: z.object({ count: z.number(), at: time }).nullable(),
@@ -112,6 +141,8 @@ const evidenceSchema = z.object({
       cycle: strings.nullable(),
     }),
   ),
+  /** Those of the Helm releases asked about that are pending, each with the time when it began. */
+  releases: z.array(z.object({ release: z.string(), startedAt: time })).nullable(),
   /** The first of the pools asked about in which no slot is free. */
   fullPool: z.string().nullable(),
 });
@@ -139,6 +170,16 @@ export const factsSchema = z.object({
     existing: z.number(),
     available: z.number(),
   }),
+  /** What the workload's record has, if there is one: the labels, and the pod template as it was then. */
+  record: z
+    .object({
+      labels: stringMap,
+      template: z.string(),
+      templateRolledAt: time.optional(),
+      /** What the last roll was for, while that is being followed. */
+      lastChanges: z.array(changeSchema).optional(),
+    })
+    .optional(),
   /** The state's `links`. */
   signposts: stringMap.optional(),
   evidence: evidenceSchema.partial(),

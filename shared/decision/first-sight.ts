@@ -32,7 +32,8 @@ export function firstSight(situation: Situation): FirstSight | undefined {
   if (suspects.length === 0) return plain;
 
   const writtenAfter = (time: number): DependencyState[] => suspects.filter((d) => (d.writtenAt ?? 0) > time);
-  if (writtenAfter(keyCreatedAt).length === 0) return { reason: "PossiblyStale", dependencies: suspects };
+  if (workload.optedInLate || writtenAfter(keyCreatedAt).length === 0)
+    return { reason: "PossiblyStale", dependencies: suspects };
 
   const inTemplate = workload.lastRoll?.at ?? 0;
   const inState = state.rollout.phase === "None" ? 0 : state.rollout.at;

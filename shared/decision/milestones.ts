@@ -1,4 +1,6 @@
+import type { RecordedChange } from "../state/record.ts";
 import type { State } from "../state/state.ts";
+import { changesOf } from "./changes.ts";
 import type { GateWording } from "./gates/gate.ts";
 import { GATE_REASONS } from "./gates/index.ts";
 import { describeReason, type Outcome } from "./reasons.ts";
@@ -14,6 +16,7 @@ export interface Milestone {
   sources: string[];
   /** What happened, in words. */
   detail: string;
+  changes: RecordedChange[];
 }
 
 export function beginsHold({ change: before }: State, { change: after }: State): boolean {
@@ -35,7 +38,7 @@ export function haltOf(situation: Situation, next: State): Milestone | undefined
   if (next.slot.phase !== "Failed" || situation.state.slot.phase === "Failed") return undefined;
   const sources = sourcesOf(causesOf(situation, next.slot));
   const detail = `${describeReason({ reason: "Failed", sources })}. Fix the value, or run reroll resume ${sources[0]}`;
-  return { kind: "halted", sources, detail };
+  return { kind: "halted", sources, detail, changes: changesOf(situation, sources) };
 }
 
 /** What people want to be told of a step, once it is written. */
@@ -46,6 +49,8 @@ export function milestonesOf(situation: Situation, next: State, outcome: Outcome
     (beginsHold(situation.state, next) && "held") ||
     (reason === "Reverted" && "reverted") ||
     (reason === "AwaitingApproval" && gateReached(situation.state, next) && "awaiting-approval");
-  const own: Milestone | undefined = kind ? { kind, sources, detail: describeReason(outcome) } : undefined;
+  const own: Milestone | undefined = kind
+    ? { kind, sources, detail: describeReason(outcome), changes: changesOf(situation, sources) }
+    : undefined;
   return [own, haltOf(situation, next)].filter((each) => each !== undefined);
 }

@@ -1,6 +1,6 @@
 import type { Metadata } from "../kube/metadata.ts";
-import { STRATEGY } from "../names.ts";
-import { AnnotationReader } from "../policy/annotation-reader.ts";
+import { SETTLE, STRATEGY } from "../names.ts";
+import { AnnotationReader, parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
 import type { Policy } from "../policy/policy.ts";
 import { MINUTE } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
@@ -19,6 +19,8 @@ const NAMES = STRATEGIES.map(({ name }) => name);
 
 export interface PacingReading {
   pacing: Pacing;
+  /** Its own time to settle. */
+  settle: number | null;
   /** The annotations that were asked for. */
   keys: string[];
   mistakes: string[];
@@ -45,6 +47,7 @@ export function readPacing(
   const unfit = asked && !fitting.includes(asked);
   return {
     pacing: { ...settings, progressDeadline, strategy, desired, existing, available },
+    settle: annotations.value(SETTLE, parseSettle, SETTLE_ADVICE),
     keys: [...annotations.keys],
     mistakes: annotations.mistakes,
     unfit: unfit

@@ -10,6 +10,7 @@ export interface Pool {
 export type Question =
   | { evidence: "pods" | "lastRollAt" | "relabels" | "namespace" }
   | { evidence: "queues" | "upstreams" | "holders"; sources: string[] }
+  | { evidence: "releases"; releases: string[] }
   | { evidence: "fullPool"; pools: Pool[] }
   | { evidence: "admissionAltersTemplate"; labels: StringMap };
 

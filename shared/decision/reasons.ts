@@ -29,6 +29,7 @@ const TO_RECORD = {
   Reverted: "the roll for … was undone",
   Failed: "it did not get healthy in time after the change to …, which halts the other consumers",
   Overdue: "it did not get healthy in time after the change to …, and gives up its slot",
+  Restored: "its labels were put back from its record",
   Reindexed: "its dependencies changed",
   OptedOut: "it is no longer opted in",
   Cached: "… was immutable and has been replaced, but a node may keep giving pods its old copy",

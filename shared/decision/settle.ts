@@ -2,6 +2,7 @@ import { packCauses } from "../state/causes.ts";
 import type { Pending } from "../state/state.ts";
 import { SECOND, wholeSecond } from "../time.ts";
 import type { DependencyState, PodEvidence } from "./facts.ts";
+import { podsOf } from "./questions.ts";
 import { causesOf, changedAt, type Situation, sourcesOf } from "./situation.ts";
 
 /** The longest that one request waits. It exceeds the time between sweeps, so one of them is on time. */
@@ -51,5 +52,16 @@ export function startedInBetween(situation: Situation, pending: Pending, pods: P
   const until = Math.max(...backAt);
   return pods.some((pod) =>
     pod.starts.some((start) => start >= wholeSecond(pending.since) && start <= until),
+  );
+}
+
+/** Whether a container started while a source was missing that is now back as it was. */
+export function startedWithout(
+  situation: Situation,
+  { missingSince, createdAt, required }: DependencyState,
+): boolean {
+  if (required || missingSince === undefined || createdAt === undefined) return false;
+  return (podsOf(situation) ?? []).some((pod) =>
+    pod.starts.some((start) => start > missingSince && start <= createdAt),
   );
 }

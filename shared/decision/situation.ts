@@ -21,7 +21,7 @@ export function situationOf<Settings>(state: State, facts: Facts<Settings>): Sit
     ...facts,
     state,
     tracked,
-    changed: tracked.filter((each) => !each.delivered && differs(each)),
+    changed: tracked.filter((each) => !each.delivered && !each.gone && differs(each)),
     unseen: tracked.filter((each) => !baselineOf(state, each)),
   };
 }
@@ -53,9 +53,9 @@ export function sourcesOf(dependencies: DependencyState[]): string[] {
 }
 
 /** One value for all that the pods get. It is made from keyed digests, so it gives nothing away. */
-export function configHash({ tracked }: Situation): string {
+export function configHash({ dependencies }: Pick<Facts, "dependencies">): string {
   return fingerprint(
-    tracked.map(({ source, digest }) => [source, digest]),
+    dependencies.filter(({ ignored }) => !ignored).map(({ source, digest }) => [source, digest]),
     32,
   );
 }
@@ -74,5 +74,5 @@ export function contentOf(owed: DependencyState[]): string {
  */
 export function changedAt({ state }: Situation, dependency: DependencyState): number | null {
   const shrunk = baselineFor(dependency).keyCount < (baselineOf(state, dependency)?.keyCount ?? 0);
-  return shrunk ? null : dependency.writtenAt;
+  return shrunk || dependency.dated === false ? null : dependency.writtenAt;
 }

@@ -1,37 +1,28 @@
 import { isNewerFormat } from "../state/decode.ts";
-import { encodeState, type LabelWrite } from "../state/encode.ts";
+import { encodeState } from "../state/encode.ts";
+import { withRecord } from "../state/record.ts";
 import { type State, UNTRACKED } from "../state/state.ts";
-import { isBackingOff } from "./back-off.ts";
 import { nextBaselines } from "./baselines.ts";
 import { nextChange } from "./change.ts";
-import type { Effect } from "./effects.ts";
 import type { Facts } from "./facts.ts";
 import { withRollNow } from "./gates/breaker.ts";
 import type { GateSettings } from "./gates/index.ts";
 import { idleOutcome } from "./idle-outcome.ts";
 import { nextNodeCopies } from "./node-copies.ts";
-import { ask, NeedsEvidence } from "./questions.ts";
-import type { Outcome, SkipReason } from "./reasons.ts";
+import { NeedsEvidence } from "./questions.ts";
 import { advanceOf, nextRollout } from "./rollout.ts";
+import { unlessHarmful } from "./safeguards.ts";
 import { causesOf, type Situation, situationOf, sourcesOf } from "./situation.ts";
 import { freeSlot, nextSlot } from "./slot.ts";
+import { type Step, skip } from "./step-result.ts";
 import { strategyOf } from "./strategies/index.ts";
-
-export interface Step extends Outcome {
-  next: State;
-  /** `next` as labels, unless nothing is to be written. */
-  write?: LabelWrite | undefined;
-  effects: Effect[];
-  /** When to look again, although no event comes. */
-  requeueAt?: number | undefined;
-}
 
 /** Takes one workload from its state to the next. It is pure: no clock, no cluster, no source value. */
 export function step(state: State, facts: Facts<GateSettings>): Step | NeedsEvidence {
   const situation = situationOf(state, facts);
   const { workload, optIn } = facts;
   if (workload.deleting) return skip(state, "Deleting");
-  if (isNewerFormat(workload)) return skip(state, "NewerFormat");
+  if (isNewerFormat(withRecord(workload, facts.record?.labels))) return skip(state, "NewerFormat");
   if (optIn.rule === "scope") return skip(state, "OutOfScope");
   if (optIn.enabled === null) return skip(state, "NamespaceUnreadable");
   try {
@@ -40,10 +31,6 @@ export function step(state: State, facts: Facts<GateSettings>): Step | NeedsEvid
     if (thrown instanceof NeedsEvidence) return thrown;
     throw thrown;
   }
-}
-
-function skip(state: State, reason: SkipReason): Step {
-  return { action: "skip", reason, sources: [], next: state, effects: [] };
 }
 
 /** The template keeps our annotations, since removing them would roll. */
@@ -87,29 +74,22 @@ function transition(situation: Situation<GateSettings>): Step {
       ...move.outcome,
       ...(start && { effects: [...effects, start.patch], requeueAt: start.requeueAt }),
     };
-  if (advance?.next && (!encoded.changes || advance.next.action === "record")) {
+  // Whether the state moves, as opposed to its labels having to be put back.
+  const { changes } = situation.record
+    ? encodeState(next, withRecord(workload, situation.record.labels))
+    : encoded;
+  if (advance?.next && (!changes || advance.next.action === "record")) {
     const { effect, ...outcome } = advance.next;
     const sources = sourcesOf(causesOf(situation, state.rollout));
     return { ...result, ...outcome, sources, effects: [...effects, effect] };
   }
-  const findings = { next, changes: encoded.changes, sight: move.sight, advance, cached: stale };
-  return { ...result, ...idleOutcome(situation, findings) };
-}
-
-/** The last checks before a write of labels alone: that it feeds no loop, and restarts nothing by accident. */
-function unlessHarmful(situation: Situation, proposed: Step): Step {
-  const { state, now } = situation;
-  const { write, action, effects, requeueAt } = proposed;
-  if (!write) return proposed;
-  const relabels = write.relabels ? ask(situation, { evidence: "relabels" }) : null;
-  // The pods are due to restart in any case.
-  if (action === "roll" || effects.some(({ type }) => type === "CreateJob")) return proposed;
-
-  if (isBackingOff(relabels, now))
-    return action === "wait"
-      ? { ...proposed, next: state, write: undefined, effects: [] }
-      : skip(state, "BackingOff");
-  const alters = ask(situation, { evidence: "admissionAltersTemplate", labels: write.labels });
-  // A roll that is settling still comes when it is due.
-  return alters ? { ...skip(state, "AdmissionAltersTemplate"), requeueAt } : proposed;
+  const findings = { next, changes, sight: move.sight, advance, cached: stale };
+  const outcome = idleOutcome(situation, findings);
+  if (changes || !encoded.changes) return { ...result, ...outcome };
+  return {
+    ...result,
+    ...outcome,
+    action: "record",
+    reason: outcome.reason === "Cached" ? "Cached" : "Restored",
+  };
 }

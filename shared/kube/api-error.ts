@@ -16,6 +16,8 @@ export class ApiError extends RerollError {
   readonly invalid: "malformed" | "immutable" | undefined;
   /** Where a list can go on whose `continue` token has expired. */
   readonly resumeAt: string | undefined;
+  /** A 404 about the kind itself, and not about one object. */
+  readonly noSuchKind: boolean;
 
   constructor(
     message: string,
@@ -25,13 +27,15 @@ export class ApiError extends RerollError {
       lacksPermission = false,
       invalid,
       resumeAt,
-    }: Partial<Pick<ApiError, "lostRace" | "lacksPermission" | "invalid" | "resumeAt">> = {},
+      noSuchKind = false,
+    }: Partial<Omit<ApiError, keyof Error | "status">> = {},
   ) {
     super(message);
     this.status = status;
     this.lostRace = lostRace;
     this.invalid = invalid;
     this.resumeAt = resumeAt;
+    this.noSuchKind = noSuchKind;
     this.lacksPermission = lacksPermission;
   }
 }
@@ -54,7 +58,12 @@ const statusSchema = z
   .object({
     message: z.string().default(""),
     metadata: z.object({ continue: z.string().optional() }).optional(),
-    details: z.object({ causes: z.array(z.object({ field: z.string().default("") })).optional() }).optional(),
+    details: z
+      .object({
+        name: z.string().optional(),
+        causes: z.array(z.object({ field: z.string().default("") })).optional(),
+      })
+      .optional(),
   })
   .catch({ message: "" });
 
@@ -110,6 +119,7 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
     lostRace,
     invalid: invalidity(status, message),
     resumeAt: metadata?.continue,
+    noSuchKind: status === 404 && !details?.name,
   });
 }
 

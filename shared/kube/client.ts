@@ -21,6 +21,8 @@ export interface CallOptions {
   notAfter?: number | undefined;
   /** Go on where a list was when its token expires. Its later pages then show a later moment. */
   resumable?: boolean;
+  /** Reject where the cluster does not serve the kind, in place of finding no object. */
+  needsKind?: boolean;
   /** Act as this user. */
   as?: string | undefined;
 }
@@ -85,7 +87,10 @@ export class ApiClient {
 
   /** Resolves to `undefined` when there is no such object. */
   get<T>(target: Target, schema: z.ZodType<T>, options: CallOptions = {}): Promise<T | undefined> {
-    return unless([404], this.#call("get", target, schema, options));
+    return this.#call("get", target, schema, options).catch((error: unknown) => {
+      if (hasStatus(error, 404) && !(options.needsKind && error.noSuchKind)) return undefined;
+      throw error;
+    });
   }
 
   async *pages<T>(

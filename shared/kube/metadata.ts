@@ -58,6 +58,12 @@ export function controllerOf(metadata: Metadata): Metadata["ownerReferences"][nu
   return metadata.ownerReferences.find((owner) => owner.controller);
 }
 
+/** The second of the last edit, as far as `managedFields` tells. A status update is none. */
+export function lastEdit({ managedFields, creationTimestamp }: Metadata): number {
+  const edits = managedFields.filter(({ subresource }) => !subresource);
+  return Math.max(creationTimestamp, ...edits.map(({ time }) => time ?? 0));
+}
+
 /** Whether a field manager owns the field at `path`. */
 export function owns(entry: ManagedFieldsEntry, ...path: string[]): boolean {
   let node = entry.fieldsV1;

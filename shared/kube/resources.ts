@@ -25,6 +25,7 @@ export const REPLICA_SETS: Resource = { apiVersion: "apps/v1", plural: "replicas
 export const CONTROLLER_REVISIONS: Resource = { apiVersion: "apps/v1", plural: "controllerrevisions" };
 export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };
 export const BUNDLES: Resource = { apiVersion: BUNDLE.apiVersion, plural: "bundles" };
+export const RECORDS: Resource = { apiVersion: "reroll.dev/v1alpha1", plural: "workloadrecords" };
 
 /** Empty for the core group. */
 export function groupOf({ apiVersion }: Pick<Resource, "apiVersion">): string {

@@ -1,3 +1,4 @@
+import { describeChanges } from "../decision/changes.ts";
 import type { Milestone } from "../decision/milestones.ts";
 import type { JournalEntry } from "../reconcile/context.ts";
 import { workloadId } from "../workloads/workload.ts";
@@ -9,6 +10,8 @@ export interface Message {
   workload: string;
   reason: string;
   sources: string[];
+  /** For each source, the keys that changed and who changed them, as far as that is known. */
+  changes: Milestone["changes"];
   actor: string | undefined;
   time: string;
   text: string;
@@ -25,19 +28,24 @@ const LONGEST_TEXT = 1500;
 
 export function messageFor(
   { workload, trigger, snapshot, decision }: JournalEntry,
-  { kind, sources, detail }: Milestone,
+  { kind, sources, detail, changes }: Milestone,
 ): Message {
   const { namespace } = workload;
   const id = workloadId(workload);
-  const by = trigger.actor ? ` After a write by ${trigger.actor}.` : "";
-  const text = `${HEADINGS[kind]} ${id} in namespace ${namespace}: ${detail}.${by}`;
+  const actor = trigger.actor ?? changes.find((each) => each.actor)?.actor;
+  const by = actor ? ` After a write by ${actor}.` : "";
+  const keys = describeChanges(
+    changes.map(({ source, keys, manager }) => ({ source, keys, manager: actor ? undefined : manager })),
+  );
+  const text = `${HEADINGS[kind]} ${id} in namespace ${namespace}: ${detail}.${keys}${by}`;
   return {
     event: kind,
     namespace,
     workload: id,
     reason: decision.reason,
     sources,
-    actor: trigger.actor,
+    changes,
+    actor,
     time: new Date(snapshot.now).toISOString(),
     text: text.replace(/[\p{Cc}\p{Cf}]/gu, " ").slice(0, LONGEST_TEXT),
   };

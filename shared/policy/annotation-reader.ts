@@ -1,10 +1,17 @@
 import type { StringMap } from "../kube/metadata.ts";
-import { LONGEST_SETTING, parseDuration } from "../time.ts";
+import { HOUR, LONGEST_SETTING, parseDuration } from "../time.ts";
 import { quote } from "./annotations.ts";
 
 function withinYear(text: string): number | undefined {
   const duration = parseDuration(text);
   return duration !== undefined && duration <= LONGEST_SETTING ? duration : undefined;
+}
+
+export const SETTLE_ADVICE = "has no effect. Write a duration such as 30s, up to 24h";
+
+export function parseSettle(text: string | undefined): number | undefined {
+  const duration = parseDuration(text ?? "");
+  return duration !== undefined && duration <= 24 * HOUR ? duration : undefined;
 }
 
 /** Reads settings from one object's annotations, and notes each mistake in a sentence that says how to write it. */

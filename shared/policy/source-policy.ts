@@ -1,8 +1,9 @@
 import { matchesLabels, type Requirement } from "../kube/selector.ts";
-import { ALLOW_NAMESPACES, IGNORE, MAX_IN_FLIGHT } from "../names.ts";
+import { ALLOW_NAMESPACES, IGNORE, MAX_IN_FLIGHT, SETTLE } from "../names.ts";
 import type { Dependency } from "../sources/dependency.ts";
 import type { Source } from "../sources/read.ts";
 import { sourceId } from "../sources/source.ts";
+import { parseSettle, SETTLE_ADVICE } from "./annotation-reader.ts";
 import { parseBoolean, splitList } from "./annotations.ts";
 import type { PolicyOptions } from "./policy.ts";
 import { reloaderMarks } from "./reloader.ts";
@@ -17,6 +18,7 @@ export interface SourcePolicy {
   /** Why its changes roll nothing, if they do not. */
   ignored: string | undefined;
   maxInFlight: string | undefined;
+  settle: number | undefined;
   mistakes: string[];
 }
 
@@ -41,7 +43,11 @@ export function sourcePolicy(
   options: SourceOptions,
 ): SourcePolicy {
   const id = sourceId(dependency);
-  const { [IGNORE]: ignore, [MAX_IN_FLIGHT]: limit } = { ...source?.labels, ...source?.annotations };
+  const {
+    [IGNORE]: ignore,
+    [MAX_IN_FLIGHT]: limit,
+    [SETTLE]: quiet,
+  } = { ...source?.labels, ...source?.annotations };
   const marks = reloaderMarks(source?.annotations ?? {}, options);
   const counted = dependency.references.filter(({ consumed }) => consumed);
   const ignored =
@@ -57,10 +63,17 @@ export function sourcePolicy(
   const mistakes: string[] = [];
   if (ignore !== undefined && parseBoolean(ignore) === undefined)
     mistakes.push(`${IGNORE} on ${id} has no effect. Write "true" or "false".`);
+  const settle = parseSettle(quiet);
+  if (quiet && settle === undefined) mistakes.push(`${SETTLE} on ${id} ${SETTLE_ADVICE}.`);
   const valid = limit && inFlightLimit(limit, 1);
   if (limit && !valid)
     mistakes.push(
       `${MAX_IN_FLIGHT} on ${id} counts as "1". Write a number above 0, or a share such as "25%".`,
     );
-  return { ignored: ignored || undefined, maxInFlight: valid ? limit.trim() : limit && "1", mistakes };
+  return {
+    ignored: ignored || undefined,
+    maxInFlight: valid ? limit.trim() : limit && "1",
+    settle,
+    mistakes,
+  };
 }

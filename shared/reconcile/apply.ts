@@ -1,7 +1,7 @@
 import type { V1Eviction, V1Job } from "@kubernetes/client-node";
 import * as z from "zod";
 import type { Effect } from "../decision/effects.ts";
-import type { Step } from "../decision/step.ts";
+import type { Step } from "../decision/step-result.ts";
 import { describeError } from "../errors.ts";
 import { ApiError, unless } from "../kube/api-error.ts";
 import { type ApiClient, type PatchOperation, pointer } from "../kube/client.ts";
@@ -24,8 +24,9 @@ function effectOf<Type extends Effect["type"]>(
 }
 
 /**
- * Stores a step's next state, and carries out its effects. It resolves to a pool's name if another roll took the last
- * slot there, and then nothing was done. It rejects with a lost race if the workload is no longer as it was read.
+ * Stores a step's next state, and carries out its effects. It resolves to the workload as it then is, or to a pool's name
+ * if another roll took the last slot there, and then nothing was done. It rejects with a lost race if the workload is no
+ * longer as it was read.
  */
 export async function apply(
   context: Context,
@@ -33,17 +34,25 @@ export async function apply(
   workload: Workload,
   step: Step,
   now: number,
-): Promise<string | undefined> {
+): Promise<Workload | string> {
   const { api, log, options, workloads } = context;
-  if (options.dryRun) return void (step.write && workloads.pretend(workload, step.next));
+  if (options.dryRun && step.write) workloads.pretend(workload, step.next);
+  if (options.dryRun) return workload;
 
   const claim = effectOf(step, "ClaimSlot");
   const { lease, fullPool } = claim ? await slots.claim(workload, claim.pools, now) : {};
   if (fullPool) return fullPool;
+  let written = workload;
   try {
     for (const effect of step.effects) await beforeWrite(api, workload, effect);
     if (step.write)
-      await write(api, workload, step.write.labels, effectOf(step, "PatchWorkload"), lease?.usableUntil);
+      written = await write(
+        api,
+        workload,
+        step.write.labels,
+        effectOf(step, "PatchWorkload"),
+        lease?.usableUntil,
+      );
   } catch (error) {
     // After any other failure the write may have landed, so its Lease is left to expire.
     if (lease && error instanceof ApiError && error.status >= 400 && error.status < 500)
@@ -55,7 +64,7 @@ export async function apply(
     await slots
       .free(workload, free.takenAt)
       .catch((error: unknown) => log.warn("A slot is left to expire", { error: describeError(error) }));
-  return undefined;
+  return written;
 }
 
 /** The effects on other objects. Each can be repeated, so they come first, and a crash loses none. */
@@ -90,17 +99,19 @@ async function beforeWrite(api: ApiClient, workload: Workload, effect: Effect): 
 type Patch = Extract<Effect, { type: "PatchWorkload" }>;
 
 /** Replaces all of reroll's labels. It is not sent after `notAfter`. */
-export async function write(
+export function write(
   api: ApiClient,
   workload: Workload,
   labels: StringMap,
   roll?: Patch,
   notAfter?: number,
-): Promise<void> {
-  await api.patch(targetOf(workload), conditionalPatch(workload, labels, roll), z.unknown(), {
-    metadataOnly: true,
-    notAfter,
-  });
+): Promise<Workload> {
+  return api.patch(
+    targetOf(workload),
+    conditionalPatch(workload, labels, roll),
+    workloadSchema(workload.kind),
+    { notAfter },
+  );
 }
 
 /** Whether admission would alter the pod template on a write of these labels. Nothing is stored. */

@@ -136,6 +136,7 @@ async function runRound(batch: Batch, reads: Reads, visits: Visit[], inTurn: boo
     if (result === "lost-race") agenda.add({ ...task, races: races + 1 });
     return typeof result === "string" ? [] : [{ ...result, task }];
   };
+  reads.expect(visits.map(({ workload }) => workload));
   // A roll that has a slot goes first: how it does decides for those behind it.
   const first = new Set(visits.filter(({ workload }) => stateOf(workload.metadata).slot.phase !== "None"));
   const done = [

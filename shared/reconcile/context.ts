@@ -10,6 +10,7 @@ import type { SourceOptions } from "../policy/source-policy.ts";
 import { KeyStore } from "../sources/key.ts";
 import { Catalog, type KindOptions } from "../workloads/catalog.ts";
 import type { RerollEvent } from "./event.ts";
+import { RecordStore } from "./records.ts";
 import type { Task } from "./tasks.ts";
 import { WorkloadReader } from "./workload-reader.ts";
 
@@ -50,6 +51,9 @@ export interface Context {
   api: ApiClient;
   kinds: Catalog;
   workloads: WorkloadReader;
+  records: RecordStore;
+  /** By UID, how often in a row labels had to be put back on a workload that has no record to count in. */
+  relabels: Map<string, { count: number; at: number }>;
   keys: Pick<KeyStore, "cached" | "read">;
   /** Takes each entry, at once. It must neither wait nor throw. */
   journal(entry: JournalEntry): void;
@@ -73,6 +77,8 @@ export function createContext(
     api,
     kinds: new Catalog(api, options),
     workloads: new WorkloadReader(api, log, options.dryRun),
+    records: new RecordStore(api, options.inferAll ? undefined : log),
+    relabels: new Map(),
     keys: new KeyStore(api, options.keyNamespace, options.dryRun),
     journal: host.journal ?? (() => undefined),
     log,

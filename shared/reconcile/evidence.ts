@@ -3,7 +3,8 @@ import type { AllEvidence } from "../decision/facts.ts";
 import { readSchedule } from "../decision/pacing.ts";
 import { NeedsEvidence, type Question } from "../decision/questions.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
-import { type Step, step } from "../decision/step.ts";
+import { step } from "../decision/step.ts";
+import type { Step } from "../decision/step-result.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { readHolders, readPods } from "../workloads/pods.ts";
@@ -12,7 +13,6 @@ import { wouldAlterTemplate } from "./apply.ts";
 import type { Context } from "./context.ts";
 import { readQueues, readUpstreams } from "./neighbours.ts";
 import type { Reads } from "./reads.ts";
-import { readLastRoll, readRelabels } from "./workload-events.ts";
 
 /** Takes a step, adding to the snapshot whatever evidence that asks for. It stores nothing in the cluster. */
 export async function stepWithEvidence(
@@ -58,15 +58,22 @@ async function gather(
     case "holders":
       return orNone(readHolders(api, workload, question.sources));
     case "lastRollAt":
-      return orNone(readLastRoll(api, workload));
-    case "relabels":
-      return orNone(
-        readRelabels(
-          api,
-          workload,
-          snapshot.dependencies.map(({ label }) => label),
-        ),
+      return (
+        (await reads.record(workload))?.status?.rolls.find(({ reason }) => reason !== "Absorbed")?.at ?? null
       );
+    case "relabels":
+      return (
+        (await reads.record(workload))?.status?.relabels ??
+        context.relabels.get(workload.metadata.uid) ??
+        null
+      );
+    case "releases": {
+      const pending = question.releases.map(async (release) => {
+        const startedAt = await reads.pendingRelease(release);
+        return startedAt ? [{ release, startedAt }] : [];
+      });
+      return (await orNone(Promise.all(pending)))?.flat() ?? null;
+    }
     case "namespace": {
       const metadata = await reads.namespace(workload.namespace);
       return metadata ? readSchedule(metadata) : null;

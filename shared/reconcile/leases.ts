@@ -5,9 +5,12 @@ import { unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { metadataOnly, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { isNamespaceName, isObjectName, LEASES, type Target } from "../kube/resources.ts";
-import { stateOf } from "../state/decode.ts";
+import { decodeState } from "../state/decode.ts";
+import { storedLabels } from "../state/ownership.ts";
+import { withRecord } from "../state/record.ts";
 import { HOUR, SECOND } from "../time.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
+import { type RecordStore, recordName } from "./records.ts";
 
 const ROLL = "reroll.dev/roll";
 /** Longer than a write takes. It is also how long a crash can keep a slot from the next roll. */
@@ -18,6 +21,7 @@ const LONGEST_HOLD = HOUR;
 const rollSchema = z.object({
   apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?\w+$/),
   plural: z.string(),
+  record: z.string().refine(isObjectName).optional(),
   namespace: z.string().refine(isNamespaceName),
   name: z.string().refine(isObjectName),
   uid: z.string(),
@@ -48,8 +52,10 @@ const microTime = (time: number): V1MicroTime =>
 export class LeaseStore {
   readonly #api: ApiClient;
   readonly #target: Target;
+  readonly #records: RecordStore;
 
-  constructor(api: ApiClient, namespace: string) {
+  constructor(api: ApiClient, namespace: string, records: RecordStore) {
+    this.#records = records;
     this.#api = api;
     this.#target = { resource: LEASES, namespace };
   }
@@ -59,6 +65,7 @@ export class LeaseStore {
     const roll = {
       apiVersion: kind.apiVersion,
       plural: kind.plural,
+      record: recordName(kind.kind, name, metadata.uid),
       namespace,
       name,
       uid: metadata.uid,
@@ -117,7 +124,13 @@ export class LeaseStore {
       this.#api.get(target, metadataOnly, { metadataOnly: true }).then((found) => found ?? null),
     );
     if (holder === undefined) return true;
-    const slot = holder?.uid === roll.uid ? stateOf(holder).slot : undefined;
-    return (slot?.phase === "Taken" || slot?.phase === "Retaken") && slot.at >= roll.at;
+    if (holder?.uid !== roll.uid) return false;
+    const stored = storedLabels(holder);
+    const record =
+      roll.record && !decodeState(stored).baselines.size
+        ? await this.#records.get(roll.namespace, roll.record)
+        : null;
+    const { slot } = decodeState(withRecord(stored, record?.metadata.labels));
+    return (slot.phase === "Taken" || slot.phase === "Retaken") && slot.at >= roll.at;
   }
 }

@@ -1,15 +1,14 @@
+import { changesOf, describeChanges } from "../decision/changes.ts";
 import { beginsHold, gateReached, haltOf } from "../decision/milestones.ts";
 import { describeOutcome } from "../decision/reasons.ts";
 import type { Situation } from "../decision/situation.ts";
-import type { Step } from "../decision/step.ts";
+import type { Step } from "../decision/step-result.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { CACHED } from "../names.ts";
-import { sourceId } from "../sources/source.ts";
 import { likelyWriter } from "../state/ownership.ts";
 import type { Blocker } from "../workloads/progress.ts";
 import type { Workload } from "../workloads/workload.ts";
-import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
 import type { Notice } from "./workload-events.ts";
 
 const BLOCKED: Partial<Record<Blocker, string>> = {
@@ -33,47 +32,44 @@ function suspect({ metadata }: Workload): string {
   return owner ? `${manager}, for its owner ${owner.kind}/${owner.name}` : manager;
 }
 
-/** Who made the change, if the event says so and is about one of the step's sources. */
-function author(event: RerollEvent, { sources }: Step): string {
-  if (event.type !== SOURCE_CHANGED || !event.actor) return "";
-  const source = sourceId(event.data);
-  return sources.some((each) => each.split(":")[0] === source)
-    ? ` ${source} was written by ${event.actor}.`
-    : "";
-}
-
 /** The Events that a step leaves on its workload. */
-export function noticesFor(
-  workload: Workload,
-  situation: Situation,
-  step: Step,
-  event: RerollEvent,
-): Notice[] {
+export function noticesFor(workload: Workload, situation: Situation, step: Step): Notice[] {
   const occasion = workload.metadata.resourceVersion;
   const halt = haltOf(situation, step.next);
-  const notices = [noticeFor(workload, situation, step, event)].filter((notice) => notice !== undefined);
-  if (halt) notices.push({ type: "Warning", reason: "Halted", occasion, message: `Halted: ${halt.detail}.` });
+  const notices = [noticeFor(workload, situation, step)].filter((notice) => notice !== undefined);
+  if (halt)
+    notices.push({
+      type: "Warning",
+      reason: "Halted",
+      occasion,
+      message: `Halted: ${halt.detail}.${describeChanges(halt.changes)}`,
+    });
   const gate = gateReached(situation.state, step.next);
   if (gate) {
     const { reason } = step;
-    const message = `${describeOutcome(step)}.${author(event, step)}`;
+    const message = `${describeOutcome(step)}.${describeChanges(changesOf(situation, step.sources))}`;
     notices.push({ type: gate.warning ? "Warning" : "Normal", reason, occasion, message });
+  }
+  if (step.write?.relabels) {
+    const labels = situation.dependencies.map(({ label }) => label);
+    const count = labels.length === 1 ? "1 dependency" : `${labels.length} dependencies`;
+    notices.push({
+      type: "Normal",
+      reason: "Tracking",
+      occasion: labels.join(),
+      message: `Tracking ${count}.`,
+    });
   }
   return notices;
 }
 
-function noticeFor(
-  workload: Workload,
-  situation: Situation,
-  step: Step,
-  event: RerollEvent,
-): Notice | undefined {
+function noticeFor(workload: Workload, situation: Situation, step: Step): Notice | undefined {
   const strategy = strategyOf(situation);
   const { rollout } = step.next;
   const blocker = strategy.removesPods ? null : situation.workload.blocker;
   const blocked = blocker && BLOCKED[blocker];
   const sources = step.sources.join(", ") || "a source";
-  const by = author(event, step);
+  const by = describeChanges(changesOf(situation, step.sources));
   const thisWrite = workload.metadata.resourceVersion;
   const thisRoll = rollout.phase === "None" ? (situation.evidence.lastRollAt ?? thisWrite) : rollout.at;
   const stale: Notice | null = !blocked
@@ -99,11 +95,11 @@ function noticeFor(
       return { type: "Warning", reason: "Held", occasion: thisWrite, message };
     }
     case "Absorbed": {
-      const message = `${sources} changed, and the rollout under way brings the new values.${by}`;
+      const message = `${sources} changed, and ${situation.workload.rolloutUnderWay ? "the rollout under way brings" : "the pods already have"} the new values.${by}`;
       return { type: "Normal", reason: "Absorbed", occasion: thisWrite, message };
     }
     case "Reverted": {
-      const message = `The restart for ${sources} was undone, probably by ${suspect(workload)}. It is not repeated, so older pods stay stale.`;
+      const message = `The restart for ${sources} was undone, probably by ${suspect(workload)}. It is not repeated, so older pods stay stale.${by}`;
       return { type: "Warning", reason: "Reverted", occasion: thisRoll, message };
     }
     case "FirstSight":
@@ -141,7 +137,7 @@ function noticeFor(
     case "BackingOff":
       return standingWarning(
         step.reason,
-        `reroll's labels keep being removed or overwritten, probably by ${suspect(workload)}. Changes can be missed until it leaves the reroll.dev labels alone.`,
+        `reroll's labels keep being removed or overwritten, probably by ${suspect(workload)}. ${situation.record ? "Its WorkloadRecord stands in for them" : "Changes can be missed"} until it leaves the reroll.dev labels alone.`,
       );
     case "AdmissionAltersTemplate":
       return standingWarning(

@@ -1,40 +1,45 @@
-import type { DependencyState, WorkloadState } from "../decision/facts.ts";
+import { situationIn } from "../decision/decide.ts";
+import type { WorkloadState } from "../decision/facts.ts";
+import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
 import type { Pacing, Snapshot } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
-import type { StringMap } from "../kube/metadata.ts";
-import { CONFIG_HASH, ROLLED_AT, ROLLOUT } from "../names.ts";
+import { lastEdit, type StringMap } from "../kube/metadata.ts";
+import { CONFIG_HASH, ROLLED_AT, ROLLOUT, SETTLE } from "../names.ts";
+import { parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
 import type { Policy } from "../policy/policy.ts";
-import { type SourcePolicy, sourcePolicy } from "../policy/source-policy.ts";
-import {
-  consumedEntries,
-  type Dependency,
-  isConsumed,
-  missingParts,
-  selectionOf,
-} from "../sources/dependency.ts";
-import { basisOf, digestOf } from "../sources/digest.ts";
+import { sourcePolicy } from "../policy/source-policy.ts";
+import { type Dependency, isConsumed, missingParts, selectionOf } from "../sources/dependency.ts";
+import { basisOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
-import { lastWrite } from "../sources/read.ts";
 import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
-import { decodeBaseline, stateOf } from "../state/decode.ts";
+import { decodeState } from "../state/decode.ts";
 import { indexLabel, patternLabel } from "../state/index-labels.ts";
 import { storedLabels } from "../state/ownership.ts";
+import { withRecord } from "../state/record.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import { type Reading, readDependency } from "./readings.ts";
+import { dependencyFacts } from "./dependency-facts.ts";
+import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
+import { readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
-import { readSubject, type Subject } from "./subject.ts";
+import type { FoundRecord } from "./records.ts";
+import { isLabelled, readSubject, type Subject } from "./subject.ts";
 
 export interface Observation {
   snapshot: Snapshot;
   /** The stored sources that the snapshot has digests of. */
   sources: SourceRef[];
   mistakes: string[];
+  record: FoundRecord;
+  /** By source, which keys are consumed. */
+  selections: Map<string, string[]>;
 }
 
 export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forced">> {
   /** What the workload asks for, if that is known already or is to be assumed. */
   subject?: Subject;
+  /** The event at hand, which may say who changed a source. */
+  event?: RerollEvent;
 }
 
 /** Reads a workload's sources and reduces them to a snapshot. No source value gets past this function. */
@@ -42,16 +47,21 @@ export async function observe(
   context: Context,
   reads: Reads,
   workload: Workload,
-  { deferred = false, forced = false, subject }: Circumstances = {},
+  { deferred = false, forced = false, subject, event }: Circumstances = {},
 ): Promise<Observation> {
   const { api, options } = context;
-  const { policy, pacing, optIn } = subject ?? (await readSubject(context, reads, workload));
+  const { policy, pacing, settle, optIn } = subject ?? (await readSubject(context, reads, workload));
   const relevant = policy.dependencies.filter(
     (d) => isConsumed(d) || d.references.some((r) => r.required || r.unmounted),
   );
-  const readings = await Promise.all(
-    (optIn.enabled ? relevant : []).map((dependency) => readDependency(context, reads, workload, dependency)),
-  );
+  const [record, readings] = await Promise.all([
+    optIn.rule === "scope" || optIn.rule === "knative" ? undefined : reads.record(workload),
+    Promise.all(
+      (optIn.enabled ? relevant : []).map((dependency) =>
+        readDependency(context, reads, workload, dependency),
+      ),
+    ),
+  ]);
   const consumed = readings
     .filter(({ dependency }) => isConsumed(dependency))
     .map((reading) => ({ ...reading, ...sourcePolicy(reading.dependency, reading.source, options) }));
@@ -64,31 +74,97 @@ export async function observe(
           consumed.map(({ dependency }) => dependency),
         )
       : undefined;
+
+  const status = record?.status;
+  const stored = withRecord(storedLabels(workload.metadata), status && record?.metadata.labels);
+  const labels = Object.fromEntries(
+    Object.entries(stored.labels).filter(([label]) => !(label in stored.foreign)),
+  );
+  const dependencies = key
+    ? consumed.map((reading) =>
+        dependencyFacts({ key: key.bytes, workload, labels, recorded: status?.dependencies }, reading),
+      )
+    : [];
+  const subjectOfEvent =
+    event?.type === SOURCE_CHANGED && event.data.namespace === workload.namespace
+      ? sourceId(event.data)
+      : undefined;
+  for (const each of dependencies)
+    if (each.source === subjectOfEvent) each.actor = event?.actor ?? each.actor;
   const links = linksOf(workload, policy);
   // A command cannot know the installation's caps. Where the state says that one is reached, that stands.
-  const capped = options.inferAll && stateOf(workload.metadata).change.gate?.reason === "Capped";
+  const capped = options.inferAll && decodeState(stored).change.gate?.reason === "Capped";
+  const snapshot: Snapshot = {
+    now: api.now(),
+    settle: options.settle,
+    deferred,
+    forced,
+    keyCreatedAt: key?.createdAt ?? 0,
+    optIn,
+    workload: workloadState(workload, pacing),
+    dependencies,
+    missingUntracked: readings
+      .filter(({ dependency }) => !isConsumed(dependency))
+      .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
+    pacing: optIn.enabled ? { ...pacing, ...(capped && { maxInFlight: 0 }) } : undefined,
+    record: status &&
+      record && {
+        labels: storedLabels(record.metadata).labels,
+        template: status.template,
+        templateRolledAt: status.templateRolledAt,
+        lastChanges: decodeState(stored).rollout.phase === "None" ? undefined : status.rolls[0]?.changes,
+      },
+    ...(Object.keys(links).length > 0 && { signposts: links }),
+    evidence: {},
+  };
+
+  // These two can take a read of the namespace, so they are found out only where they matter.
+  const situation = situationIn(snapshot);
+  const mistakes = [...policy.mistakes, ...consumed.flatMap(({ refusal, mistakes }) => refusal ?? mistakes)];
+  if (situation.unseen.length > 0)
+    snapshot.workload.optedInLate = await optedInLate(context, reads, workload, situation);
+  const waiting = sourcesOf([...situation.changed, ...causesOf(situation, situation.state.change.pending)]);
+  if (waiting.length > 0) {
+    const text = (await reads.namespace(workload.namespace))?.annotations[SETTLE];
+    if (text && parseSettle(text) === undefined)
+      mistakes.push(`${SETTLE} on its namespace ${SETTLE_ADVICE}.`);
+    const ofSources = consumed
+      .filter(({ dependency }) => waiting.includes(sourceId(dependency)))
+      .map((each) => each.settle);
+    const stated = [settle, parseSettle(text), ...ofSources].filter((each) => typeof each === "number");
+    if (stated.length > 0) snapshot.settle = Math.max(...stated);
+  }
   return {
-    snapshot: {
-      now: api.now(),
-      settle: options.settle,
-      deferred,
-      forced,
-      keyCreatedAt: key?.createdAt ?? 0,
-      optIn,
-      workload: workloadState(workload, pacing),
-      dependencies: key ? consumed.map((reading) => dependencyState(key, workload, reading)) : [],
-      missingUntracked: readings
-        .filter(({ dependency }) => !isConsumed(dependency))
-        .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
-      pacing: optIn.enabled ? { ...pacing, ...(capped && { maxInFlight: 0 }) } : undefined,
-      ...(Object.keys(links).length > 0 && { signposts: links }),
-      evidence: {},
-    },
+    snapshot,
+    record,
+    selections: new Map(consumed.map(({ dependency }) => [sourceId(dependency), selectionOf(dependency)])),
     sources: consumed
       .filter(({ dependency, refusal }) => !refusal && dependency.kind !== PROVIDER_CLASS)
       .map(({ dependency }) => dependency),
-    mistakes: [...policy.mistakes, ...consumed.flatMap(({ refusal, mistakes }) => refusal ?? mistakes)],
+    mistakes,
   };
+}
+
+/** `false` only where it is certain that the workload was made, already opted in, while reroll was installed. */
+async function optedInLate(
+  { options }: Context,
+  reads: Reads,
+  workload: Workload,
+  situation: Situation,
+): Promise<boolean> {
+  const { keyCreatedAt, record, state, optIn } = situation;
+  const { metadata } = workload.via ?? workload;
+  if (metadata.creationTimestamp <= keyCreatedAt) return true;
+  // It is tracked already. A release can bring a new dependency, and so can the end of a hold.
+  if (record) return record.template === situation.workload.template && state.change.phase !== "Held";
+  if (isLabelled(workload)) return false;
+  // Nothing tells since when reroll has run with `--all`.
+  if (optIn.rule === "all" || metadata.generation > 1) return true;
+  const namespace =
+    optIn.rule === "namespace" || options.namespaceSelector
+      ? await reads.namespace(workload.namespace)
+      : undefined;
+  return [metadata, namespace].some((each) => each && lastEdit(each) > metadata.creationTimestamp);
 }
 
 function linksOf({ via }: Workload, { patterns }: Policy): StringMap {
@@ -112,46 +188,13 @@ async function keyFor(
   return fits ? cached : reads.freshKey();
 }
 
-function dependencyState(
-  key: DigestKey,
-  { namespace, metadata }: Workload,
-  reading: Reading & SourcePolicy,
-): DependencyState {
-  const { dependency, source, seenAt, earlierSeenAt, maxInFlight, delivered } = reading;
-  const entries = consumedEntries(dependency, source?.entries ?? []);
-  const keys = entries.map((entry) => entry.key);
-  const identity = { kind: dependency.kind, name: dependency.name, namespace: dependency.from ?? namespace };
-  const label = indexLabel(dependency);
-  const basis = basisOf(key.bytes, metadata.uid, selectionOf(dependency));
-  // Content that cannot be told counts as unchanged.
-  const baseline = reading.unknown ? decodeBaseline(metadata.labels[label]) : undefined;
-  const assumed = baseline?.basis === basis ? baseline.digest : undefined;
-  const writtenAt = source && keys.length > 0 ? lastWrite(source, keys) : null;
-  // That a source has come to match a pattern is no change. Only a later write is.
-  const merelyMatched =
-    writtenAt === source?.createdAt &&
-    dependency.references.every(({ matched }) => matched) &&
-    !(label in metadata.labels);
-  return {
-    source: sourceId(dependency),
-    label,
-    basis,
-    digest: assumed ?? digestOf(key.bytes, identity, entries),
-    keys: Object.fromEntries(
-      entries.map((entry) => [entry.key, digestOf(key.bytes, identity, [entry]).slice(0, 16)]),
-    ),
-    ignored: Boolean(reading.ignored || reading.refusal || (reading.unknown && !assumed)),
-    missing: missingParts(dependency, source?.entries),
-    writtenAt: merelyMatched ? null : writtenAt,
-    seenAt,
-    earlierSeenAt,
-    ...(maxInFlight && { maxInFlight }),
-    ...(delivered && { delivered }),
-    ...(source?.immutable && !dependency.from && { immutableSince: source.createdAt }),
-  };
-}
-
-function workloadState({ metadata, template, progress }: Workload, pacing: Pacing): WorkloadState {
+function workloadState(workload: Workload, pacing: Pacing): WorkloadState {
+  const { metadata, template, progress, selector } = workload;
+  // Only where the pods can be told apart can their list confirm it.
+  const noneUpdated =
+    Boolean(selector && (workload.via ?? workload).kind.podLabel) &&
+    progress.observedGeneration >= metadata.generation &&
+    progress.updated === 0;
   const { annotations } = template.metadata;
   const at = Date.parse(annotations[ROLLED_AT] ?? "");
   const olderPods =
@@ -166,6 +209,7 @@ function workloadState({ metadata, template, progress }: Workload, pacing: Pacin
     olderPods,
     rolloutUnderWay: olderPods || progress.available < progress.desired,
     blocker: strategyOf({ pacing }).ignoresPause ? null : progress.blocker,
+    ...(noneUpdated && { noneUpdated }),
     ...(progress.stopsFirst && { stopsFirst: true }),
     ...(progress.restartAt && { restartAt: progress.restartAt }),
   };

@@ -97,9 +97,7 @@ async function withInjectedMounts({ api }: Context, workload: Workload, reading:
   const dependency = withMounts(reading.dependency, (volume) =>
     pods.some(({ mounts }) => mounts.includes(volume)),
   );
-  const unused = dependency.references.every(({ unmounted, required }) => unmounted && !required);
-  // That a source has gone which no pod sees is no change.
-  return { ...reading, dependency, unknown: unused && !source };
+  return { ...reading, dependency };
 }
 
 export async function readDependency(

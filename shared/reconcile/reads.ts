@@ -1,7 +1,7 @@
 import { hasStatus, unless } from "../kube/api-error.ts";
 import { type Metadata, metadataOnly } from "../kube/metadata.ts";
-import { NAMESPACES } from "../kube/resources.ts";
-import { ENABLED } from "../names.ts";
+import { NAMESPACES, SECRETS } from "../kube/resources.ts";
+import { ENABLED, RECORD_OF } from "../names.ts";
 import { parseBoolean } from "../policy/annotations.ts";
 import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
 import type { DigestKey } from "../sources/key.ts";
@@ -14,11 +14,13 @@ import {
   type SourceRef,
   sourceId,
 } from "../sources/source.ts";
+import type { WorkloadRecord } from "../state/record.ts";
 import { type Consumer, listConsumers } from "../workloads/list.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
 import { LeaseStore } from "./leases.ts";
+import type { FoundRecord } from "./records.ts";
 import { Slots } from "./slots.ts";
 
 /** When one request saw a source's version. It dates the changes that the source itself does not. */
@@ -32,6 +34,9 @@ export interface Sighting {
 export interface SourceReading extends Sighting {
   source: Source | undefined;
 }
+
+const FEW = 2;
+const RECORDS_AT_ONCE = 50;
 
 function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promise<T>): Promise<T> {
   const value = cache.get(key) ?? load();
@@ -54,12 +59,15 @@ export class Reads {
   readonly #mounts = new Map<string, Promise<Mount[]>>();
   readonly #consumers = new Map<string, Promise<Consumer[]>>();
   readonly #neighbours = new Map<string, Promise<Workload | undefined>>();
+  readonly #records = new Map<string, Promise<FoundRecord>>();
+  readonly #recordLists = new Map<string, () => Promise<WorkloadRecord[] | undefined>>();
+  readonly #releases = new Map<string, Promise<number | undefined>>();
   readonly #read: typeof readSource;
   #key: Promise<DigestKey> | undefined;
 
   /** `sightings` carries over from the request's earlier rounds. `read` can show sources as they would be. */
   constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
-    this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace));
+    this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace, context.records));
     this.#read = read;
     this.#context = context;
     this.#sightings = sightings;
@@ -70,6 +78,44 @@ export class Reads {
     return once(this.#sources, id, async () => {
       const source = await this.#read(this.#context.api, namespace, ref);
       return { ...this.sight(id, source?.version), source };
+    });
+  }
+
+  /** Says which workloads the round has, so that the records of many in one namespace take one call. */
+  expect(workloads: Workload[]): void {
+    for (const namespace of new Set(workloads.map((each) => each.namespace))) {
+      const rest = workloads.filter((each) => each.namespace === namespace);
+      while (rest.length > FEW) {
+        const group = rest.splice(0, RECORDS_AT_ONCE);
+        let list: Promise<WorkloadRecord[] | undefined> | undefined;
+        const read = (): Promise<WorkloadRecord[] | undefined> =>
+          (list ??= this.#context.records.ofAll(namespace, group));
+        for (const { metadata } of group) this.#recordLists.set(metadata.uid, read);
+      }
+    }
+  }
+
+  record(workload: Workload): Promise<FoundRecord> {
+    const { uid } = workload.metadata;
+    return once(this.#records, uid, async () => {
+      const list = this.#recordLists.get(uid);
+      if (!list) return this.#context.records.of(workload);
+      const found = await list();
+      return found && (found.find(({ metadata }) => metadata.labels[RECORD_OF] === uid) ?? null);
+    });
+  }
+
+  /** When the pending revision of a Helm release began, if it has one. Helm keeps each revision in a Secret. */
+  pendingRelease(release: string): Promise<number | undefined> {
+    const [namespace = "", name] = release.split("/");
+    const labelSelector = `owner=helm,name=${name},status in (pending-install,pending-upgrade,pending-rollback)`;
+    const created = metadataOnly.transform(({ creationTimestamp }) => creationTimestamp);
+    return once(this.#releases, release, async () => {
+      const times = await this.#context.api.list({ resource: SECRETS, namespace }, created, {
+        metadataOnly: true,
+        query: { labelSelector },
+      });
+      return times.length > 0 ? Math.max(...times) : undefined;
     });
   }
 
@@ -161,12 +207,19 @@ export class Reads {
     return enabled;
   }
 
-  /** The workloads that carry an index label. */
+  /** The workloads that carry an index label, or whose record does in their place. */
   consumers(namespace: string, label: string): Promise<Consumer[]> {
-    const { api, log, kinds } = this.#context;
-    return once(this.#consumers, `${namespace}/${label}`, async () =>
-      listConsumers(api, log, await kinds.served(), namespace, label),
-    );
+    const { api, log, kinds, records } = this.#context;
+    return once(this.#consumers, `${namespace}/${label}`, async () => {
+      const served = await kinds.served();
+      const lists = [
+        records.unlabelled(kinds, namespace, label),
+        listConsumers(api, log, served, namespace, label),
+      ];
+      return [
+        ...new Map((await Promise.all(lists)).flat().map((each) => [each.metadata.uid, each])).values(),
+      ];
+    });
   }
 
   neighbour(ref: WorkloadRef): Promise<Workload | undefined> {

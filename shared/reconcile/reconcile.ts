@@ -1,6 +1,6 @@
 import { decisionOf, situationIn } from "../decision/decide.ts";
 import type { Effect } from "../decision/effects.ts";
-import type { Step } from "../decision/step.ts";
+import { hasWritten, type Step } from "../decision/step-result.ts";
 import { describeError } from "../errors.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
 import type { SourceRef } from "../sources/source.ts";
@@ -10,10 +10,11 @@ import { apply } from "./apply.ts";
 import type { Context, JournalEntry } from "./context.ts";
 import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
 import { stepWithEvidence } from "./evidence.ts";
+import { keepRecord } from "./keep-record.ts";
 import { predecessors } from "./neighbours.ts";
 import { type Circumstances, observe } from "./observe.ts";
 import type { Reads } from "./reads.ts";
-import { report, warnAbout } from "./report.ts";
+import { fieldsOf, report, warnAbout } from "./report.ts";
 
 export interface Reconciled {
   step: Step;
@@ -21,7 +22,7 @@ export interface Reconciled {
   reliedOn: SourceRef[];
   /** Its slot was freed, has failed or was taken again, which concerns those that are queued behind it. */
   movedQueue: boolean;
-  /** Logs it and leaves its Events. That can wait until the other workloads of the round have had their writes. */
+  /** Logs it, leaves its Events and awaits its record. That can wait until the other workloads of the round have had their writes. */
   announce(): Promise<void>;
 }
 
@@ -41,16 +42,18 @@ export async function reconcile(
   circumstances: Circumstances,
 ): Promise<Reconciled | "lost-race" | "refused"> {
   const { kind, namespace, name, metadata } = workload;
-  const state = stateOf(metadata);
+
   // A change to a source mostly ends in a roll, which needs the namespace. So that is read beside the sources.
-  if (event.type === SOURCE_CHANGED && state.change.phase !== "Gated")
+  if (event.type === SOURCE_CHANGED && stateOf(metadata).change.phase !== "Gated")
     reads.namespace(namespace).catch(() => undefined);
-  const { snapshot, sources, mistakes } = await observe(context, reads, workload, circumstances);
+  const observation = await observe(context, reads, workload, { ...circumstances, event });
+  const { snapshot, sources, mistakes } = observation;
   if (snapshot.pacing?.after.length)
     mistakes.push(...(await predecessors(context, reads, workload)).mistakes);
   for (const mistake of mistakes) await warnAbout(context, workload, "InvalidAnnotation", mistake);
 
   let step: Step | undefined;
+  let applied: Workload | string;
   const journal = (taken: Step, write: JournalEntry["write"]): void => {
     const names = { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid: metadata.uid };
     const trigger = { ...event, consumers: undefined };
@@ -59,10 +62,10 @@ export async function reconcile(
   try {
     for (;;) {
       step = await stepWithEvidence(context, reads, workload, snapshot);
-      const fullPool = await apply(context, reads.slots, workload, step, snapshot.now);
-      if (!fullPool) break;
+      applied = await apply(context, reads.slots, workload, step, snapshot.now);
+      if (typeof applied !== "string") break;
       // It was beaten to the last slot, and now waits.
-      snapshot.evidence.fullPool = fullPool;
+      snapshot.evidence.fullPool = applied;
     }
   } catch (error) {
     const lostRace = error instanceof ApiError && error.lostRace;
@@ -74,15 +77,35 @@ export async function reconcile(
   }
   const taken = step;
   const { dryRun } = context.options;
+  const situation = situationIn(snapshot);
+  const { slot } = situation.state;
   journal(taken, {
-    result: taken.write || taken.action === "evict" ? (dryRun ? "dry-run" : "written") : "none",
+    result: hasWritten(taken) ? (dryRun ? "dry-run" : "written") : "none",
   });
+  // The record is written at once, but the other workloads of the round need not wait for that.
+  const recorded = keepRecord(context, applied, observation, taken).then(
+    () => undefined,
+    (error: unknown) => ({ error }),
+  );
   return {
     step: taken,
     // The end of a rollout moves no baseline, so a change to a source cannot have been lost to it.
-    reliedOn: taken.write && (taken.reason !== "Completed" || taken.write.relabels) ? sources : [],
-    movedQueue: !dryRun && state.slot.phase !== "None" && state.slot.phase !== taken.next.slot.phase,
-    announce: () => report(context, workload, situationIn(snapshot), taken, event),
+    reliedOn:
+      taken.recordOnly || (taken.write && (taken.reason !== "Completed" || taken.write.relabels))
+        ? sources
+        : [],
+    movedQueue: !dryRun && slot.phase !== "None" && slot.phase !== taken.next.slot.phase,
+    async announce() {
+      await report(context, workload, situation, taken, event);
+      const failure = await recorded;
+      // A quota, or a namespace that is being deleted, would refuse a retry too.
+      if (failure && !hasStatus(failure.error, 400, 403, 422)) throw failure.error;
+      if (failure)
+        context.log.warn("Could not write a record", {
+          ...fieldsOf(workload),
+          error: describeError(failure.error),
+        });
+    },
   };
 }
 

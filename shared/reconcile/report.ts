@@ -1,13 +1,13 @@
-import { recentRelabels } from "../decision/back-off.ts";
 import type { Situation } from "../decision/situation.ts";
-import type { Step } from "../decision/step.ts";
+import type { Step } from "../decision/step-result.ts";
+import { hasWritten } from "../decision/step-result.ts";
 import { describeError } from "../errors.ts";
 import type { Fields } from "../log.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { type RerollEvent, subjectOf } from "./event.ts";
 import { noticesFor, standingWarning } from "./notices.ts";
-import { sendNotice, startRelabels, writeRelabels } from "./workload-events.ts";
+import { sendNotice } from "./workload-events.ts";
 
 const MESSAGES: Record<Step["action"], [done: string, dryRun: string]> = {
   skip: ["Skipped", "Skipped"],
@@ -51,8 +51,8 @@ export async function report(
 ): Promise<void> {
   const { api, log, metrics, options } = context;
   metrics.decision(step.action, step.reason);
-  const wrote = step.write !== undefined || step.action === "evict";
-  const notices = noticesFor(workload, situation, step, event);
+  const wrote = hasWritten(step);
+  const notices = noticesFor(workload, situation, step);
   const notice = notices.find(({ type }) => type === "Warning") ?? notices[0];
   const warning = notice?.type === "Warning";
   const message = notice?.reason === "Stale" ? "Stale" : MESSAGES[step.action][options.dryRun ? 1 : 0];
@@ -68,14 +68,4 @@ export async function report(
     detail: warning ? notice.message : undefined,
   });
   for (const each of notices) await tell(context, workload, () => sendNotice(api, workload, each));
-
-  if (step.write?.relabels) {
-    const history = situation.evidence.relabels;
-    const labels = situation.dependencies.map((dependency) => dependency.label);
-    await tell(context, workload, () =>
-      history
-        ? writeRelabels(api, workload, labels, recentRelabels(history, situation.now) + 1)
-        : startRelabels(api, workload, labels),
-    );
-  }
 }

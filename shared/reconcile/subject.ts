@@ -2,14 +2,14 @@ import { type PacingReading, readPacing } from "../decision/pacing.ts";
 import type { Pacing } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import { controllerOf } from "../kube/metadata.ts";
-import { groupOf } from "../kube/resources.ts";
+import { groupOf, isObjectName } from "../kube/resources.ts";
 import { matchesLabels } from "../kube/selector.ts";
 import { BUNDLE, ENABLED } from "../names.ts";
 import { POLICY_ANNOTATIONS, parseBoolean, unknownAnnotations } from "../policy/annotations.ts";
 import { matchPattern } from "../policy/patterns.ts";
 import { type Declaration, type OptIn, type Policy, policyOf, type Surroundings } from "../policy/policy.ts";
 import { isConsumed } from "../sources/dependency.ts";
-import { SOURCE_KINDS } from "../sources/source.ts";
+import { SOURCE_KINDS, sourceId } from "../sources/source.ts";
 import { indexLabel } from "../state/index-labels.ts";
 import { storedLabels } from "../state/ownership.ts";
 import { KNATIVE_REVISION } from "../workloads/kinds.ts";
@@ -23,6 +23,8 @@ export interface Subject {
   workload: Workload;
   policy: Policy;
   pacing: Pacing;
+  /** Its own time to settle. */
+  settle: number | null;
   optIn: OptIn;
 }
 
@@ -97,13 +99,13 @@ function showsAll(workload: Workload, { optIn, dependencies }: Policy): boolean 
 
 async function matchPatterns(
   reads: Reads,
-  { namespace }: Workload,
+  workload: Workload,
   policy: Policy,
 ): Promise<Required<Pick<Surroundings, "matches">> & { mistakes: string[] }> {
   const result: Awaited<ReturnType<typeof matchPatterns>> = { matches: [], mistakes: [] };
   for (const pattern of policy.patterns) {
     const { kind, place } = pattern;
-    const listed = await reads.sourceNames(namespace, kind);
+    const listed = await reads.sourceNames(workload.namespace, kind);
     if (!listed)
       result.mistakes.push(
         `${place}: patterns match only sources that the template names, since reroll may not list the others.`,
@@ -113,7 +115,20 @@ async function matchPatterns(
       .map(({ name }) => name);
     const found = await matchPattern(pattern, [...new Set([...named, ...(listed ?? [])])]);
     if (typeof found === "string") result.mistakes.push(found);
-    else result.matches.push(...found.map((name) => ({ kind, name, place })));
+    else {
+      // A source that has gone is kept while the pods have its content, to be compared when it comes back.
+      const prefix = sourceId({ kind, name: "" });
+      const recorded = ((await reads.record(workload))?.status?.dependencies ?? [])
+        .filter(({ source, keyCount, ignored }) => source.startsWith(prefix) && keyCount > 0 && !ignored)
+        .map(({ source }) => source.slice(prefix.length));
+      const gone = await matchPattern(
+        pattern,
+        recorded.filter((name) => isObjectName(name) && !found.includes(name)),
+      );
+      result.matches.push(
+        ...[...found, ...(typeof gone === "string" ? [] : gone)].map((name) => ({ kind, name, place })),
+      );
+    }
   }
   return result;
 }
@@ -168,5 +183,6 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
     optIn: hasTemplate(workload) || !optIn.enabled ? optIn : { enabled: false, rule: "default" },
     policy: { ...policy, mistakes: all },
     pacing,
+    settle: reading.settle,
   };
 }

@@ -14,6 +14,8 @@ export interface Reference extends SourceRef {
   place: string;
   /** The volume that it is in, if it would be required but no container of the template mounts that. */
   unmounted?: string;
+  /** An annotation names it, and not the pod spec. */
+  declared?: boolean;
   /** It counts only while the source carries Reloader's `match`. */
   ifMarked?: boolean;
   /** It exists because the source does, and matches a pattern. */
@@ -90,6 +92,18 @@ export function selectionOf({ kind, references, excludedKeys }: Dependency): str
     .map((ref) => `${ref.binary ? "any" : "text"}:${ref.key ?? "*"}`);
   const whole = consumed.some((reference) => reference.key === null);
   return [...new Set([...terms, ...(whole ? excludedKeys.map((key) => `not:${key}`) : [])])].sort();
+}
+
+/** Whether an entry is among those of a `selectionOf`. */
+export function isSelected(
+  selection: Set<string>,
+  { key, binary }: Pick<SourceEntry, "key" | "binary">,
+): boolean {
+  const forms = binary ? ["any"] : ["any", "text"];
+  return (
+    !selection.has(`not:${key}`) &&
+    forms.some((form) => selection.has(`${form}:${key}`) || selection.has(`${form}:*`))
+  );
 }
 
 /** The dependency of pods that mount these volumes, although the template does not. */

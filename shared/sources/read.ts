@@ -3,13 +3,14 @@ import { fromBase64, utf8 } from "../bytes.ts";
 import type { ApiClient } from "../kube/client.ts";
 import {
   type ManagedFieldsEntry,
+  type Metadata,
   metadataOnly,
   metadataSchema,
   owns,
   type StringMap,
   stringMap,
 } from "../kube/metadata.ts";
-import { isObjectName } from "../kube/resources.ts";
+import { isNamespaceName, isObjectName } from "../kube/resources.ts";
 import { SOURCE_RESOURCES, type SourceEntry, type SourceKind, type SourceRef } from "./source.ts";
 
 /** A source's content. It goes to the digest and nowhere else. */
@@ -21,6 +22,8 @@ export interface Source {
   annotations: StringMap;
   createdAt: number;
   immutable?: boolean | undefined;
+  /** The Helm release that owns it, as `NAMESPACE/NAME`. */
+  release?: string | undefined;
   writers: ManagedFieldsEntry[];
 }
 
@@ -28,6 +31,15 @@ export function sourceSettings(annotations: StringMap): StringMap {
   return Object.fromEntries(
     Object.entries(annotations).filter(([key, value]) => key.startsWith("reroll.dev/") || value === "true"),
   );
+}
+
+function releaseOf({ annotations }: Metadata): string | undefined {
+  const [namespace = "", name = ""] = ["namespace", "name"].map(
+    (part) => annotations[`meta.helm.sh/release-${part}`],
+  );
+  return isNamespaceName(namespace) && isObjectName(name) && name.length <= 63
+    ? `${namespace}/${name}`
+    : undefined;
 }
 
 function sourceSchema(kind: SourceKind): z.ZodType<Source> {
@@ -45,6 +57,7 @@ function sourceSchema(kind: SourceKind): z.ZodType<Source> {
       annotations: sourceSettings(metadata.annotations),
       createdAt: metadata.creationTimestamp,
       immutable,
+      release: releaseOf(metadata),
       writers: metadata.managedFields,
     }));
 }
@@ -94,15 +107,18 @@ export async function readSourceVersion(
 }
 
 /**
- * The second in which one of `keys` was last written, as far as `managedFields` tells. It is weak
- * evidence: it also moves when the same manager edits something else, and not when a key is removed.
+ * Who last wrote one of `keys`, and in which second, as far as `managedFields` tells. The time also moves when the same
+ * manager edits something else, and not when a key is removed. A key that no manager owns has no date.
  */
-export function lastWrite(source: Source, keys: string[]): number | null {
-  if (source.writers.length === 0) return null;
-  const times = source.writers
-    .filter((writer) =>
-      keys.some((key) => ["data", "binaryData", "stringData"].some((field) => owns(writer, field, key))),
-    )
-    .map((writer) => writer.time ?? 0);
-  return Math.max(source.createdAt, ...times);
+export function lastWrite(
+  { writers, createdAt }: Source,
+  keys: string[],
+): { at: number; manager: string } | undefined {
+  const ownsKey = (writer: ManagedFieldsEntry, key: string): boolean =>
+    ["data", "binaryData", "stringData"].some((field) => owns(writer, field, key));
+  if (!keys.every((key) => writers.some((writer) => ownsKey(writer, key)))) return undefined;
+  const [last] = writers
+    .filter((writer) => keys.some((key) => ownsKey(writer, key)))
+    .sort((a, b) => (b.time ?? 0) - (a.time ?? 0));
+  return last && { at: Math.max(createdAt, last.time ?? 0), manager: last.manager };
 }

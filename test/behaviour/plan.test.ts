@@ -1,6 +1,6 @@
 import { describe, test } from "vitest";
 import { stringify } from "yaml";
-import { keyChanges } from "../../cli/lookup/key-changes.ts";
+import { keyChanges } from "../../shared/sources/key-changes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { configKey, configMap, secret, secretKey, workload } from "../support/manifests.ts";
 

@@ -3,12 +3,13 @@ import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { stringify } from "yaml";
+import { parse, stringify } from "yaml";
 import * as z from "zod";
 import { findConnection } from "../../infra/node/connection.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { ApiClient } from "../../shared/kube/client.ts";
+import { RECORDS } from "../../shared/kube/resources.ts";
 import { CONTROL_PLANE, findBinaries } from "./binaries.ts";
 import { afterOurDeath, freePorts, hasExited, spawnTied, stopProcess, waitFor } from "./processes.ts";
 
@@ -28,6 +29,8 @@ export interface ControlPlane {
 
 export interface Extras {
   apiServerArgs?: string[];
+  /** With `false`, the CRD of WorkloadRecords is left out. */
+  records?: boolean;
   /** Contents by name. They are put in the working folder, where `apiServerArgs` can name them. */
   files?: Record<string, string>;
 }
@@ -163,6 +166,14 @@ export async function startControlPlane(extras: Extras = {}): Promise<ControlPla
   try {
     start("etcd");
     const api = await startApiServer();
+    // Before the garbage collector starts, which would otherwise take half a minute to notice it.
+    if (extras.records !== false) {
+      const crds = {
+        resource: { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions" },
+      };
+      await api.create(crds, parse(readFileSync("infra/chart/files/record-crd.yaml", "utf8")), z.unknown());
+      await until("the CRD", () => api.list({ resource: RECORDS }, z.unknown()));
+    }
     start("kube-controller-manager");
     const account = {
       resource: { apiVersion: "v1", plural: "serviceaccounts" },

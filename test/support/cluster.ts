@@ -9,7 +9,10 @@ import { borrowControlPlane } from "./shared-plane.ts";
 export function useCluster({ command, ...options } = {}) {
   const cluster = new Cluster();
   beforeAll(async () => {
-    const plane = options.apiServerArgs || options.files ? undefined : await borrowControlPlane();
+    const plane =
+      options.apiServerArgs || options.files || options.records === false
+        ? undefined
+        : await borrowControlPlane();
     await cluster.start({ ...options, plane });
     if (command) cluster.reroll = await cluster.launch(command).ready();
   });

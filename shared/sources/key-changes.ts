@@ -1,4 +1,4 @@
-import type { StringMap } from "../../shared/kube/metadata.ts";
+import type { StringMap } from "../kube/metadata.ts";
 
 export interface KeyChanges {
   added: string[];
@@ -16,7 +16,11 @@ export function keyChanges(before: StringMap, after: StringMap): KeyChanges {
   };
 }
 
-/** Such as `password, +user, -host`. */
-export function describeKeys({ added, changed, removed }: KeyChanges): string {
-  return [...changed, ...added.map((key) => `+${key}`), ...removed.map((key) => `-${key}`)].join(", ");
+/** Such as `password, +user, -host`. Beyond `most` names, the rest are counted. */
+export function describeKeys(
+  { added, changed, removed }: KeyChanges,
+  most = Number.POSITIVE_INFINITY,
+): string {
+  const names = [...changed, ...added.map((key) => `+${key}`), ...removed.map((key) => `-${key}`)];
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 }

@@ -1,0 +1,36 @@
+import { describeKeys } from "../sources/key-changes.ts";
+import type { RecordedChange } from "../state/record.ts";
+import type { Situation } from "./situation.ts";
+
+const MOST_NAMED = 20;
+
+/** Which keys of these sources changed and who changed them, as far as that is known. */
+export function changesOf({ dependencies, changed, record }: Situation, sources: string[]): RecordedChange[] {
+  // A hold names what is missing, which can be a key, as in `secret/db:password`.
+  const named = new Set(sources.map((each) => each.split(":")[0]));
+  return dependencies
+    .filter(({ source }) => named.has(source))
+    .map((dependency) => {
+      const { source, changes, actor, manager } = dependency;
+      // A halt or an undo comes when the baseline has moved, and is about the roll before.
+      const rolled =
+        !changed.includes(dependency) && record?.lastChanges?.find((each) => each.source === source);
+      return (
+        rolled || {
+          source,
+          keys: (changes && describeKeys(changes, MOST_NAMED)) || undefined,
+          actor,
+          manager,
+        }
+      );
+    });
+}
+
+/** The same in sentences, each after a space. */
+export function describeChanges(changes: RecordedChange[]): string {
+  const sentences = changes.flatMap(({ source, keys, actor, manager }) => {
+    const writer = actor ?? (manager && `the field manager ${JSON.stringify(manager)}`);
+    return [keys && ` Changed keys of ${source}: ${keys}.`, writer && ` ${source} was written by ${writer}.`];
+  });
+  return sentences.filter(Boolean).join("");
+}

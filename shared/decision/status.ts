@@ -1,0 +1,64 @@
+import type { State } from "../state/state.ts";
+import type { PodEvidence } from "./facts.ts";
+import { describeReason, type Outcome } from "./reasons.ts";
+import { baselineOf, causesOf, type Situation, sourcesOf } from "./situation.ts";
+import type { Step } from "./step-result.ts";
+
+/** How a workload stands, for `reroll status` and for its record. */
+export interface Standing {
+  state: "fresh" | "pending" | "rolling" | "held" | "failed" | "reverted" | "stale" | "possibly stale";
+  reason: Outcome["reason"];
+  detail: string;
+}
+
+/** What is unfinished once a step has been taken. It reads the same for as long as the state does. */
+export function unfinishedAfter(situation: Situation, step: Step): Standing | undefined {
+  const { change, rollout, slot } = step.next;
+  const byStep = (state: Standing["state"]): Standing => ({
+    state,
+    reason: step.reason,
+    detail: describeReason(step),
+  });
+  const byRegion = (
+    state: Standing["state"],
+    reason: Outcome["reason"],
+    region: State["rollout" | "slot"],
+    more = "",
+  ): Standing => ({
+    state,
+    reason,
+    detail: describeReason({ reason, sources: sourcesOf(causesOf(situation, region)) }) + more,
+  });
+  if (step.action === "hold") return byStep("held");
+  if (step.action === "wait") return byStep("pending");
+  // Only a step that was skipped leaves a change as it was.
+  if (change.phase !== "None" || (step.next === situation.state && situation.changed.length > 0))
+    return byStep(change.phase === "Held" ? "held" : "pending");
+  if (slot.phase === "Failed") return byRegion("failed", "StillFailed", slot);
+  if (rollout.phase === "Reverted") return byRegion("reverted", "StillReverted", rollout);
+  if (step.reason === "Reverted") return byStep("reverted");
+  const { blocker } = situation.workload;
+  if (rollout.phase === "Stale") return byRegion("stale", "Stale", rollout, blocker ? ` (${blocker})` : "");
+  if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout);
+  return step.reason === "Cached" ? byStep("stale") : undefined;
+}
+
+/** For each dependency with no baseline or one in doubt, the second before which a pod may not have its content. */
+export function doubtsIn({ tracked }: Situation, state: State): { source: string; before: number }[] {
+  return tracked.flatMap((dependency) => {
+    const baseline = baselineOf(state, dependency);
+    const before = baseline ? baseline.doubtBefore : dependency.writtenAt;
+    return before ? [{ source: dependency.source, before }] : [];
+  });
+}
+
+/** Where nothing is unfinished, only the pods' start times can still speak against `fresh`. */
+export function standingByPods(doubts: ReturnType<typeof doubtsIn>, pods: PodEvidence[]): Standing {
+  const older = (before: number): number =>
+    pods.filter((pod) => pod.starts.some((start) => start < before)).length;
+  const suspects = doubts.filter(({ before }) => older(before) > 0);
+  if (suspects.length === 0) return { state: "fresh", reason: "Unchanged", detail: "" };
+  const count = older(Math.max(...suspects.map(({ before }) => before)));
+  const detail = `${count} of ${pods.length} pods started before the last write to ${suspects.map(({ source }) => source).join(", ")}`;
+  return { state: "possibly stale", reason: "PossiblyStale", detail };
+}

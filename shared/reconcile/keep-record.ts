@@ -1,0 +1,93 @@
+import { situationIn } from "../decision/decide.ts";
+import { recentRelabels } from "../decision/safeguards.ts";
+import type { Situation } from "../decision/situation.ts";
+import { doubtsIn, type Standing, standingByPods, unfinishedAfter } from "../decision/status.ts";
+import type { Step } from "../decision/step-result.ts";
+import { RerollError } from "../errors.ts";
+import { canonical } from "../fingerprint.ts";
+import { unless } from "../kube/api-error.ts";
+import { CAUSE, RECORD_OF, ROLLED_AT, UNLABELLED } from "../names.ts";
+import { encodeState } from "../state/encode.ts";
+import { type RecordStatus, type WorkloadRecord, withRecord } from "../state/record.ts";
+import { readPods } from "../workloads/pods.ts";
+import type { Workload } from "../workloads/workload.ts";
+import type { Context } from "./context.ts";
+import { nextDependencies, nextRolls } from "./next-record.ts";
+import type { Observation } from "./observe.ts";
+
+const ATTEMPTS = 3;
+const MOST_COUNTED = 10_000;
+
+/** With these, reroll has no say in the workload. */
+const HANDS_OFF: Step["reason"][] = ["Deleting", "NewerFormat", "OutOfScope", "NamespaceUnreadable"];
+
+/** Brings the record into line with a step that has been applied. `written` is the workload after that. */
+export async function keepRecord(
+  context: Context,
+  written: Workload,
+  observation: Observation,
+  step: Step,
+): Promise<void> {
+  const { records, options, relabels } = context;
+  const { snapshot, selections } = observation;
+  const { metadata, template } = written;
+  const situation = situationIn(snapshot);
+  const count = { count: recentRelabels(snapshot.evidence.relabels, snapshot.now) + 1, at: snapshot.now };
+  let { record } = observation;
+  if (options.dryRun || HANDS_OFF.includes(step.reason)) return;
+  if (!snapshot.optIn.enabled) return record ? records.delete(written) : undefined;
+  if (record === undefined) {
+    if (relabels.size >= MOST_COUNTED) relabels.clear();
+    if (step.write?.relabels) relabels.set(metadata.uid, count);
+    return;
+  }
+  const { restored, wiped } = withRecord(snapshot.workload, snapshot.record?.labels);
+  // The record is all that there is, and this step has not moved it.
+  if (wiped && !step.write && !step.recordOnly) return;
+
+  const fought = step.write?.relabels && restored.length + Object.keys(snapshot.workload.foreign).length > 0;
+  const labels = {
+    ...encodeState(step.next, { labels: {}, foreign: {} }).labels,
+    [RECORD_OF]: metadata.uid,
+    ...(step.recordOnly && { [UNLABELLED]: "true" }),
+  };
+  const { state, reason, detail } = await standingOf(context, written, situation, step, record);
+  for (let attempt = 0; attempt < ATTEMPTS && record !== undefined; attempt++) {
+    const before = record?.status;
+    if (Number(before?.workloadVersion) > Number(metadata.resourceVersion)) return;
+    const status: RecordStatus = {
+      state,
+      reason,
+      detail: detail.slice(0, 1024) || undefined,
+      since: before?.state === state && before.reason === reason ? before.since : snapshot.now,
+      workloadVersion: metadata.resourceVersion,
+      template: template.fingerprint,
+      templateRolledAt: Date.parse(template.metadata.annotations[ROLLED_AT] ?? "") || undefined,
+      dependencies: nextDependencies(situation, step, selections, before?.dependencies ?? []),
+      rolls: nextRolls(situation, step, template.metadata.annotations[CAUSE] ?? "", before?.rolls ?? []),
+      relabels: fought ? count : before?.relabels,
+    };
+    const same =
+      canonical([record?.metadata.labels, { ...before, workloadVersion: "" }]) ===
+      canonical([labels, { ...status, workloadVersion: "" }]);
+    if (same || (await records.save(written, record, labels, status))) return;
+    record = await records.of(written);
+  }
+  if (record !== undefined) throw new RerollError("Other writers keep changing the workload's record.");
+}
+
+async function standingOf(
+  { api }: Context,
+  workload: Workload,
+  situation: Situation,
+  step: Step,
+  record: WorkloadRecord | null,
+): Promise<Standing> {
+  const unfinished = unfinishedAfter(situation, step);
+  if (unfinished) return unfinished;
+  // Pods only get younger, so a doubt that they have once dispelled needs no further look.
+  const doubts = record?.status?.state === "fresh" && !step.write ? [] : doubtsIn(situation, step.next);
+  const pods =
+    doubts.length > 0 ? (situation.evidence.pods ?? (await unless([403], readPods(api, workload)))) : [];
+  return standingByPods(doubts, pods ?? []);
+}

@@ -1,0 +1,127 @@
+import { changesOf } from "../decision/changes.ts";
+import type { DependencyState } from "../decision/facts.ts";
+import { GATE_REASONS } from "../decision/gates/index.ts";
+import { baselineFor, type Situation } from "../decision/situation.ts";
+import type { Step } from "../decision/step-result.ts";
+import type { RecordedDependency, RecordedRoll } from "../state/record.ts";
+
+// What a step makes of the lists in a record. Both stay bounded.
+
+/** Characters for all keys and their digests: enough for some 600 keys. */
+const ROOM_FOR_KEYS = 24 * 1024;
+const MOST_ADDED = 100;
+/** No source has such a key, so it always counts as removed. */
+const TOO_MANY = ["*"];
+const MOST_ROLLS = 10;
+const MOST_CHANGES = 20;
+
+function nextDependency(
+  situation: Situation,
+  step: Step,
+  dependency: DependencyState,
+  selection: string[] | undefined,
+  before: RecordedDependency | undefined,
+): RecordedDependency | undefined {
+  const { source, label, keys, ignored, createdAt } = dependency;
+  const present = { source, ...baselineFor(dependency), selection, keys };
+  // What an ignored source holds is noted too, since one edit can change it and make it count.
+  if (ignored) return createdAt === undefined ? before : { ...present, ignored };
+  const baseline = step.next.baselines.get(label);
+  if (baseline?.digest === undefined) return before;
+
+  const { basis, digest, keyCount } = baseline;
+  const current = digest === dependency.digest;
+  const kept =
+    before?.digest === digest && (!current || (before.basis === basis && before.keys)) ? before : undefined;
+  const {
+    owed: owedBefore,
+    missingSince,
+    ignored: _,
+    ...entry
+  }: RecordedDependency = kept ?? (current ? present : { source, basis, digest, keyCount });
+  const waits = step.next.change.phase !== "None";
+  const missing = createdAt === undefined && keyCount > 0 && !current;
+  const since = missing ? (missingSince ?? situation.now) : waits ? missingSince : undefined;
+  if (!waits || current) return { ...entry, missingSince: since, owed: waits ? owedBefore : undefined };
+
+  const added = [...new Set([...(owedBefore?.added ?? []), ...(dependency.changes?.added ?? [])])].sort();
+  const [{ source: _source, ...change } = { source }] = changesOf(situation, [source]);
+  const quiet = Object.entries(GATE_REASONS).some(
+    ([reason, wording]) => reason === step.reason && wording.quiet,
+  );
+  const owed = quiet && owedBefore ? owedBefore : { ...change, digest: dependency.digest };
+  return {
+    ...entry,
+    missingSince: since,
+    owed: { ...owed, added: added.length > MOST_ADDED || added.includes("*") ? TOO_MANY : added },
+  };
+}
+
+/** Where there is not room for all, the largest sources do without their keys, and then without their selection. */
+export function nextDependencies(
+  situation: Situation,
+  step: Step,
+  selections: Map<string, string[]>,
+  before: RecordedDependency[],
+): RecordedDependency[] {
+  const entries = situation.dependencies.flatMap((each) => {
+    const entry = before.find(({ source }) => source === each.source);
+    return nextDependency(situation, step, each, selections.get(each.source), entry) ?? [];
+  });
+  let room = ROOM_FOR_KEYS;
+  for (const part of ["selection", "keys"] as const) {
+    const sized = entries.map((entry) => ({ entry, size: JSON.stringify(entry[part] ?? "").length }));
+    for (const { entry, size } of sized.sort((a, b) => a.size - b.size)) {
+      if (size > room) delete entry[part];
+      else room -= size;
+    }
+  }
+  return entries;
+}
+
+const OUTCOMES = { None: "Completed", Running: "Running", Stale: "Stale", Reverted: "Reverted" };
+
+/** `cause` is the pod template's annotation of that name. */
+export function nextRolls(
+  situation: Situation,
+  step: Step,
+  cause: string,
+  before: RecordedRoll[],
+): RecordedRoll[] {
+  const { rollout, slot } = step.next;
+  let rolls = before;
+  // The template tells of a roll that was made with no record: before an upgrade, or by `reroll sync`.
+  const { lastRoll } = situation.workload;
+  if (lastRoll && lastRoll.at > (rolls[0]?.at ?? 0)) {
+    const changes = cause
+      .split(", ")
+      .filter((each) => situation.dependencies.some(({ source }) => source === each));
+    const reason = changes.length > 0 ? "Changed" : "Forced";
+    rolls = [
+      {
+        at: lastRoll.at,
+        reason,
+        changes: changes.slice(0, MOST_CHANGES).map((source) => ({ source })),
+        outcome: "Running",
+      },
+      ...rolls,
+    ];
+  }
+  if (step.action === "roll" || step.reason === "Absorbed")
+    rolls = [
+      {
+        at: situation.now,
+        reason: step.reason,
+        changes: changesOf(situation, step.sources).slice(0, MOST_CHANGES),
+        outcome: "Running",
+      },
+      ...rolls,
+    ];
+
+  const outcome = slot.phase === "Failed" ? "Failed" : OUTCOMES[rollout.phase];
+  return rolls.slice(0, MOST_ROLLS).map((roll, i) => {
+    const open = roll.outcome === "Running" || roll.outcome === "Stale";
+    if (i > 0) return open ? { ...roll, outcome: "Superseded" } : roll;
+    return open || outcome === "Failed" ? { ...roll, outcome } : roll;
+  });
+}
