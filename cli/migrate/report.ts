@@ -70,7 +70,7 @@ function differencesOf(
   const blocker = workload.progress.blocker;
   return [
     narrowed.length > 0 && `Keys of ${ids(narrowed)} that it does not consume will not roll it.`,
-    named.length > 0 && `Creating or deleting ${ids(named)} counts as a change.`,
+    named.length > 0 && `Creating ${ids(named)} counts as a change.`,
     !reloader &&
       inInit.length > 0 &&
       `Wave did not follow ${ids(inInit)}, which only an init container reads.`,

@@ -21,6 +21,9 @@ export function closedGates({ now, pacing, workload, dependencies, evidence }, s
   const gates = {
     halt: !flight && others.includes("failed"),
     freeze: pacing.frozen || evidence.namespace?.frozen,
+    helm:
+      owed.some(({ release }) => release) &&
+      evidence.releases.some(({ startedAt }) => now < startedAt + 600_000),
     approval: pacing.approval && !labels["reroll.dev/approved"],
     cronJob: ["Suspended", "JobRunning"].includes(workload.blocker),
     window:

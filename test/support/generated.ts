@@ -23,7 +23,7 @@ const BASELINES = {
 
 export const GATE_REASONS = [
   ...["Halted", "Frozen", "AwaitingApproval", "InvalidWindow", "OutsideWindow", "CoolingDown", "Delayed"],
-  ...["Suspended", "JobRunning", "Flapping", "Cycle", "After", "Queued", "Capped"],
+  ...["Suspended", "JobRunning", "Flapping", "Cycle", "After", "Queued", "Capped", "ReleasePending"],
 ];
 
 /** What stands for this many changed sources in `waiting` and `approved`. */
@@ -73,6 +73,9 @@ const sources = fc.array(
       writtenAt: fc.option(time),
       maxInFlight: fc.constantFrom(undefined, undefined, "1", "50%"),
       immutableSince: rarely(ago(60), undefined),
+      release: rarely("shop/app", undefined),
+      dated: fc.constantFrom(undefined, true, false),
+      envOnly: fc.boolean(),
     }),
   }),
   { maxLength: 3 },
@@ -128,6 +131,7 @@ const evidence = fc.record({
     }),
     { maxLength: 1 },
   ),
+  releases: fc.array(fc.record({ release: fc.constant("shop/app"), startedAt: time }), { maxLength: 1 }),
   fullPool: fc.constantFrom(null, null, "installation", "namespace"),
   holders: fc.option(
     fc.array(
@@ -162,6 +166,7 @@ export const cases = fc
       olderPods: fc.boolean(),
       rolloutUnderWay: fc.boolean(),
       stopsFirst: rarely(true, undefined),
+      noneUpdated: rarely(true, undefined),
       lastRoll: sometimes(time.map((at) => ({ at, configHash: "" }))),
       restartAt: fc.constantFrom(undefined, NOW + 1000),
       blocker: fc.oneof(

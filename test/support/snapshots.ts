@@ -74,6 +74,7 @@ export const snapshot = ({ workload, evidence, ...overrides } = {}) => ({
     upstreams: [],
     fullPool: null,
     holders: [],
+    releases: [],
     ...evidence,
   },
 });

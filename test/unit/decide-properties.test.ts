@@ -145,6 +145,24 @@ test("with no change and no unfinished work, a new key rolls nothing", () => {
   });
 });
 
+test("what reroll knew before the labels went, it knows after", () => {
+  holds(({ input }) => {
+    const { labels, foreign, template, lastRoll } = input.workload;
+    if (Object.keys(foreign).length > 0) return;
+    const record = { labels, template, templateRolledAt: lastRoll?.at };
+    const dependencies = input.dependencies.map((each) => ({ ...each, seenAt: NOW - 1000 }));
+    const [intact, wiped] = [labels, {}].map((kept) =>
+      decide({ ...input, record, dependencies, workload: { ...input.workload, labels: kept } }),
+    );
+    const restored = intact.action === "skip" && Object.keys(labels).length > 0;
+    expect(wiped).toEqual(
+      restored
+        ? { ...intact, action: "record", reason: intact.reason === "Cached" ? "Cached" : "Restored" }
+        : intact,
+    );
+  });
+});
+
 test("a workload that is not opted in ends with no label, and never rolls", () => {
   holds(({ input }) => {
     const decision = decide({ ...input, optIn: { enabled: false, rule: "workload" } });

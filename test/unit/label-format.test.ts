@@ -19,7 +19,12 @@ async function decideAfter(edit) {
     return { source: found && SOURCE_SCHEMAS[kind].parse(found), seenAt: 0, earlierSeenAt: null };
   };
   const context = { api: { now: () => NOW }, options: { settle: 0 }, keys: { cached: async () => key } };
-  const round = { source, freshKey: async () => key };
+  const round = {
+    source,
+    freshKey: async () => key,
+    record: async () => undefined,
+    namespace: async () => undefined,
+  };
   const observed = await observe(context, round, workloadSchema(WORKLOAD_KINDS[0]).parse(workload));
   return decideLazily({ ...observed.snapshot, evidence: snapshot().evidence });
 }
