@@ -6,7 +6,8 @@ export const RULES = [
   rule("apps", ["deployments", "statefulsets", "daemonsets"], ["get", "list", "watch", "patch"]),
   rule("apps", ["replicasets", "controllerrevisions"], ["list"]),
   rule("", ["pods"], ["list"]),
-  rule("", ["events"], ["get", "list", "create", "patch"]),
+  rule("", ["events"], ["create"]),
+  rule("reroll.dev", ["workloadrecords"], ["get", "list", "watch", "create", "patch", "delete"]),
 ];
 
 export const KEY_RULES = [
