@@ -56,6 +56,12 @@ notify:
   format: "" # slack, teams, google-chat or webhook. By the URL's host, unless set.
   events: [] # Of rolled, held, halted, reverted and awaiting-approval. Empty is all.
 
+records:
+  # Grant the permission to keep a WorkloadRecord for each workload. With false, reroll works from labels alone.
+  enabled: true
+  # Install their CRD, unless the cluster has it from elsewhere. That needs cluster rights, also with `namespaces`.
+  installCRD: true
+
 bundles:
   # Install the Bundle CRD, and a Deployment with an identity of its own that applies them.
   enabled: false

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { parse, parseAllDocuments, stringify } from "yaml";
 import { waitFor } from "../local/processes.ts";
 import { bundle, deployer } from "../support/bundles.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -9,7 +10,9 @@ import { secret, workload } from "../support/manifests.ts";
 import { recordingSink } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 
-const cluster = useCluster();
+const RECORDS = "workloadrecords.reroll.dev";
+
+const cluster = useCluster({ records: false });
 
 /** Installs the chart with strict validation, in a namespace that enforces the restricted pod security standard. */
 async function install(values) {
@@ -26,6 +29,7 @@ async function install(values) {
   await cluster.tool("kubectl", ["apply", "--validate=strict", "--dry-run=server", "-f", "-"], manifests);
   const upgrade = () => cluster.tool("helm", ["upgrade", "--install", ...args]);
   await upgrade();
+  await cluster.tool("kubectl", ["wait", "--for=condition=Established", `crd/${RECORDS}`]);
   const started = [];
   onTestFinished(() => Promise.all(started.map((each) => each.stop("SIGKILL"))));
 
@@ -61,30 +65,50 @@ async function install(values) {
       })
     ).status.allowed;
   };
-  const refusals = () => started.flatMap((each) => each.find({ level: /warn|error/, error: /Forbidden/ }));
+  const refusals = () =>
+    started.flatMap((each) => [
+      ...each.find({ level: /warn|error/, error: /Forbidden/ }),
+      ...each.find({ level: "warn", message: /WorkloadRecords/ }),
+    ]);
   return { home, items, start, can, upgrade, refusals };
 }
 
-/** Goes through every permission: a namespace's opt-in, both kinds of revision, Events read, listed, made and patched. */
+/** Goes through every permission: a namespace's opt-in, both kinds of revision, Events, and records made, patched and deleted. */
 async function expectEveryPath(space) {
   const ids = ["deployment/a", "statefulset/b", "daemonset/c"];
   await space.deploy(
     secret("db", { password: "one" }),
     ...ids.map((id) => workload(space.ref(id).name, { kind: space.ref(id).kind, annotations: {} })),
   );
+  const recorded = (expected) =>
+    waitFor(`the records of ${expected}`, async () => {
+      const { items } = await cluster.request(
+        "GET",
+        `/apis/reroll.dev/v1alpha1/namespaces/${space.name}/workloadrecords`,
+      );
+      return (
+        items
+          .map((each) => each.workload)
+          .sort()
+          .join() === expected.toSorted().join()
+      );
+    });
+  await recorded(ids);
   await nextSecond();
-  await space.set("secret/db", { password: "one", other: "makes the source newer than the pods" });
   await space.patch("a", { metadata: { labels: null } });
+  await space.tracked("a");
+  // A source of a Helm release has reroll ask whether that is pending.
+  await space.patch("secret/db", {
+    metadata: {
+      labels: { "app.kubernetes.io/managed-by": "Helm" },
+      annotations: { "meta.helm.sh/release-name": "shop", "meta.helm.sh/release-namespace": space.name },
+    },
+    data: { password: btoa("two") },
+  });
+  for (const id of ids) expect(await space.rolled(id)).toBe(1);
   await space.event("a", "Rolled");
-  await waitFor("the relabel to be counted", async () => (await space.event("a", "Tracking")).count > 1);
-  await space.rolledOut("a");
-  await space.set("secret/db", { password: "two" });
-  for (const [id, rolls] of [
-    [ids[0], 2],
-    [ids[1], 1],
-    [ids[2], 1],
-  ])
-    expect(await space.rolled(id, rolls)).toBe(rolls);
+  await space.annotate("a", { "reroll.dev/enabled": "false" });
+  await recorded(ids.slice(1));
 }
 
 const optedIn = () => cluster.space({ "reroll.dev/enabled": "true" });
@@ -107,6 +131,7 @@ describe("the chart", () => {
       const wide = scope === "cluster-wide";
       const { home, items, start, can, upgrade, refusals } = await install({
         replicas: 2,
+        compat: wide ? ["reloader", "wave"] : [],
         evict: { enabled: wide },
         kinds: [{ group: "example.com", version: "v1", kind: "Factory", templatePath: "spec.pod" }],
         ignoredWorkloadTypes: ["clonesets"],
@@ -135,6 +160,9 @@ describe("the chart", () => {
         ["create", "jobs.batch"],
         ["list", "clonesets.apps.kruise.io"],
         ["update", "deployments.apps"],
+        ["get", "events"],
+        ["list", "events"],
+        ["patch", "events"],
       ]) {
         expect(await can("reroll", verb, resource, space.name)).toBe(false);
       }
@@ -206,8 +234,122 @@ describe("the chart", () => {
     expect([
       await can("reroll", "patch", "deployments.apps", space.name),
       await can("reroll", "create", "secrets", home.name),
-    ]).toEqual([false, false]);
+      await can("reroll", "create", "events", space.name),
+    ]).toEqual([false, false, false]);
+    const verbs = ["get", "list", "create", "patch", "delete"];
+    expect(await Promise.all(verbs.map((verb) => can("reroll", verb, RECORDS, space.name)))).toEqual([
+      true,
+      true,
+      false,
+      false,
+      false,
+    ]);
     expect(refusals()).toEqual([]);
+  });
+});
+
+describe("the chart's CRD for records", () => {
+  const CRD_FILE = "infra/chart/files/record-crd.yaml";
+  const kubectl = (...args) => cluster.tool("kubectl", args);
+  const crd = async () =>
+    JSON.parse((await kubectl("get", "crd", RECORDS, "--ignore-not-found", "-o=json")) || "null");
+  const helm = (home, ...args) => cluster.tool("helm", [...args, "-n", home.name]);
+  const release = (home, ...args) => helm(home, "upgrade", "--install", "reroll", "infra/chart", ...args);
+  const rendered = async (...args) =>
+    parseAllDocuments(await cluster.tool("helm", ["template", "infra/chart", ...args])).map((each) =>
+      each.toJS(),
+    );
+
+  /** Installs a copy of the chart that, like the last release, has neither the CRD nor values for it. */
+  function earlierRelease(home, ...args) {
+    const chart = join(cluster.plane.folder, `chart-${home.name}`);
+    cpSync("infra/chart", chart, { recursive: true });
+    for (const name of ["records.yaml", "NOTES.txt"]) rmSync(join(chart, "templates", name));
+    const { records: _, ...values } = parse(readFileSync("infra/chart/values.yaml", "utf8"));
+    writeFileSync(join(chart, "values.yaml"), stringify(values));
+    return helm(home, "install", "reroll", chart, ...args);
+  }
+
+  beforeEach(() => kubectl("delete", "crd", RECORDS, "--ignore-not-found"));
+
+  test.for([[[]], [["--reuse-values"]]])("is added by an upgrade %j", async ([flags]) => {
+    const home = await cluster.space();
+    await earlierRelease(home);
+    expect(await crd()).toBe(null);
+    expect(await release(home, ...flags)).not.toContain("does not belong");
+    expect((await crd()).spec).toMatchObject(parse(readFileSync(CRD_FILE, "utf8")).spec);
+    expect(await helm(home, "get", "manifest", "reroll")).toContain("create, patch, delete]");
+  });
+
+  test("outlasts its release with the records, and serves a reinstall and a second release", async () => {
+    const [first, second] = [await cluster.space(), await cluster.space()];
+    await release(first);
+    await kubectl("wait", "--for=condition=Established", `crd/${RECORDS}`);
+    await first.create({
+      apiVersion: "reroll.dev/v1alpha1",
+      kind: "WorkloadRecord",
+      metadata: { name: "one" },
+    });
+    const { uid } = (await crd()).metadata;
+
+    expect(await release(second)).toContain("does not belong to this release");
+    await helm(first, "uninstall", "reroll");
+    await release(second);
+    await helm(second, "uninstall", "reroll");
+    // The release that it belongs to keeps it up to date.
+    await kubectl(
+      "patch",
+      "crd",
+      RECORDS,
+      "--type=json",
+      "--field-manager=helm",
+      "-p",
+      '[{"op":"remove","path":"/spec/versions/0/additionalPrinterColumns"}]',
+    );
+    expect(await release(first)).not.toContain("does not belong");
+    expect((await crd()).spec.versions[0].additionalPrinterColumns).toBeDefined();
+    await release(first, "--set=records.enabled=false");
+
+    expect((await crd()).metadata.uid).toBe(uid);
+    expect(await first.kubectl(["get", RECORDS, "-o=name"])).toBe("workloadrecord.reroll.dev/one\n");
+  });
+
+  test("is left as it is where somebody applied it by hand", async () => {
+    await kubectl("apply", "-f", CRD_FILE);
+    await kubectl("wait", "--for=condition=Established", `crd/${RECORDS}`);
+    const before = await crd();
+    expect(await release(await cluster.space())).toContain("apply the chart's files/record-crd.yaml");
+    expect(await crd()).toEqual(before);
+  });
+
+  test("is rendered without a cluster, with a role that lets viewers read, unless a value turns that off", async () => {
+    const forViewers = (objects) =>
+      objects.filter(({ metadata }) => /aggregate-to/.test(Object.keys(metadata.labels).join()));
+    const crds = (objects) => objects.filter(({ kind }) => kind === "CustomResourceDefinition").length;
+    const byDefault = await rendered();
+    expect(crds(byDefault)).toBe(1);
+    expect(forViewers(byDefault)).toMatchObject([
+      {
+        metadata: { labels: { "rbac.authorization.k8s.io/aggregate-to-view": "true" } },
+        rules: [{ resources: ["workloadrecords"], verbs: ["get", "list", "watch"] }],
+      },
+    ]);
+    const ownCrd = await rendered("--set=records.installCRD=false");
+    expect([crds(ownCrd), forViewers(ownCrd).length]).toEqual([0, 1]);
+    expect(JSON.stringify(await rendered("--set=records.enabled=false"))).not.toContain("workloadrecords");
+  });
+
+  test("tells a user with no cluster rights which value lets the upgrade through", async () => {
+    const [home, user] = [await cluster.space(), await cluster.account()];
+    await user.grant([{ apiGroups: ["*"], resources: ["*"], verbs: ["*"] }], home.name);
+    const flags = [`--kubeconfig=${user.env.KUBECONFIG}`, `--set=namespaces={${home.name}}`];
+    await earlierRelease(home, ...flags);
+    await expect(release(home, ...flags)).rejects.toThrow(
+      /needs cluster rights.*set records.installCRD=false/,
+    );
+    await release(home, ...flags, "--reuse-values", "--set=records.installCRD=false");
+    expect(await crd()).toBe(null);
+    expect(await home.kubectl(["get", "roles", "-o=json"])).toContain("workloadrecords");
   });
 });
 
@@ -298,6 +440,8 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
 
       for (const [part, verb, resource] of [
         ["bridge", "patch", "deployments.apps"],
+        ["bridge", "create", RECORDS],
+        ["sweep", "watch", RECORDS],
         ["source-changed", "watch", "secrets"],
         ["workload-changed", "watch", "deployments.apps"],
         ["notify", "get", "secrets"],

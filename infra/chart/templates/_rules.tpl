@@ -5,10 +5,14 @@
 {{- $sources := list }}
 {{- range list "configmaps" "secrets" }}{{ if not (has . $values.resourcesToIgnore) }}{{ $sources = append $sources . }}{{ end }}{{ end }}
 {{- $csi := not (has "secretproviderclasses" $values.resourcesToIgnore) }}
+{{- $records := include "reroll.records" (list (index . 0) "enabled") }}
 {{- $verbs := list }}
 {{- if $watches }}
 {{- $verbs = list "list" "watch" }}
 - { apiGroups: [""], resources: {{ toJson $sources }}, verbs: [list, watch] }
+{{- if $records }}
+- { apiGroups: [reroll.dev], resources: [workloadrecords], verbs: [list, watch] }
+{{- end }}
 {{- if $csi }}
 - { apiGroups: [secrets-store.csi.x-k8s.io], resources: [secretproviderclasspodstatuses], verbs: [list, watch] }
 {{- end }}
@@ -19,12 +23,19 @@
 {{- end }}
 {{- if $decides }}
 {{- $verbs = concat $verbs (list "get" "list") (ternary (list "patch") (list) $write) | uniq }}
-{{- /* Reloader's patterns need the names of all sources. */}}
-- { apiGroups: [""], resources: {{ toJson $sources }}, verbs: [get{{ if has "reloader" $values.compat }}, list{{ end }}] }
+{{- /* Reloader's patterns need the names of all sources. Helm says in a Secret's labels that a release is pending. */}}
+{{- range $sources }}
+- { apiGroups: [""], resources: [{{ . }}], verbs: [get{{ if or (eq . "secrets") (has "reloader" $values.compat) }}, list{{ end }}] }
+{{- end }}
 - { apiGroups: [""], resources: [namespaces], verbs: [get] }
 - { apiGroups: [""], resources: [pods], verbs: [list] }
 - { apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list] }
-- { apiGroups: [""], resources: [events], verbs: [get, list{{ if $write }}, create, patch{{ end }}] }
+{{- if $write }}
+- { apiGroups: [""], resources: [events], verbs: [create] }
+{{- end }}
+{{- if $records }}
+- { apiGroups: [reroll.dev], resources: [workloadrecords], verbs: [get, list{{ if $write }}, create, patch, delete{{ end }}] }
+{{- end }}
 {{- if $csi }}
 - { apiGroups: [secrets-store.csi.x-k8s.io], resources: [secretproviderclasses, secretproviderclasspodstatuses], verbs: [get, list] }
 {{- end }}
