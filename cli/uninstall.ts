@@ -1,42 +1,55 @@
 import { Command } from "commander";
 import pMap from "p-map";
+import { describeError } from "../shared/errors.ts";
 import { connect, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
 import { CONCURRENCY } from "./lookup/lookup.ts";
 import { answer, count, finish, note, printTable } from "./lookup/output.ts";
-import { type Removal, removeLabels } from "./migrate/uninstall.ts";
+import { removeRecords } from "./migrate/remove-records.ts";
+import { joinRemovals, type Removal, removeLabels } from "./migrate/uninstall.ts";
 
 async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<number> {
   const { context } = await connect(flags);
-  const removals: Removal[] = [];
+  const dryRun = flags.dryRun ?? false;
+  const labelled: Removal[] = [];
   for (const kind of await context.kinds.served()) {
     for await (const { items } of context.workloads.pages({ kind, namespace: flags.namespace })) {
-      const results = await pMap(
-        items,
-        (workload) => removeLabels(context, workload, flags.dryRun ?? false),
-        {
-          concurrency: CONCURRENCY,
-        },
-      );
-      removals.push(...results.filter((each) => each !== undefined));
+      const results = await pMap(items, (workload) => removeLabels(context, workload, dryRun), {
+        concurrency: CONCURRENCY,
+      });
+      labelled.push(...results.filter((each) => each !== undefined));
     }
   }
+  // The labels are gone by now, so a failure here must not cost the list of them.
+  const records: Removal[] = [];
+  let failure: string | undefined;
+  try {
+    for await (const each of removeRecords(context.api, flags.namespace, dryRun)) records.push(each);
+  } catch (error) {
+    failure = describeError(error);
+  }
+
+  const removals = joinRemovals(labelled, records);
   answer(flags.output, removals, () => {
     const rows = removals.map((each) => [
       each.namespace,
       each.workload,
-      `${each.result} ${count(each.labels.length, "label")}`,
+      each.labels.length > 0 ? `${each.result} ${count(each.labels.length, "label")}` : "no labels",
       each.detail,
+      each.record?.result ?? "",
     ]);
     if (rows.length === 0) return note("No workload has reroll's labels.");
-    printTable([["NAMESPACE", "WORKLOAD", "RESULT", "DETAIL"], ...rows]);
-    note("A reroll that is still running puts its labels back.");
+    printTable([["NAMESPACE", "WORKLOAD", "RESULT", "DETAIL", "RECORD"], ...rows]);
+    note("A reroll that is still running puts its labels and records back.");
   });
-  return removals.some(({ result }) => result === "kept") ? 1 : 0;
+  if (failure) note(`WorkloadRecords may be left. ${failure}`);
+  return failure || [...labelled, ...records].some(({ result }) => result === "kept") ? 1 : 0;
 }
 
 export function command(): Command {
   const base = new Command("uninstall")
-    .description("remove reroll's labels and restart nothing, in every namespace unless -n names one")
+    .description(
+      "remove reroll's labels and records and restart nothing, in every namespace unless -n names one",
+    )
     .option("--dry-run", "show what would be removed, and write nothing");
   return withLookupFlags(base).action((flags) => finish(() => uninstall(flags)));
 }

@@ -10,8 +10,31 @@ export interface Removal {
   namespace: string;
   workload: string;
   labels: string[];
+  /** What became of the labels, or of the record if there were none. */
   result: "removed" | "would remove" | "kept";
   detail: string;
+  record?: { name: string; result: Removal["result"] };
+}
+
+/** The warning for labels that still owe a roll, or else "". */
+export function lostRoll(labels: string[]): string {
+  return labels.includes(PENDING) ? "A roll was pending, so its pods are stale." : "";
+}
+
+/** One entry for each workload, from what became of the `labelled` ones' labels and of the `records`. */
+export function joinRemovals(labelled: Removal[], records: Removal[]): Removal[] {
+  const idOf = ({ namespace, workload }: Removal): string => `${namespace}/${workload}`;
+  const byWorkload = new Map(labelled.map((each) => [idOf(each), { ...each }]));
+  const alone: Removal[] = [];
+  for (const each of records) {
+    const entry = byWorkload.get(idOf(each));
+    if (!entry || entry.record) alone.push(each);
+    else {
+      entry.record = each.record;
+      if (each.result === "kept") entry.detail = `${entry.detail} ${each.detail}`.trim();
+    }
+  }
+  return [...byWorkload.values(), ...alone];
 }
 
 const ATTEMPTS = 5;
@@ -45,8 +68,5 @@ export async function removeLabels(
       workload = await workloads.get(listed);
     }
   }
-  return outcome(
-    dryRun ? "would remove" : "removed",
-    labels.includes(PENDING) ? "A roll was pending, so its pods are stale." : "",
-  );
+  return outcome(dryRun ? "would remove" : "removed", lostRoll(labels));
 }
