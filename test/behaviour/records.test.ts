@@ -129,7 +129,7 @@ describe("with one reroll for the cluster", () => {
     test("stays small for a source of 10,000 keys, of which any one rolls", async ({ expect }) => {
       const keys = (value) =>
         Object.fromEntries(Array.from({ length: 10_000 }, (_, i) => [`setting_number_${i}`, value]));
-      const [, app] = release("", { annotations: optedIn({}) });
+      const [, app] = release();
       const space = await deployed(configMap("settings", keys("1")), app);
       const sizes = [JSON.stringify(await recorded(space)).length];
       await space.set("configmap/settings", { setting_number_9999: "2" });
@@ -147,12 +147,19 @@ describe("with one reroll for the cluster", () => {
 
     test("keeps the last ten rolls, latest first", async ({ expect }) => {
       const annotations = optedIn({ "circuit-breaker": "false" });
-      const space = await deployed(db(), workload("app", { ...WHOLE, annotations, spec: { replicas: 0 } }));
+      // It is paused, so that no roll has to wait for the controllers.
+      const space = await cluster.space();
+      await space.create(db(), workload("app", { ...WHOLE, annotations, spec: { paused: true } }));
+      await space.checked("app");
       for (let roll = 1; roll <= 12; roll++) {
         await space.set("secret/db", { [`key${roll}`]: "1" });
-        expect(await space.rolled("app", roll)).toBe(roll);
+        await space.checked("app");
+        await waitFor("the roll's record", async () =>
+          (await recordOf(space)).status.rolls[0]?.changes[0].keys?.endsWith(`key${roll}`),
+        );
       }
-      const { rolls } = (await recorded(space)).status;
+      expect(await space.checked("app")).toBe(12);
+      const { rolls } = (await recordOf(space)).status;
       expect(rolls.map(({ changes }) => changes[0].keys)).toEqual(
         [12, 11, 10, 9, 8, 7, 6, 5, 4, 3].map((roll) => `+key${roll}`),
       );
