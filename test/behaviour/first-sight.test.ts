@@ -82,6 +82,7 @@ describe.concurrent("first sight and downtime", () => {
       const space = await cluster.space();
       const id = `${kind.toLowerCase()}/app`;
       await (await space.start()).stop();
+      await nextSecond();
       await space.run(secret("db", { password: "one" }), workload("app", { kind }));
       await nextSecond();
       await space.set("secret/db", { password: "two" });
@@ -96,6 +97,7 @@ describe.concurrent("first sight and downtime", () => {
     const apply = (password) =>
       space.apply([{ ...secret("db", {}), stringData: { password } }], "--server-side");
     await (await space.start()).stop();
+    await nextSecond();
     await apply("one");
     await space.run(workload("app"));
     await nextSecond();
