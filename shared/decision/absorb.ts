@@ -36,15 +36,20 @@ function carriedWhileGated(situation: Situation, owed: DependencyState[], pods: 
 }
 
 /** Whether a pod certainly has a dependency's present content, or can only start with that. */
-function hasContent(dependency: DependencyState, pod: PodEvidence): boolean {
-  const { seenAt, envOnly, dated, writtenAt, required, createdAt, missingSince } = dependency;
+function hasContent(dependency: DependencyState, pod: PodEvidence, template: string): boolean {
+  const { seenAt, envOnly, dated, writtenAt, required, createdAt, absence } = dependency;
   if (!pod.scheduled || pod.createdAt > seenAt || (envOnly && pod.starts.length === 0)) return true;
   if (!dated || writtenAt === null) return false;
   if (pod.createdAt > writtenAt || (envOnly && pod.starts.every((start) => start > writtenAt))) return true;
-  // It was made while the source was missing, and had to wait for the one version that there has been since.
-  const waited =
-    required === true && missingSince !== undefined && pod.createdAt >= wholeSecond(missingSince);
-  return waited && writtenAt === createdAt && pod.starts.every((start) => start >= writtenAt);
+  // While the source was missing, nothing could start. So what waited got the one version that there has been since.
+  if (!required || !absence || writtenAt !== createdAt) return false;
+  const madeMeanwhile =
+    pod.createdAt > absence.since ||
+    (pod.current && absence.template !== template && pod.createdAt >= wholeSecond(absence.since));
+  return (
+    pod.starts.every((start) => start >= writtenAt && (madeMeanwhile || start > absence.since)) &&
+    (envOnly || madeMeanwhile)
+  );
 }
 
 /** Whether it is worth a look at the pods although no rollout is under way: they may have been replaced already. */
@@ -79,5 +84,7 @@ export function canAbsorb(situation: Situation, owed: DependencyState[]): boolea
   const staying = olderPods && !blocker ? current : pods;
   // As between the two halves of a `Recreate`, where every pod that will stay is still to be made.
   if (staying.length === 0) return noneUpdated === true && rolloutUnderWay && !blocker;
-  return staying.every((pod) => owed.every((dependency) => hasContent(dependency, pod)));
+  return staying.every((pod) =>
+    owed.every((dependency) => hasContent(dependency, pod, situation.workload.template)),
+  );
 }

@@ -81,8 +81,8 @@ const dependencySchema = z.object({
   changes: z.object({ added: strings, changed: strings, removed: strings }).optional(),
   /** Whether `writtenAt` dates the change. It does not if a key was removed, or may have been. */
   dated: z.boolean().optional(),
-  /** When the source was first found missing, if the baseline is from before. */
-  missingSince: time.optional(),
+  /** When the source was first found missing and the pod template as it was then, if the baseline is from before. */
+  absence: z.object({ since: time, template: z.string() }).optional(),
 });
 
 const podSchema = z.object({

@@ -58,10 +58,10 @@ export function startedInBetween(situation: Situation, pending: Pending, pods: P
 /** Whether a container started while a source was missing that is now back as it was. */
 export function startedWithout(
   situation: Situation,
-  { missingSince, createdAt, required }: DependencyState,
+  { absence, createdAt, required }: DependencyState,
 ): boolean {
-  if (required || missingSince === undefined || createdAt === undefined) return false;
+  if (required || !absence || createdAt === undefined) return false;
   return (podsOf(situation) ?? []).some((pod) =>
-    pod.starts.some((start) => start > missingSince && start <= createdAt),
+    pod.starts.some((start) => start > absence.since && start <= createdAt),
   );
 }

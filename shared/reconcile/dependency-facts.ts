@@ -102,8 +102,8 @@ function fromRecord(
   if (!entry || !sameKey || (baseline ? entry.digest !== baseline.digest : !(entry.ignored && source)))
     return comparable && baseline.digest !== facts.digest ? { dated: false } : {};
 
-  const { missingSince, owed } = entry;
-  const known = { missingSince, actor: owed?.digest === facts.digest ? owed.actor : undefined };
+  const { absence, owed } = entry;
+  const known = { absence, actor: owed?.digest === facts.digest ? owed.actor : undefined };
   const hasGone = (name: string): boolean => !Object.hasOwn(facts.keys, name);
   if (entry.digest === facts.digest)
     return { ...known, dated: owed?.added.some(hasGone) ? false : undefined };

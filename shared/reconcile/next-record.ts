@@ -35,14 +35,18 @@ function nextDependency(
     before?.digest === digest && (!current || (before.basis === basis && before.keys)) ? before : undefined;
   const {
     owed: owedBefore,
-    missingSince,
+    absence,
     ignored: _,
     ...entry
   }: RecordedDependency = kept ?? (current ? present : { source, basis, digest, keyCount });
   const waits = step.next.change.phase !== "None";
   const missing = createdAt === undefined && keyCount > 0 && !current;
-  const since = missing ? (missingSince ?? situation.now) : waits ? missingSince : undefined;
-  if (!waits || current) return { ...entry, missingSince: since, owed: waits ? owedBefore : undefined };
+  const absent = missing
+    ? (absence ?? { since: situation.now, template: situation.workload.template })
+    : waits
+      ? absence
+      : undefined;
+  if (!waits || current) return { ...entry, absence: absent, owed: waits ? owedBefore : undefined };
 
   const added = [...new Set([...(owedBefore?.added ?? []), ...(dependency.changes?.added ?? [])])].sort();
   const [{ source: _source, ...change } = { source }] = changesOf(situation, [source]);
@@ -52,7 +56,7 @@ function nextDependency(
   const owed = quiet && owedBefore ? owedBefore : { ...change, digest: dependency.digest };
   return {
     ...entry,
-    missingSince: since,
+    absence: absent,
     owed: { ...owed, added: added.length > MOST_ADDED || added.includes("*") ? TOO_MANY : added },
   };
 }

@@ -66,6 +66,7 @@ export async function reconcile(
       if (typeof applied !== "string") break;
       // It was beaten to the last slot, and now waits.
       snapshot.evidence.fullPool = applied;
+      step = undefined;
     }
   } catch (error) {
     const lostRace = error instanceof ApiError && error.lostRace;

@@ -7,16 +7,12 @@ import { RECORDS, type Target } from "../kube/resources.ts";
 import type { Logger } from "../log.ts";
 import { RECORD_OF, UNLABELLED } from "../names.ts";
 import { type RecordStatus, recordSchema, recordStatusSchema, type WorkloadRecord } from "../state/record.ts";
-import { MINUTE } from "../time.ts";
 import type { KindTable } from "../workloads/kinds.ts";
 import type { Consumer } from "../workloads/list.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 
 /** `undefined` where there can be none, since the CRD or the permission is missing. */
 export type FoundRecord = WorkloadRecord | null | undefined;
-
-const ASK_AGAIN_AFTER = MINUTE;
-const EVERYWHERE = "";
 
 /** It has the UID in it, so that a workload that is made again never meets its predecessor's record. */
 export function recordName(kind: string, name: string, uid: string): string {
@@ -36,18 +32,11 @@ export function standIn(kinds: KindTable, metadata: Metadata): Consumer | undefi
 export class RecordStore {
   readonly #api: ApiClient;
   readonly #log: Logger | undefined;
-  /** By namespace, when the cluster last refused. */
-  readonly #refusedAt = new Map<string, number>();
 
   /** A command, which runs with a user's own permissions, gives no `log`. */
   constructor(api: ApiClient, log: Logger | undefined) {
     this.#api = api;
     this.#log = log;
-  }
-
-  /** Has the next call ask the cluster, whatever that said before. */
-  askAgain(): void {
-    for (const scope of this.#refusedAt.keys()) this.#refusedAt.set(scope, 0);
   }
 
   get(namespace: string, name: string): Promise<FoundRecord> {

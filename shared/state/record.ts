@@ -32,7 +32,8 @@ const dependencySchema = z.object({
   /** Which keys `digest` covers, and the digest of each. Both are left out where there is no room. */
   selection: z.array(z.string()).optional(),
   keys: map.optional(),
-  missingSince: time.optional(),
+  /** When the source was first found missing, and the pod template's fingerprint then. */
+  absence: z.object({ since: time, template: z.string() }).optional(),
   /** The change that the pods are still to get. `added` has every key that has been there since the baseline. */
   owed: changeSchema
     .omit({ source: true })

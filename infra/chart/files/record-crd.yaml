@@ -60,7 +60,12 @@ spec:
                       ignored: { type: boolean }
                       selection: { type: array, items: { type: string } }
                       keys: { type: object, additionalProperties: { type: string } }
-                      missingSince: { type: string, format: date-time }
+                      absence:
+                        description: When the source was first found missing, and the pod template's fingerprint then.
+                        type: object
+                        properties:
+                          since: { type: string, format: date-time }
+                          template: { type: string }
                       owed:
                         description: The change that the pods are still to get.
                         type: object
