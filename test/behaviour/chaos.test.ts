@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { History, leaks, stalePods } from "../chaos/checks.ts";
+import { describe, expect, test } from "vitest";
+import { History, leaks, recordFaults, stalePods } from "../chaos/checks.ts";
 import { runChaos } from "../chaos/run.ts";
 import { useCluster } from "../support/cluster.ts";
 
@@ -11,32 +11,84 @@ test("a short run of random edits and faults ends with no violation", { timeout:
   expect(rolls).toBeGreaterThan(5);
 });
 
-test("each check can fail", () => {
-  const history = new History();
-  const status = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
-  const roll = (name, at) => ({
-    kind: "Deployment",
-    metadata: { namespace: "shop", name, generation: 2, resourceVersion: at },
-    spec: {
-      template: {
-        metadata: { annotations: { "reroll.dev/rolled-at": at, "reroll.dev/config-hash": "same" } },
+const matching = (...patterns) => patterns.map((each) => expect.stringMatching(each));
+
+/** A healthy Deployment at the resource version `at`. With a `hash`, it has just been rolled onto that. */
+const version = (name, at, hash) => ({
+  kind: "Deployment",
+  metadata: { namespace: "shop", name, generation: 2, resourceVersion: String(at) },
+  spec: {
+    template: {
+      metadata: {
+        annotations: hash && { "reroll.dev/rolled-at": String(at), "reroll.dev/config-hash": hash },
       },
     },
-    status,
+  },
+  status: { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 },
+});
+
+const modelOf = (names, tally) => ({
+  space: {
+    name: "shop",
+    pods: (id) => (id === "deployment/a" ? [{ name: "a-1", config: { key: "old" } }] : []),
+  },
+  workloads: new Map(
+    [...names].map((name) => [
+      name,
+      { id: `deployment/${name}`, changes: 1, returns: 0, lags: [], ...tally },
+    ]),
+  ),
+  expected: () => ({ key: "new" }),
+});
+
+describe("each check can fail", () => {
+  test("on pods, rolls, caps and outputs", () => {
+    const history = new History();
+    for (const [at, name] of [..."aabcd"].entries()) history.add(version(name, at, "same"));
+    const model = modelOf("abcd");
+    expect([...history.check([model]), ...stalePods([model]), ...leaks([btoa("CANARY-1")])]).toEqual(
+      matching(
+        /a rolled twice/,
+        /d exceeded the cap of its namespace/,
+        /a rolled 2 times for 1/,
+        /a-1 is stale/,
+        /A value/,
+      ),
+    );
   });
-  for (const [at, name] of [..."aabcd"].entries()) history.add(roll(name, String(at)));
-  const model = {
-    space: { name: "shop", pods: () => [{ name: "a-1", config: { key: "old" } }] },
-    workloads: new Map([["deployment/a", { id: "deployment/a", changes: 1 }]]),
-    expected: () => ({ key: "new" }),
-  };
-  expect([...history.check([model]), ...stalePods([model]), ...leaks([btoa("CANARY-1")])]).toEqual(
+
+  // A dash is a version that `kubectl replace` has left, and a letter one that was rolled onto those values.
+  test.each([
+    ["a replace excuses no roll", "x-x", { changes: 2 }, [/rolled twice/]],
+    ["a record that was behind excuses one", "x-x", { lags: ["1"] }, []],
+    ["and no second one", "x-xx", { lags: ["1"], changes: 2 }, [/rolled twice/]],
+    ["nor one before the wipe", "xx-", { lags: ["2"], changes: 2 }, [/rolled twice/]],
+    ["nor two more than there were changes", "x-yz", { lags: ["1"] }, [/rolled 3 times for 1/]],
     [
-      /a rolled twice/,
-      /d exceeded the cap of its namespace/,
-      /a rolled 2 times for 1/,
-      /a-1 is stale/,
-      /A value/,
-    ].map((each) => expect.stringMatching(each)),
-  );
+      "content that came back excuses one repeat",
+      "xxx",
+      { returns: 1, changes: 3 },
+      [/rolled twice .* at 2/],
+    ],
+  ])("on rolls after a wipe: %s", (_, versions, tally, expected) => {
+    const history = new History();
+    for (const [at, hash] of [...versions].entries())
+      history.add(version("a", at, hash === "-" ? undefined : hash));
+    expect(history.check([modelOf("a", tally)])).toEqual(matching(...expected));
+  });
+
+  const labels = { "secret.reroll.dev/db": "new" };
+  const unlabelled = { ...labels, "reroll.dev/unlabelled": "true" };
+  const record = (labels, state = "fresh") => ({ metadata: { labels }, status: { state, reason: "Why" } });
+  test.each([
+    ["one that agrees", labels, record(labels), 0, []],
+    ["none", labels, undefined, 0, [/has no record/]],
+    ["one that is not fresh", labels, record(labels, "pending"), 0, [/says pending/]],
+    ["one that is behind", labels, record({ "secret.reroll.dev/db": "old" }), 0, [/has the labels/]],
+    ["labels that were not put back", undefined, record(unlabelled), 5, [/has the labels/]],
+    ["labels that were wiped too often", undefined, record(unlabelled), 6, []],
+  ])("on records: %s", (_, labels, record, wipes, expected) => {
+    const live = { kind: "Deployment", metadata: { namespace: "shop", name: "a", labels } };
+    expect(recordFaults({ live, record }, { wipes })).toEqual(matching(...expected));
+  });
 });

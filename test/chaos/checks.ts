@@ -1,8 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { CANARY, SOURCE_CAP } from "./model.ts";
+import { SOURCE_CAP } from "./manifests.ts";
+import { CANARY, stateLabels } from "./model.ts";
 import { CAPS } from "./system.ts";
 
 // Each check gives its violations. They go by what the API server and the kubelet saw, and not by what reroll says.
+
+/** After this many wipes in a row, reroll leaves the labels off for a while, and the record alone has the state. */
+const FREE_WIPES = 5;
 
 const annotation = ({ spec }, name) => spec.template.metadata.annotations?.[`reroll.dev/${name}`];
 const idOf = ({ kind, metadata }) => `${metadata.namespace}/${kind.toLowerCase()}/${metadata.name}`;
@@ -21,6 +25,23 @@ export function stalePods(models) {
   );
 }
 
+/** What is wrong with a workload's record, once everything is at rest. */
+export function recordFaults({ live, record }, { wipes }) {
+  const id = idOf(live);
+  if (!record) return [`${id} has no record.`];
+  const { state, reason } = record.status;
+  const [own, copy] = [stateLabels(live), stateLabels(record)];
+  const agree =
+    "reroll.dev/unlabelled" in record.metadata.labels
+      ? wipes > FREE_WIPES && isDeepStrictEqual(own, {})
+      : isDeepStrictEqual(own, copy);
+  return [
+    state !== "fresh" && `The record of ${id} says ${state} (${reason}).`,
+    !agree &&
+      `The record of ${id} has the labels ${JSON.stringify(record.metadata.labels)}, and the workload ${JSON.stringify(own)}.`,
+  ].filter(Boolean);
+}
+
 export function leaks(outputs) {
   return outputs
     .filter((output) => output.includes(CANARY) || output.includes(btoa(CANARY)))
@@ -31,24 +52,47 @@ export function leaks(outputs) {
 export class History {
   rolls = 0;
   mostInFlight = 0;
+  /** The rolls that passed only because a wipe had met a record that was behind. */
+  excused = 0;
   #versions = [];
   #states = new Map();
 
   add = (object, deleted) =>
     this.#versions.push({ object, deleted, at: Number(object.metadata.resourceVersion) });
 
-  /** Checks the rolls and the caps, in the versions that have come since the last time. */
+  /**
+   * Checks the rolls and the caps, in the versions that have come since the last time. A wipe that met a record which was
+   * behind may cost one restart, so the workload's next roll is not held against it.
+   */
   check(models) {
     const violations = [];
+    const tallies = new Map(
+      models.flatMap(({ space, workloads }) =>
+        [...workloads.values()].map((each) => [
+          `${space.name}/${each.id}`,
+          { ...each, rolls: 0, spares: 0, spare: false },
+        ]),
+      ),
+    );
     for (const { object, deleted } of this.#versions.splice(0).sort((a, b) => a.at - b.at)) {
       const id = idOf(object);
-      const before = this.#states.get(id) ?? { rolls: 0 };
+      const tally = tallies.get(id);
+      const before = this.#states.get(id) ?? {};
       const state = advance(before, object, deleted);
       this.#states.set(id, state);
-      if (state.rolls === before.rolls) continue;
+      if (tally.lags.includes(object.metadata.resourceVersion)) tally.spare = true;
+      if (!state.rolled) continue;
       this.rolls++;
-      if (state.hash === before.hash)
-        violations.push(`${id} rolled twice onto the same values, at ${state.rolledAt}.`);
+      const repeated = state.hash === before.hash;
+      if (repeated && tally.spare) this.excused++;
+      else {
+        tally.rolls++;
+        if (tally.spare) tally.spares++;
+        // Content that has gone and come back can be rolled onto again, if a release carried what was in between.
+        if (repeated && tally.returns-- <= 0)
+          violations.push(`${id} rolled twice onto the same values, at ${state.rolledAt}.`);
+      }
+      tally.spare = false;
       if (state.flight)
         violations.push(
           ...this.#overCap(state.flight).map(
@@ -56,12 +100,9 @@ export class History {
           ),
         );
     }
-    for (const { space, workloads } of models) {
-      for (const { id, changes } of workloads.values()) {
-        const rolls = this.#states.get(`${space.name}/${id}`)?.rolls ?? 0;
-        if (rolls > changes)
-          violations.push(`${space.name}/${id} rolled ${rolls} times for ${changes} changes.`);
-      }
+    for (const [id, { rolls, changes, spares }] of tallies) {
+      if (rolls > changes + spares) violations.push(`${id} rolled ${rolls} times for ${changes} changes.`);
+      else this.excused += Math.max(0, rolls - changes);
     }
     return violations;
   }
@@ -99,8 +140,9 @@ function advance(before, object, deleted) {
   return {
     rolledAt,
     conditions,
-    hash: annotation(object, "config-hash"),
-    rolls: before.rolls + Number(rolled),
+    // That of the last roll, also once `kubectl replace` has taken it off the template.
+    hash: annotation(object, "config-hash") ?? before.hash,
+    rolled,
     lackedPods: available < desired || (conditions === before.conditions && before.lackedPods),
     flight: begins
       ? { namespace: metadata.namespace, paced }

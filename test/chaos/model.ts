@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { basisOf, dependenciesOf, indexLabel, selectionOf } from "../../shared/index.ts";
+import { isIndexLabel } from "../../shared/state/index-labels.ts";
 import { waitFor } from "../local/processes.ts";
-import { configMap, secret, workload } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
+import { nameOf, SOURCE_CAP, sourceManifest, variable, workloadManifest } from "./manifests.ts";
 
 /** Every value starts with it. Its six bytes are the same eight characters in the base64 of any value. */
 export const CANARY = "CANARY";
-export const SOURCE_CAP = { source: "secret/s0", limit: 2 };
 
 const SOURCES = ["secret/s0", "secret/s1", "secret/s2", "configmap/c0", "configmap/c1", "configmap/c2"];
-/** `fixed` never changes, and `extra` comes and goes. */
-const KEYS = ["a", "b", "extra", "fixed"];
+/** `fixed` never changes, `extra` comes and goes, and `turn0` is the first of keys that replace one another. */
+const KEYS = ["a", "b", "extra", "fixed", "turn0"];
 const KINDS = [
   "Deployment",
   "Deployment",
@@ -21,18 +22,50 @@ const KINDS = [
   "DaemonSet",
 ];
 
-const isSecret = (source) => source.startsWith("secret/");
-const nameOf = (id) => id.split("/")[1];
-const variable = (source, key) => `${nameOf(source)}_${key}`;
+const SOURCE_EDITS = {
+  value: 50,
+  optional: 8,
+  metadata: 8,
+  "add key": 4,
+  "remove key": 4,
+  "remove required key": 1,
+  "delete source": 1.5,
+};
+const WORKLOAD_EDITS = {
+  release: 1.2,
+  rewire: 0.6,
+  scale: 0.6,
+  "delete pod": 0.6,
+  recreate: 0.3,
+  replace: 1.2,
+  "wipe labels": 3,
+  freeze: 3,
+};
+/** For how many milliseconds at most a source or a required key is away. */
+const LONGEST_ABSENCE = 1500;
+
+/** The labels that hold a workload's state. A record has `record-of` and `unlabelled` beside them. */
+export function stateLabels({ metadata }, wanted = (key) => key.includes("reroll.dev/")) {
+  const own = ["reroll.dev/record-of", "reroll.dev/unlabelled"];
+  return Object.fromEntries(
+    Object.entries(metadata.labels ?? {}).filter(([key]) => wanted(key) && !own.includes(key)),
+  );
+}
 
 /** One namespace as a user edits it, and what each pod must therefore have in the end. */
 export class Model {
   /** By source, its values. */
   values = new Map();
-  /** By id, what it reads, how often that has changed, and whether an edit of it is still going on. */
+  /**
+   * By id, what it reads and whether an edit of it is still going on. Since the last check: how many `changes` there were
+   * to what it reads, how many of those were `returns` to earlier content, how many `wipes` of its labels, and the
+   * resource versions of the wipes that came while its record was behind (`lags`).
+   */
   workloads = new Map();
   /** The sources whose `extra` has gone since the last check. */
   #removed = new Set();
+  /** By source, the end of its absence, or of that of a required key. */
+  #away = new Map();
   #serial = 0;
 
   constructor(space, keySpace, random) {
@@ -45,13 +78,7 @@ export class Model {
     for (const source of SOURCES) {
       const values = Object.fromEntries(KEYS.map((key) => [variable(source, key), this.#value()]));
       this.values.set(source, values);
-      const annotations =
-        source === SOURCE_CAP.source ? { "reroll.dev/max-in-flight": String(SOURCE_CAP.limit) } : {};
-      await this.space.create(
-        isSecret(source)
-          ? secret(nameOf(source), values, { annotations })
-          : configMap(nameOf(source), values),
-      );
+      await this.space.create(sourceManifest(source, values));
     }
     const all = [
       ...KINDS.map((kind, i) => [kind, i < 4 ? [{ source: SOURCE_CAP.source, key: "a" }] : this.#reads()]),
@@ -59,11 +86,26 @@ export class Model {
     ];
     for (const [i, [kind, reads]] of all.entries()) {
       const id = `${kind.toLowerCase()}/w${i}`;
-      this.workloads.set(id, { id, kind, reads, changes: 0, busy: undefined, control: i === all.length - 1 });
+      this.workloads.set(id, {
+        id,
+        kind,
+        reads,
+        contents: [],
+        busy: undefined,
+        control: i === all.length - 1,
+      });
       await this.space.create(this.#manifest(id));
     }
     for (const id of this.workloads.keys()) await this.space.rolledOut(id);
     await nextSecond();
+  }
+
+  /** Starts the time until the next check. Nothing is owed at this point. */
+  begin() {
+    for (const each of this.workloads.values()) {
+      Object.assign(each, { changes: 0, returns: 0, wipes: 0, lags: [] });
+      each.contents.push(this.expected(each));
+    }
   }
 
   /** What a pod of the workload gets if it starts now. */
@@ -78,24 +120,24 @@ export class Model {
 
   /** Makes one edit, and gives its kind. It gives nothing if the one that it chose has to wait. */
   async edit() {
-    const kind = this.random.weighted({
-      value: 55,
-      optional: 10,
-      metadata: 10,
-      release: 1.5,
-      rewire: 0.7,
-      scale: 0.7,
-      "delete pod": 0.7,
-      recreate: 0.3,
-      freeze: 3,
-    });
-    const done = ["value", "optional", "metadata"].includes(kind)
-      ? await this.#editSource(kind)
-      : await this.#editWorkload(kind);
-    return done && kind;
+    const kind = this.random.weighted({ ...SOURCE_EDITS, ...WORKLOAD_EDITS });
+    return (await (kind in SOURCE_EDITS ? this.#editSource(kind) : this.#editWorkload(kind))) && kind;
+  }
+
+  /** The workload, with its record if it has one. */
+  async withRecord(id) {
+    const { cluster, name } = this.space;
+    const live = await this.space.get(id);
+    const path = `/apis/reroll.dev/v1alpha1/namespaces/${name}/workloadrecords`;
+    const { items } = await cluster.request(
+      "GET",
+      `${path}?labelSelector=reroll.dev/record-of=${live.metadata.uid}`,
+    );
+    return { live, record: items[0] };
   }
 
   async settle() {
+    await this.sourcesBack();
     for (const each of this.workloads.values()) if (each.frozen) await this.#freeze(each, false);
     await Promise.all([...this.workloads.values()].map(({ busy }) => busy));
     this.#removed.clear();
@@ -121,92 +163,121 @@ export class Model {
   }
 
   #manifest(id) {
-    const { kind, reads } = this.workloads.get(id);
-    const type = ({ source }) => (isSecret(source) ? "secret" : "configMap");
-    const env = reads
-      .filter(({ key }) => key)
-      .map((read) => {
-        const name = variable(read.source, read.key);
-        return {
-          name,
-          valueFrom: {
-            [`${type(read)}KeyRef`]: { name: nameOf(read.source), key: name, optional: read.key === "extra" },
-          },
-        };
-      });
-    const envFrom = reads
-      .filter(({ key, volume }) => !key && !volume)
-      .map((read) => ({ [`${type(read)}Ref`]: { name: nameOf(read.source) } }));
-    const volumes = reads
-      .filter(({ volume }) => volume)
-      .map((read) => ({
-        name: nameOf(read.source),
-        [type(read)]: { [isSecret(read.source) ? "secretName" : "name"]: nameOf(read.source) },
-      }));
-    return workload(nameOf(id), {
-      kind,
-      env,
-      envFrom,
-      volumes,
-      image: `app:${++this.#serial}`,
-      spec: { revisionHistoryLimit: 2 },
+    return workloadManifest(this.workloads.get(id), `app:${++this.#serial}`);
+  }
+
+  #consumers(source) {
+    return [...this.workloads.values()].filter(({ reads }) => reads.some((read) => read.source === source));
+  }
+
+  /** Takes note of a source's new values. What no pod can start with is no change. */
+  #change(source, values) {
+    this.values.set(source, values);
+    const isThere = ({ source, key = "fixed" }) =>
+      key === "extra" || variable(source, key) in this.values.get(source);
+    for (const each of this.#consumers(source).filter(({ reads }) => reads.every(isThere))) {
+      const content = this.expected(each);
+      if (isDeepStrictEqual(content, each.contents.at(-1))) continue;
+      each.changes++;
+      if (each.contents.some((earlier) => isDeepStrictEqual(content, earlier))) each.returns++;
+      each.contents.push(content);
+    }
+  }
+
+  /** `null` removes the key. */
+  #set(source, name, value) {
+    const { [name]: _, ...others } = this.values.get(source);
+    this.#change(source, value === null ? others : { ...others, [name]: value });
+    return this.space.set(source, { [name]: value });
+  }
+
+  /** No digest can show a change that is taken back unseen, so no edit ends on content that a pod may have had since the last check. */
+  async #editSource(kind) {
+    const source = this.random.pick(SOURCES);
+    if (this.#away.has(source) || this.#consumers(source).some(({ busy }) => busy)) return false;
+    const values = this.values.get(source);
+    const [plain, extra] = [variable(source, this.random.pick(["a", "b"])), variable(source, "extra")];
+    if (kind === "metadata") return this.space.annotate(source, { note: String(++this.#serial) });
+    if (kind === "value") return this.#set(source, plain, this.#value());
+    if (kind === "add key")
+      return this.#set(source, variable(source, `turn${++this.#serial}`), this.#value());
+    if (kind === "remove key") {
+      const [oldest, next] = Object.keys(values).filter((name) => name.includes("turn"));
+      return next !== undefined && this.#set(source, oldest, null);
+    }
+    if (kind === "optional") {
+      const remove = extra in values && !this.#removed.has(source);
+      if (remove) this.#removed.add(source);
+      return this.#set(source, extra, remove ? null : this.#value());
+    }
+    if (kind === "remove required key") {
+      await this.#set(source, plain, null);
+      return this.#putBack(source, () => this.#set(source, plain, this.#value()));
+    }
+
+    // Pods can start without `extra` meanwhile, so that never comes back as it was. The other keys can.
+    const renewed = [extra in values && extra, this.random.chance(0.5) && plain].filter(Boolean);
+    const next = { ...values, ...Object.fromEntries(renewed.map((name) => [name, this.#value()])) };
+    this.#removed.add(source);
+    this.#change(source, {});
+    await this.space.delete(source);
+    return this.#putBack(source, () => {
+      this.#change(source, next);
+      return this.space.create(sourceManifest(source, next));
     });
   }
 
-  async #editSource(kind) {
-    const source = this.random.pick(SOURCES);
-    const name = variable(source, kind === "optional" ? "extra" : this.random.pick(["a", "b"]));
-    const consumers = [...this.workloads.values()].filter(({ reads }) =>
-      reads.some((read) => read.source === source),
-    );
-    if (consumers.some(({ busy }) => busy)) return false;
-    if (kind === "metadata") return this.space.annotate(source, { note: String(++this.#serial) });
+  /** Other edits go on meanwhile. */
+  #putBack(source, write) {
+    const back = sleep(this.random.below(LONGEST_ABSENCE))
+      .then(write)
+      .then(() => this.#away.delete(source));
+    back.catch(() => {});
+    this.#away.set(source, back);
+    return true;
+  }
 
-    // No digest can show a change that is taken back unseen, so content never returns to an earlier state.
-    const values = this.values.get(source);
-    const remove = kind === "optional" && name in values && !this.#removed.has(source);
-    const before = consumers.map((each) => JSON.stringify(this.expected(each)));
-    if (remove) {
-      this.#removed.add(source);
-      delete values[name];
-    } else values[name] = this.#value();
-    for (const [i, each] of consumers.entries())
-      if (JSON.stringify(this.expected(each)) !== before[i]) each.changes++;
-    return this.space.set(source, { [name]: values[name] ?? null });
+  /** Resolves when no source is waiting to be put back, which takes a working API server. */
+  sourcesBack() {
+    return Promise.all(this.#away.values());
+  }
+
+  #hasOnlyCurrentPods(id, { metadata, spec, status }) {
+    const counts = [
+      status.updatedReplicas ?? status.updatedNumberScheduled,
+      status.replicas ?? status.currentNumberScheduled,
+      this.space.pods(id).length,
+    ];
+    return (
+      status.observedGeneration === metadata.generation &&
+      counts.every((count) => count === (spec.replicas ?? 1))
+    );
   }
 
   /** It removes what a deleted Deployment of the same name has left, for which the garbage collector can take minutes. */
   async #hasItsPods({ id }) {
     const { cluster, name: namespace } = this.space;
-    const { metadata, spec, status } = await this.space.get(id);
+    const live = await this.space.get(id);
+    const { metadata } = live;
     const collect = async (path, owners) => {
       const { items } = await cluster.request("GET", `${path}?labelSelector=app=${metadata.name}`);
       const orphans = items.filter((item) => !owners.includes(item.metadata.ownerReferences?.[0].uid));
       for (const orphan of orphans) await cluster.request("DELETE", `${path}/${orphan.metadata.name}`);
       return items.filter((item) => !orphans.includes(item)).map((item) => item.metadata.uid);
     };
-    const counts = [
-      status.updatedReplicas ?? status.updatedNumberScheduled,
-      status.replicas ?? status.currentNumberScheduled,
-      this.space.pods(id).length,
-    ];
-    if (
-      status.observedGeneration === metadata.generation &&
-      counts.every((count) => count === (spec.replicas ?? 1))
-    )
-      return true;
+    if (this.#hasOnlyCurrentPods(id, live)) return true;
     await sleep(500);
     const sets = await collect(`/apis/apps/v1/namespaces/${namespace}/replicasets`, [metadata.uid]);
     if (sets.length > 0) await collect(`/api/v1/namespaces/${namespace}/pods`, sets);
     return false;
   }
 
-  /** Whether its labels are for what it reads now. */
+  /** Whether its record, which is written after its labels, is for what it reads now. */
   async #hasBaselines(id) {
     this.key ??= Buffer.from((await this.keySpace.get("secret/reroll-key")).data.key, "base64");
-    const live = await this.space.get(id);
+    const { live, record } = await this.withRecord(id);
     return dependenciesOf(live).every((dependency) =>
-      live.metadata.labels?.[indexLabel(dependency)]?.startsWith(
+      record?.metadata.labels[indexLabel(dependency)]?.startsWith(
         basisOf(this.key, live.metadata.uid, selectionOf(dependency)),
       ),
     );
@@ -217,12 +288,47 @@ export class Model {
     return this.space.annotate(each.id, { "reroll.dev/frozen": frozen ? "true" : null });
   }
 
+  /**
+   * Removes reroll's labels. To `replace` is what `kubectl replace` does with the unchanged manifest: the pod template loses
+   * reroll's annotations too, which is a release. While older pods still run, that would undo a roll, so it has to wait.
+   */
+  async #wipe(each, replace) {
+    const { space } = this;
+    const { live, record } = await this.withRecord(each.id);
+    const { apiVersion, kind, metadata, spec } = live;
+    const { name, annotations, resourceVersion } = metadata;
+    if (replace ? !this.#hasOnlyCurrentPods(each.id, live) : !metadata.labels) return false;
+    const template = { ...spec.template, metadata: { labels: spec.template.metadata.labels } };
+    const manifest = {
+      apiVersion,
+      kind,
+      metadata: { name, annotations, resourceVersion },
+      spec: { ...spec, template },
+    };
+    const written = await (replace
+      ? space.cluster.request("PUT", space.path(each.id), manifest)
+      : space.patch(each.id, { metadata: { resourceVersion, labels: null } })
+    ).catch((error) => (error.code === 409 ? undefined : Promise.reject(error)));
+    if (!written) return false;
+    each.wipes++;
+    if (
+      metadata.labels &&
+      !isDeepStrictEqual(stateLabels(live, isIndexLabel), stateLabels(record, isIndexLabel))
+    )
+      each.lags.push(written.metadata.resourceVersion);
+    return replace && spec.template.metadata.annotations ? this.#watchOver(each) : true;
+  }
+
   async #editWorkload(kind) {
     const { space } = this;
     const each = this.random.pick([...this.workloads.values()]);
     const { id } = each;
     if (each.busy || (each.control && ["rewire", "recreate"].includes(kind))) return false;
     if (kind === "freeze") return this.#freeze(each, !each.frozen);
+    if (kind === "wipe labels") return this.#wipe(each, false);
+    // The other edits start pods, which must not meet the write that puts a source back. See `#watchOver`.
+    if (this.#away.size > 0) return false;
+    if (kind === "replace") return this.#wipe(each, true);
     if (kind === "release") await space.setImage(id, `app:${++this.#serial}`);
     else if (kind === "scale") {
       if (each.kind === "DaemonSet") return false;
@@ -236,6 +342,7 @@ export class Model {
       await waitFor("the pod to go", () => !space.pods(id).includes(pod));
     } else {
       each.reads = this.#reads();
+      each.contents.push(this.expected(each));
       if (kind === "rewire" || each.kind !== "Deployment")
         await space.patch(id, { spec: { template: { spec: this.#manifest(id).spec.template.spec } } });
       else {

@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitFor } from "../local/processes.ts";
-import { History, leaks, stalePods } from "./checks.ts";
-import { Model } from "./model.ts";
+import { History, leaks, recordFaults, stalePods } from "./checks.ts";
+import { Model, stateLabels } from "./model.ts";
 import { seeded } from "./random.ts";
 import { System } from "./system.ts";
 
 /** Between operations. It lets reroll act while the edits go on. */
 const PAUSE = 30;
 const UNFINISHED = ["reroll.dev/pending", "reroll.dev/rolling"];
+const BREAKER = "reroll.dev/circuit-breaker";
+/** For how long a record may trail its workload once the faults have stopped. */
+const RECORD_DELAY = 10_000;
 
 async function compactEtcd(plane, revision) {
   const response = await fetch(`${plane.etcd}/v3/kv/compaction`, {
@@ -28,6 +31,47 @@ async function restartApiServer(cluster, system, [{ space }]) {
   system.cutOff = false;
 }
 
+const everyWorkload = (models) =>
+  models.flatMap((model) =>
+    [...model.workloads.values()].map((each) => ({ model, space: model.space, each })),
+  );
+
+function expireEvents({ cluster, name }) {
+  return cluster.request("DELETE", `/api/v1/namespaces/${name}/events`);
+}
+
+/** Aging is not atomic, so it is done at rest. It moves a record's time of the last roll too, which the sweep puts right. */
+async function age(system, models) {
+  for (const { space } of models) {
+    await expireEvents(space);
+    await space.age("2h");
+    system.count("namespace aged by two hours");
+  }
+  await system.sweep();
+}
+
+/**
+ * The breaker holds a roll back for up to ten minutes. A workload that says it waits for that, and no other, is let
+ * through as a user would do it: by the annotation that turns its breaker off.
+ */
+async function isFinished(system, { model, space, each }) {
+  const { live, record } = await model.withRecord(each.id);
+  const labels = stateLabels(live.metadata.labels ? live : record);
+  if (system.circuitBreaker && labels["reroll.dev/waiting"]?.startsWith("Flapping.") && !each.letThrough) {
+    each.letThrough = true;
+    system.count("let through the circuit breaker");
+    await space.annotate(each.id, { [BREAKER]: "false" });
+  }
+  return !UNFINISHED.some((key) => key in labels);
+}
+
+async function restoreBreakers(models) {
+  for (const { space, each } of everyWorkload(models).filter(({ each }) => each.letThrough)) {
+    each.letThrough = false;
+    await space.annotate(each.id, { [BREAKER]: null });
+  }
+}
+
 async function quiesce(system, models) {
   system.faulty = false;
   const reviving = setInterval(() => system.revive(), 1000);
@@ -36,16 +80,22 @@ async function quiesce(system, models) {
   await system.sweep();
   for (let quiet = false; !quiet; ) {
     quiet = true;
-    for (const { space, workloads } of models) {
-      for (const id of workloads.keys()) {
-        const finished = async () =>
-          !Object.keys(await space.labels(id)).some((key) => UNFINISHED.includes(key));
-        if (!(await finished())) quiet = false;
-        await waitFor(`reroll to finish with ${space.name}/${id}`, finished, 180_000);
-        await space.rolledOut(id);
-        await space.changes(id);
-      }
+    for (const workload of everyWorkload(models)) {
+      const { space, each } = workload;
+      const finished = () => isFinished(system, workload);
+      if (!(await finished())) quiet = false;
+      await waitFor(`reroll to finish with ${space.name}/${each.id}`, finished, 180_000);
+      await space.rolledOut(each.id);
+      await space.changes(each.id);
     }
+  }
+}
+
+async function faultyRecords(models) {
+  const look = async ({ model, each }) => recordFaults(await model.withRecord(each.id), each);
+  for (const deadline = Date.now() + RECORD_DELAY; ; await sleep(200)) {
+    const faults = (await Promise.all(everyWorkload(models).map(look))).flat();
+    if (faults.length === 0 || Date.now() > deadline) return faults;
   }
 }
 
@@ -53,6 +103,7 @@ async function clusterOutputs(cluster) {
   const paths = [
     "/api/v1/events",
     "/apis/coordination.k8s.io/v1/leases",
+    "/apis/reroll.dev/v1alpha1/workloadrecords",
     ...["deployments", "statefulsets", "daemonsets"].map((plural) => `/apis/apps/v1/${plural}`),
   ];
   return Promise.all(paths.map(async (path) => JSON.stringify(await cluster.request("GET", path))));
@@ -64,7 +115,15 @@ async function clusterOutputs(cluster) {
  */
 export async function runChaos(
   cluster,
-  { seed, operations, epoch = 500, namespaces = 3, unconditional = false, onCheck = () => {} },
+  {
+    seed,
+    operations,
+    epoch = 500,
+    namespaces = 3,
+    unconditional = false,
+    circuitBreaker = false,
+    onCheck = () => {},
+  },
 ) {
   const random = seeded(seed, "operations");
   const history = new History();
@@ -74,20 +133,24 @@ export async function runChaos(
   cluster.listeners.add(listener);
   const models = spaces.map((space, i) => new Model(space, spaces[0], seeded(seed, "model", i)));
   await Promise.all(models.map((model) => model.populate()));
-  const system = new System(cluster, seeded(seed, "faults"), { unconditional });
+  const system = new System(cluster, seeded(seed, "faults"), { unconditional, circuitBreaker });
   const result = { operations: 0, counts: system.counts, violations: [], journals: [] };
   try {
     await system.start(spaces.map(({ name }) => name));
     result.journals = system.journals;
     await system.sweep();
     while (result.operations < operations && result.violations.length === 0) {
+      await restoreBreakers(models);
+      await age(system, models);
+      for (const model of models) model.begin();
       Object.assign(system, { faulty: true, fullSweeps: true });
       const length = Math.min(epoch, operations - result.operations);
       const outageAt = random.below(length);
       for (let done = 0; done < length; ) {
         system.revive();
-        let kind = random.weighted({ edit: 99, kill: 1 });
+        let kind = random.weighted({ edit: 98.5, kill: 1, expire: 0.5 });
         if (done === outageAt) {
+          await Promise.all(models.map((model) => model.sourcesBack()));
           await compactEtcd(
             cluster.plane,
             (await cluster.request("GET", "/api/v1/namespaces?limit=1")).metadata.resourceVersion,
@@ -95,7 +158,10 @@ export async function runChaos(
           await restartApiServer(cluster, system, models);
           system.count("etcd compacted and API server restarted");
         } else if (kind === "kill") await system.kill(random.below(4));
-        else {
+        else if (kind === "expire") {
+          await expireEvents(random.pick(spaces));
+          system.count("Events expired");
+        } else {
           kind = await random.pick(models).edit();
           if (kind) system.count(`edit: ${kind}`);
         }
@@ -104,10 +170,21 @@ export async function runChaos(
       }
       result.operations += length;
       await quiesce(system, models);
+      const records = await faultyRecords(models);
       const outputs = [...(await system.collectOutputs()), ...(await clusterOutputs(cluster))];
-      result.violations = [...stalePods(models), ...history.check(models), ...leaks(outputs)];
-      onCheck(Object.assign(result, { rolls: history.rolls, mostInFlight: history.mostInFlight }));
+      result.violations = [...stalePods(models), ...history.check(models), ...records, ...leaks(outputs)];
+      onCheck(
+        Object.assign(result, {
+          rolls: history.rolls,
+          excused: history.excused,
+          mostInFlight: history.mostInFlight,
+        }),
+      );
     }
+    return result;
+  } catch (error) {
+    // Such as a roll that never comes. The journals tell why.
+    result.violations.push(`The run could not go on: ${error.stack}`);
     return result;
   } finally {
     cluster.listeners.delete(listener);

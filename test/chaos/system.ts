@@ -35,10 +35,11 @@ export class System {
   #cleanups = [];
   #delayed = new Set();
 
-  constructor(cluster, random, { unconditional }) {
+  constructor(cluster, random, { unconditional, circuitBreaker }) {
     this.cluster = cluster;
     this.random = random;
     this.unconditional = unconditional;
+    this.circuitBreaker = circuitBreaker;
   }
 
   async start(namespaces) {
@@ -60,10 +61,9 @@ export class System {
       REROLL_NAMESPACES: namespaces.join(),
       REROLL_KEY_NAMESPACE: namespaces[0],
     };
-    // The breaker would rightly hold most of these workloads back for minutes.
     const pacing = [
       "--settle=100ms",
-      "--no-circuit-breaker",
+      ...(this.circuitBreaker ? [] : ["--no-circuit-breaker"]),
       `--max-in-flight=${CAPS.total}`,
       `--max-in-flight-per-namespace=${CAPS.perNamespace}`,
     ];
@@ -131,6 +131,8 @@ export class System {
 
   async #proxy(request, response) {
     let body = await buffer(request);
+    // Records are overwritten and Events expire, so what is there at a check is not all that was written.
+    if (body.length > 0) this.outputs.push(String(body));
     const fault = this.cutOff ? "resetBefore" : this.faulty ? this.random.weighted(API_FAULTS) : "none";
     if (fault !== "none" && !this.cutOff) this.count(`API ${fault}`);
     if (fault === "throttle") return response.writeHead(429, { "retry-after": "1" }).end();
