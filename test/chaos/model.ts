@@ -29,7 +29,7 @@ const SOURCE_EDITS = {
   "add key": 4,
   "remove key": 4,
   "remove required key": 1,
-  "delete source": 1.5,
+  "delete source": 2,
 };
 const WORKLOAD_EDITS = {
   release: 1.2,
@@ -37,8 +37,8 @@ const WORKLOAD_EDITS = {
   scale: 0.6,
   "delete pod": 0.6,
   recreate: 0.3,
-  replace: 1.2,
-  "wipe labels": 3,
+  replace: 4,
+  "wipe labels": 5,
   freeze: 3,
 };
 /** For how many milliseconds at most a source or a required key is away. */
