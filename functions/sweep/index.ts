@@ -12,11 +12,8 @@ export function sweep(context: Context): EventFunction {
     const { namespace, pending, cursor } = event.data;
     if (namespace && !inScope(context, namespace)) return [];
     const scopes = namespace ? [namespace] : everywhere(context);
-    if (!pending && !cursor) {
-      // Replaces a lost key, and brings this instance onto a new one.
-      await context.keys.read();
-      context.records.askAgain();
-    }
+    // Replaces a lost key, and brings this instance onto a new one.
+    if (!pending && !cursor) await context.keys.read();
     const kinds = cursor ? [await context.kinds.named(cursor)] : await context.kinds.served();
     const labels = pending ? [PENDING, ROLLING, CACHED] : [cursor?.label];
     const lists = scopes.flatMap((scope) =>

@@ -30,6 +30,8 @@ function carriedWhileGated(situation: Situation, owed: DependencyState[], pods: 
   const undated = named ? gate.at : Number.POSITIVE_INFINITY;
   const written = Math.max(...owed.map((each) => changedAt(situation, each) ?? undated));
   const released = named && gate.template !== workload.template && written <= gate.at;
+  // The controller may not have made a pod for that release yet.
+  if (pods.length === 0) return released && workload.olderPods;
   return pods.every(
     (pod) => !pod.scheduled || (released ? pod.createdAt >= written : pod.createdAt > written),
   );
@@ -76,8 +78,8 @@ export function canAbsorb(situation: Situation, owed: DependencyState[]): boolea
   if (!pods) return false;
   const current = pods.filter((pod) => pod.current);
   if (
-    current.length > 0 &&
-    (willCarry(situation, owed, current) || carriedWhileGated(situation, owed, current))
+    (current.length > 0 && willCarry(situation, owed, current)) ||
+    carriedWhileGated(situation, owed, current)
   )
     return true;
 

@@ -9,7 +9,7 @@ export function changesOf({ dependencies, changed, record }: Situation, sources:
   // A hold names what is missing, which can be a key, as in `secret/db:password`.
   const named = new Set(sources.map((each) => each.split(":")[0]));
   return dependencies
-    .filter(({ source }) => named.has(source))
+    .filter(({ source, missing }) => named.has(source) && !missing.includes(source))
     .map((dependency) => {
       const { source, changes, actor, manager } = dependency;
       // A halt or an undo comes when the baseline has moved, and is about the roll before.

@@ -52,6 +52,7 @@ export function decisionOf({ workload }: Pick<Snapshot, "workload">, taken: Step
     next: _next,
     requeueAt: _requeueAt,
     recordOnly: _recordOnly,
+    wiped: _wiped,
     write,
     effects,
     on,

@@ -1,4 +1,4 @@
-import { withRecord } from "../state/record.ts";
+import { decodeState } from "../state/decode.ts";
 import { MINUTE, SECOND } from "../time.ts";
 import type { AllEvidence } from "./facts.ts";
 import { ask } from "./questions.ts";
@@ -11,6 +11,7 @@ const LONGEST_DELAY = 5 * MINUTE;
 const FORGET_AFTER = 15 * MINUTE;
 /** Another instance may have rolled just before the labels went, and be about to write the record. */
 const RECORD_LAG = SECOND;
+const LONGEST_RECORD_WAIT = MINUTE;
 
 export function recentRelabels(history: AllEvidence["relabels"] | undefined, now: number): number {
   return history && now - history.at < FORGET_AFTER ? history.count : 0;
@@ -24,13 +25,23 @@ function isBackingOff(history: AllEvidence["relabels"], now: number): boolean {
   );
 }
 
+/**
+ * A roll that leaves no trace in the template touches no pod until the record has it, or else wiped labels could hide
+ * that pods were replaced. A record that cannot be written holds it up only so long.
+ */
+export function awaitsRecord({ state: { rollout }, record, now }: Situation): boolean {
+  if (!record || rollout.phase === "None" || now > rollout.at + LONGEST_RECORD_WAIT) return false;
+  const recorded = decodeState({ labels: record.labels, foreign: {} }).rollout;
+  return recorded.phase === "None" || recorded.at !== rollout.at;
+}
+
 /** The last checks before a write: that it repeats no roll, feeds no loop, and restarts nothing by accident. */
 export function unlessHarmful(situation: Situation, proposed: Step): Step {
-  const { state, now, changed, workload, record, forced } = situation;
-  const { write, action, reason, effects, requeueAt } = proposed;
+  const { state, now, changed, forced } = situation;
+  const { write, action, reason, effects, requeueAt, wiped } = proposed;
   if (!write) return proposed;
   const unwritten: Step = { ...proposed, next: state, write: undefined, effects: [] };
-  const { wiped } = withRecord(workload, record?.labels);
+
   const until = Math.max(...changed.map(({ seenAt }) => seenAt + RECORD_LAG));
   if (wiped && !forced && now < until && (action === "roll" || state.change.phase === "None"))
     return {

@@ -7,6 +7,8 @@ export interface Step extends Outcome {
   next: State;
   /** `next` as labels, unless nothing is to be written. */
   write?: LabelWrite | undefined;
+  /** The labels were wiped, so their being as they were read does not show that nobody wrote in between. */
+  wiped?: true;
   /** Another writer keeps removing the labels, so `next` goes into the record alone. */
   recordOnly?: true;
   effects: Effect[];

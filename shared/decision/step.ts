@@ -2,6 +2,7 @@ import { isNewerFormat } from "../state/decode.ts";
 import { encodeState } from "../state/encode.ts";
 import { withRecord } from "../state/record.ts";
 import { type State, UNTRACKED } from "../state/state.ts";
+import { SECOND } from "../time.ts";
 import { nextBaselines } from "./baselines.ts";
 import { nextChange } from "./change.ts";
 import type { Facts } from "./facts.ts";
@@ -11,7 +12,7 @@ import { idleOutcome } from "./idle-outcome.ts";
 import { nextNodeCopies } from "./node-copies.ts";
 import { NeedsEvidence } from "./questions.ts";
 import { advanceOf, nextRollout } from "./rollout.ts";
-import { unlessHarmful } from "./safeguards.ts";
+import { awaitsRecord, unlessHarmful } from "./safeguards.ts";
 import { causesOf, type Situation, situationOf, sourcesOf } from "./situation.ts";
 import { freeSlot, nextSlot } from "./slot.ts";
 import { type Step, skip } from "./step-result.ts";
@@ -65,7 +66,9 @@ function transition(situation: Situation<GateSettings>): Step {
       withRollNow(situation, Boolean(pacing.cooldown) || Object.keys(start.patch.annotations).length === 0)),
   };
   const encoded = encodeState(next, workload);
-  const result = { next, write: encoded.changes || start ? encoded : undefined, effects, requeueAt };
+  const stored = withRecord(workload, situation.record?.labels);
+  const write = encoded.changes || start ? encoded : undefined;
+  const result = { next, write, effects, requeueAt, ...(stored.wiped && { wiped: stored.wiped }) };
 
   if (move.kind === "wait") return { ...result, ...move.outcome, requeueAt: move.requeueAt ?? requeueAt };
   if (move.kind !== "idle")
@@ -75,10 +78,9 @@ function transition(situation: Situation<GateSettings>): Step {
       ...(start && { effects: [...effects, start.patch], requeueAt: start.requeueAt }),
     };
   // Whether the state moves, as opposed to its labels having to be put back.
-  const { changes } = situation.record
-    ? encodeState(next, withRecord(workload, situation.record.labels))
-    : encoded;
-  if (advance?.next && (!changes || advance.next.action === "record")) {
+  const { changes } = stored.restored.length > 0 ? encodeState(next, stored) : encoded;
+  if (advance?.next?.action === "evict" && awaitsRecord(situation)) result.requeueAt = situation.now + SECOND;
+  else if (advance?.next && (!changes || advance.next.action === "record")) {
     const { effect, ...outcome } = advance.next;
     const sources = sourcesOf(causesOf(situation, state.rollout));
     return { ...result, ...outcome, sources, effects: [...effects, effect] };

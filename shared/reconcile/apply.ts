@@ -46,13 +46,11 @@ export async function apply(
   try {
     for (const effect of step.effects) await beforeWrite(api, workload, effect);
     if (step.write)
-      written = await write(
-        api,
-        workload,
-        step.write.labels,
-        effectOf(step, "PatchWorkload"),
-        lease?.usableUntil,
-      );
+      written = await write(api, workload, step.write.labels, {
+        roll: effectOf(step, "PatchWorkload"),
+        exact: step.wiped,
+        notAfter: lease?.usableUntil,
+      });
   } catch (error) {
     // After any other failure the write may have landed, so its Lease is left to expire.
     if (lease && error instanceof ApiError && error.status >= 400 && error.status < 500)
@@ -98,20 +96,29 @@ async function beforeWrite(api: ApiClient, workload: Workload, effect: Effect): 
 
 type Patch = Extract<Effect, { type: "PatchWorkload" }>;
 
-/** Replaces all of reroll's labels. It is not sent after `notAfter`. */
+interface WriteOptions {
+  roll?: Patch | undefined;
+  /** Test the resource version too. */
+  exact?: boolean | undefined;
+  /** Do not send it after this time. */
+  notAfter?: number | undefined;
+}
+
+/** Replaces all of reroll's labels. */
 export function write(
   api: ApiClient,
   workload: Workload,
   labels: StringMap,
-  roll?: Patch,
-  notAfter?: number,
+  { roll, exact, notAfter }: WriteOptions = {},
 ): Promise<Workload> {
-  return api.patch(
-    targetOf(workload),
-    conditionalPatch(workload, labels, roll),
-    workloadSchema(workload.kind),
-    { notAfter },
-  );
+  const patch = conditionalPatch(workload, labels, roll);
+  if (exact)
+    patch.unshift({
+      op: "test",
+      path: "/metadata/resourceVersion",
+      value: workload.metadata.resourceVersion,
+    });
+  return api.patch(targetOf(workload), patch, workloadSchema(workload.kind), { notAfter });
 }
 
 /** Whether admission would alter the pod template on a write of these labels. Nothing is stored. */

@@ -70,7 +70,10 @@ export async function keepRecord(
     const same =
       canonical([record?.metadata.labels, { ...before, workloadVersion: "" }]) ===
       canonical([labels, { ...status, workloadVersion: "" }]);
-    if (same || (await records.save(written, record, labels, status))) return;
+    // After a write to the workload its version is noted in any case, or a slower look could still overwrite this.
+    if ((same && !step.write) || (await records.save(written, record, labels, status))) return;
+    // With no write to the workload, nothing says which of two steps is the later. The retry decides again.
+    if (step.recordOnly) break;
     record = await records.of(written);
   }
   if (record !== undefined) throw new RerollError("Other writers keep changing the workload's record.");

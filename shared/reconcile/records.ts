@@ -28,10 +28,11 @@ export function standIn(kinds: KindTable, metadata: Metadata): Consumer | undefi
   return { kind, namespace: metadata.namespace, name, metadata: { ...metadata, name, uid } };
 }
 
-/** Reads and writes WorkloadRecords. Where that cannot be done, it says so once, and tries only now and then. */
+/** Reads and writes WorkloadRecords. Where that cannot be done, it says so once. */
 export class RecordStore {
   readonly #api: ApiClient;
   readonly #log: Logger | undefined;
+  #warned = false;
 
   /** A command, which runs with a user's own permissions, gives no `log`. */
   constructor(api: ApiClient, log: Logger | undefined) {
@@ -42,7 +43,6 @@ export class RecordStore {
   get(namespace: string, name: string): Promise<FoundRecord> {
     const target = { resource: RECORDS, namespace, name };
     return this.#ifAvailable(
-      namespace,
       async () => (await this.#api.get(target, recordSchema, { needsKind: true })) ?? null,
     );
   }
@@ -58,7 +58,7 @@ export class RecordStore {
       this.#api.list({ resource: RECORDS, namespace }, recordSchema, {
         query: { labelSelector, limit: 250 },
       });
-    return this.#ifAvailable(namespace, list);
+    return this.#ifAvailable(list);
   }
 
   /** The workloads that have lost their labels, or those among them that should have `label`. */
@@ -67,7 +67,7 @@ export class RecordStore {
       metadataOnly: true,
       query: { labelSelector: [UNLABELLED, label].filter(Boolean).join(), limit: 500 },
     };
-    const found = await this.#ifAvailable(namespace ?? EVERYWHERE, () =>
+    const found = await this.#ifAvailable(() =>
       this.#api.list({ resource: RECORDS, namespace }, metadataOnly, options),
     );
     return (found ?? []).flatMap((metadata) => standIn(kinds, metadata) ?? []);
@@ -97,7 +97,7 @@ export class RecordStore {
     ];
     const options = { metadataOnly: true };
     try {
-      await this.#ifAvailable(namespace, () =>
+      await this.#ifAvailable(() =>
         before
           ? this.#api.patch(targetOf(workload), patch, z.unknown(), options)
           : this.#api.create({ resource: RECORDS, namespace }, record, z.unknown(), options),
@@ -110,21 +110,15 @@ export class RecordStore {
   }
 
   async delete(workload: Workload): Promise<void> {
-    await this.#ifAvailable(workload.namespace, () => this.#api.delete(targetOf(workload)));
+    await this.#ifAvailable(() => this.#api.delete(targetOf(workload)));
   }
 
-  async #ifAvailable<T>(namespace: string, call: () => Promise<T>): Promise<T | undefined> {
-    if (
-      [EVERYWHERE, namespace].some(
-        (scope) => Date.now() - (this.#refusedAt.get(scope) ?? 0) < ASK_AGAIN_AFTER,
-      )
-    )
-      return undefined;
+  async #ifAvailable<T>(call: () => Promise<T>): Promise<T | undefined> {
     try {
       return await call();
     } catch (error) {
       if (!(error instanceof ApiError && (error.noSuchKind || error.lacksPermission))) throw error;
-      if (this.#refusedAt.size === 0)
+      if (!this.#warned)
         this.#log?.warn(
           "Working without WorkloadRecords. A change can be missed when a workload's labels are wiped, and Events do not name the changed keys",
           {
@@ -133,7 +127,7 @@ export class RecordStore {
               : error.message,
           },
         );
-      this.#refusedAt.set(error.noSuchKind ? EVERYWHERE : namespace, Date.now());
+      this.#warned = true;
       return undefined;
     }
   }

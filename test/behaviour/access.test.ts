@@ -177,7 +177,10 @@ describe.concurrent("permissions", () => {
   test("--dry-run says what it would roll, with the permission to read alone", async ({ expect }) => {
     const [account, space] = [await cluster.account(), await cluster.space()];
     await account.grant(
-      RULES.map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => !/patch|create/.test(verb)) })),
+      RULES.map((rule) => ({
+        ...rule,
+        verbs: rule.verbs.filter((verb) => !/patch|create|delete/.test(verb)),
+      })).filter(({ verbs }) => verbs.length > 0),
       space.name,
     );
     await space.run();

@@ -50,7 +50,7 @@ describe.concurrent("events", () => {
     ).toMatchObject([{ path: "/apis" }]);
     expect(
       proxy.requests.filter(({ query }) => query.watch).map(({ query }) => query.allowWatchBookmarks),
-    ).toEqual(Array(8).fill("true"));
+    ).toEqual(Array(9).fill("true"));
   });
 
   test("are not sent for sources that nobody consumes, nor for status updates", async ({

@@ -75,7 +75,7 @@ describe.concurrent("notifications", () => {
       namespace: space.name,
       workload: "deployment/app",
       sources: ["secret/db"],
-      text: `Restarted deployment/app in namespace ${space.name}: secret/db changed.`,
+      text: `Restarted deployment/app in namespace ${space.name}: secret/db changed. Changed keys of secret/db: password. secret/db was written by the field manager "tester".`,
     });
     expect(JSON.stringify(received)).not.toMatch(/hunter2|aHVudGVy/);
   });

@@ -127,6 +127,7 @@ describe.concurrent("races", () => {
     await changed();
     const steps = proxy.requests.slice(from).map(({ method, path, query }) => {
       if (query.labelSelector === "secret.reroll.dev/db") return "L";
+      if (path.includes("/workloadrecords")) return "";
       return path.endsWith("/secrets/db") ? "S" : { PATCH: "W", POST: "E" }[method];
     });
     expect(steps.join("")).toMatch(/^L{4}SW[WE]{4}ES$/);
@@ -204,7 +205,7 @@ describe.concurrent("faults", () => {
 describe.concurrent("requests", () => {
   const db = () => secret("db", { password: "one" });
 
-  test("with a hint, a roll takes three before its patch and no list, and a change that nobody consumes none", async ({
+  test("with a hint, a roll takes four before its patch and no list, and a change that nobody consumes none", async ({
     expect,
     onTestFinished,
   }) => {
@@ -221,12 +222,13 @@ describe.concurrent("requests", () => {
       .slice(from)
       .filter(({ query }) => !query.watch)
       .map(
-        ({ method, path, query }) => `${method} ${path.split("/").at(-1)}${query.dryRun ? " (dry run)" : ""}`,
+        ({ method, path, query }) =>
+          `${method} ${path.includes("/workloadrecords/") ? "record" : path.split("/").at(-1)}${query.dryRun ? " (dry run)" : ""}`,
       );
-    const reads = ["GET app", "GET db", `GET ${space.name}`].sort();
+    const reads = ["GET app", "GET db", "GET record", `GET ${space.name}`].sort();
     expect(calls.slice(0, calls.indexOf("PATCH app")).sort()).toEqual(reads);
     expect(calls.filter((call) => !reads.includes(call)).sort()).toEqual(
-      ["PATCH app", "POST events", "PATCH app (dry run)", "PATCH app"].sort(),
+      ["PATCH app", "PATCH record", "POST events", "PATCH app (dry run)", "PATCH app", "PATCH record"].sort(),
     );
   });
 

@@ -119,17 +119,18 @@ describe.concurrent("a waiting roll", () => {
   });
 
   test.for([
-    ["the key is lost", (space) => space.delete("secret/reroll-key")],
+    ["the key is lost", (space) => space.delete("secret/reroll-key"), "WasPending"],
     [
       "the selection changes",
       (space) => space.annotate("app", { ...ON, "reroll.dev/depends-on": "secret/db" }),
+      "Changed",
     ],
-  ])("survives when %s", async ([, changeBasis], { expect }) => {
+  ])("survives when %s", async ([, changeBasis, reason], { expect }) => {
     const { space } = await pendingAndDown();
     await changeBasis(space);
     await space.start();
     expect(await space.rolled("app")).toBe(1);
-    await space.logged({ message: "Rolled", reason: "WasPending" });
+    await space.logged({ message: "Rolled", reason });
   });
 
   test("is dropped when the source changes back", async ({ expect }) => {

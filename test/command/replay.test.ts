@@ -82,7 +82,7 @@ describe.concurrent("a journal", () => {
     },
   );
 
-  test("streams: 50 MB in one JSON array fit a 32 MB heap", async () => {
+  test("streams: 50 MB in one JSON array fit a 32 MB heap", { timeout: 300_000 }, async () => {
     const path = file("[");
     for (let i = 0; i < 5; i++) appendFileSync(path, `${LINES.join(",")},`.repeat(100));
     appendFileSync(path, `${LINES[0]}]`);

@@ -34,7 +34,9 @@ function shifted(value, by) {
 
 function aged(object, by) {
   const { resourceVersion, labels, annotations, ...metadata } = object.metadata;
-  const times = ["Event", "Lease"].includes(object.kind) ? object : { status: object.status };
+  // A record's times go with those in the labels and the pod template.
+  const kept = object.kind === "WorkloadRecord" ? {} : { status: object.status };
+  const times = ["Event", "Lease"].includes(object.kind) ? object : kept;
   return { ...object, ...shifted(times, by), metadata: { ...shifted(metadata, by), labels, annotations } };
 }
 

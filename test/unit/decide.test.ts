@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ago, baseline, decideLazily, dependency, NOW, pod, snapshot } from "../support/snapshots.ts";
+import { ago, baseline, decideLazily, dependency, NOW, pacing, pod, snapshot } from "../support/snapshots.ts";
 
 const DB = "secret.reroll.dev/db";
 const OLD = baseline({ digest: "0".repeat(32) });
@@ -132,4 +132,57 @@ test.for([
   ],
 ])("labels are left as they are: %#", ([input, reason]) => {
   expect(decideLazily(snapshot(input))).toMatchObject({ action: "skip", reason, labels: { [DB]: OLD } });
+});
+
+test("a release that came while the change waited for Helm absorbs it, before its controller has made a pod", () => {
+  const waiting = { dependencies: [dependency("db", { release: "shop/app" })], pacing: pacing() };
+  const releases = [{ release: "shop/app", startedAt: ago(61) }];
+  const { labels, reason } = decideLazily(
+    snapshot({ ...waiting, workload: { labels: { [DB]: OLD } }, evidence: { releases } }),
+  );
+  const afterwards = (workload) =>
+    reasonOf({
+      ...waiting,
+      workload: { labels, ...workload },
+      evidence: { pods: [pod(ago(900), { current: false })] },
+    });
+  const underWay = { olderPods: true, rolloutUnderWay: true };
+  expect([reason, afterwards({ ...underWay, template: "1111111111" }), afterwards(underWay)]).toEqual([
+    "ReleasePending",
+    "Absorbed",
+    "Changed",
+  ]);
+});
+
+describe("a pod that may have waited for a missing source", () => {
+  const absence = { since: ago(60) + 500, template: "0000000000" };
+  const back = { dated: true, required: true, createdAt: ago(60), absence };
+  test.for([
+    [
+      "started in the second in which the source went and came back",
+      {},
+      pod(ago(60)),
+      "0000000000",
+      "Changed",
+    ],
+    ["the same, with variables", { envOnly: true }, pod(ago(60)), "0000000000", "Changed"],
+    ["is of a template from after it went", {}, pod(ago(60)), "1111111111", "Absorbed"],
+    [
+      "the same, but the source was written again",
+      { createdAt: ago(61) },
+      pod(ago(60)),
+      "1111111111",
+      "Changed",
+    ],
+    ["the same, but the source is optional", { required: undefined }, pod(ago(60)), "1111111111", "Changed"],
+  ])("and %s", ([, facts, one, template, reason]) => {
+    const workload = { labels: { [DB]: OLD, "reroll.dev/held": "x" }, template };
+    expect(
+      reasonOf({
+        dependencies: [dependency("db", { ...back, ...facts })],
+        workload,
+        evidence: { pods: [one] },
+      }),
+    ).toBe(reason);
+  });
 });
