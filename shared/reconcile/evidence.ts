@@ -68,6 +68,7 @@ async function gather(
         null
       );
     case "releases": {
+      if (options.resourcesToIgnore?.includes("Secret")) return null;
       const pending = question.releases.map(async (release) => {
         const startedAt = await reads.pendingRelease(release);
         return startedAt ? [{ release, startedAt }] : [];

@@ -35,7 +35,9 @@ export async function keepRecord(
   const count = { count: recentRelabels(snapshot.evidence.relabels, snapshot.now) + 1, at: snapshot.now };
   let { record } = observation;
   if (options.dryRun || HANDS_OFF.includes(step.reason)) return;
-  if (!snapshot.optIn.enabled) return record ? records.delete(written) : undefined;
+  // To a command, a workload under `--all` whose labels were wiped looks like one that is not opted in.
+  const optedOut = step.reason === "OptedOut" || !options.inferAll;
+  if (!snapshot.optIn.enabled) return record && optedOut ? records.delete(written) : undefined;
   if (record === undefined) {
     if (relabels.size >= MOST_COUNTED) relabels.clear();
     if (step.write?.relabels) relabels.set(metadata.uid, count);

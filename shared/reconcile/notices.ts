@@ -123,7 +123,7 @@ function noticeFor(workload: Workload, situation: Situation, step: Step): Notice
         type: "Warning",
         reason: "Overdue",
         occasion: thisWrite,
-        message: `Overdue: ${describeOutcome(step)}.`,
+        message: `Overdue: ${describeOutcome(step)}.${by}`,
       };
     case "Stale":
       return stale ? { ...stale, standing: true } : undefined;
