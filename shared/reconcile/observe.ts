@@ -1,9 +1,9 @@
 import { situationIn } from "../decision/decide.ts";
 import type { WorkloadState } from "../decision/facts.ts";
-import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
+import { causesOf, sourcesOf } from "../decision/situation.ts";
 import type { Pacing, Snapshot } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
-import { lastEdit, type StringMap } from "../kube/metadata.ts";
+import type { StringMap } from "../kube/metadata.ts";
 import { CONFIG_HASH, ROLLED_AT, ROLLOUT, SETTLE } from "../names.ts";
 import { parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -20,10 +20,11 @@ import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { dependencyFacts } from "./dependency-facts.ts";
 import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
+import { optedInLate } from "./late-opt-in.ts";
 import { readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
 import type { FoundRecord } from "./records.ts";
-import { isLabelled, readSubject, type Subject } from "./subject.ts";
+import { readSubject, type Subject } from "./subject.ts";
 
 export interface Observation {
   snapshot: Snapshot;
@@ -42,7 +43,7 @@ export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forc
   event?: RerollEvent;
 }
 
-/** Reads a workload's sources and reduces them to a snapshot. No source value gets past this function. */
+/** Reads a workload's sources and reduces them to a snapshot. No source value gets past this file. */
 export async function observe(
   context: Context,
   reads: Reads,
@@ -125,13 +126,11 @@ export async function observe(
     snapshot.workload.optedInLate = await optedInLate(context, reads, workload, situation);
   const waiting = sourcesOf([...situation.changed, ...causesOf(situation, situation.state.change.pending)]);
   if (waiting.length > 0) {
-    const text = (await reads.namespace(workload.namespace))?.annotations[SETTLE];
-    if (text && parseSettle(text) === undefined)
-      mistakes.push(`${SETTLE} on its namespace ${SETTLE_ADVICE}.`);
     const ofSources = consumed
       .filter(({ dependency }) => waiting.includes(sourceId(dependency)))
       .map((each) => each.settle);
-    const stated = [settle, parseSettle(text), ...ofSources].filter((each) => typeof each === "number");
+    const ofNamespace = await namespaceSettle(reads, workload, mistakes);
+    const stated = [settle, ofNamespace, ...ofSources].filter((each) => typeof each === "number");
     if (stated.length > 0) snapshot.settle = Math.max(...stated);
   }
   return {
@@ -145,26 +144,15 @@ export async function observe(
   };
 }
 
-/** `false` only where it is certain that the workload was made, already opted in, while reroll was installed. */
-async function optedInLate(
-  { options }: Context,
+async function namespaceSettle(
   reads: Reads,
-  workload: Workload,
-  situation: Situation,
-): Promise<boolean> {
-  const { keyCreatedAt, record, state, optIn } = situation;
-  const { metadata } = workload.via ?? workload;
-  if (metadata.creationTimestamp <= keyCreatedAt) return true;
-  // It is tracked already. A release can bring a new dependency, and so can the end of a hold.
-  if (record) return record.template === situation.workload.template && state.change.phase !== "Held";
-  if (isLabelled(workload)) return false;
-  // Nothing tells since when reroll has run with `--all`.
-  if (optIn.rule === "all" || metadata.generation > 1) return true;
-  const namespace =
-    optIn.rule === "namespace" || options.namespaceSelector
-      ? await reads.namespace(workload.namespace)
-      : undefined;
-  return [metadata, namespace].some((each) => each && lastEdit(each) > metadata.creationTimestamp);
+  { namespace }: Workload,
+  mistakes: string[],
+): Promise<number | undefined> {
+  const text = (await reads.namespace(namespace))?.annotations[SETTLE];
+  const settle = parseSettle(text);
+  if (text && settle === undefined) mistakes.push(`${SETTLE} on its namespace ${SETTLE_ADVICE}.`);
+  return settle;
 }
 
 function linksOf({ via }: Workload, { patterns }: Policy): StringMap {
