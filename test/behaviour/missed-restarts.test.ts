@@ -303,8 +303,14 @@ describe.concurrent("while reroll is down", () => {
       await age(space);
       proxy.before = ({ method, path }) => method !== "GET" && path.includes("/workloadrecords") && [400];
       await space.set("secret/db", { password: "two" });
-      // An eviction takes a second look, and may wait for the record.
-      for (const _ of [1, 2]) await space.reroll.post("workload.changed", space.ref("app"));
+      space.reroll.post("workload.changed", space.ref("app")).catch(() => {});
+      await space.logged({ message: "Rolled" });
+      // An eviction is due at the third look, unless it waits for the record.
+      if (strategy === "evict")
+        await waitFor(
+          "an eviction, or a wait in its place",
+          () => space.reroll.find({ message: "Evicted" })[0] || space.reroll.find({ reason: "Rolling" })[2],
+        );
       await space.reroll.stop("SIGKILL");
       if (strategy === "rollout" || space.reroll.find({ message: "Evicted" }).length > 0)
         await waitFor("the pod with the new value", () => space.passwords("app").join() === "two");
