@@ -12,7 +12,7 @@ import { type RecordStatus, type WorkloadRecord, withRecord } from "../state/rec
 import { readPods } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import { nextDependencies, nextRolls } from "./next-record.ts";
+import { nextDependencies, nextRolls, withRollOf } from "./next-record.ts";
 import type { Observation } from "./observe.ts";
 
 const ATTEMPTS = 3;
@@ -56,7 +56,17 @@ export async function keepRecord(
   const { state, reason, detail } = await standingOf(context, written, situation, step, record);
   for (let attempt = 0; attempt < ATTEMPTS && record !== undefined; attempt++) {
     const before = record?.status;
-    if (Number(before?.workloadVersion) > Number(metadata.resourceVersion)) return;
+    if (record && before && Number(before.workloadVersion) > Number(metadata.resourceVersion)) {
+      // A later look has written it already, and only this step knows what its roll was for.
+      const rolls = withRollOf(situation, step, before.rolls);
+      if (
+        rolls === before.rolls ||
+        (await records.save(written, record, record.metadata.labels, { ...before, rolls }))
+      )
+        return;
+      record = await records.of(written);
+      continue;
+    }
     const status: RecordStatus = {
       state,
       reason,

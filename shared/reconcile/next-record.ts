@@ -85,6 +85,18 @@ export function nextDependencies(
 
 const OUTCOMES = { None: "Completed", Running: "Running", Stale: "Stale", Reverted: "Reverted" };
 
+/** Adds the step's roll, if it made one. Another look may have listed it already, from the template and without its keys. */
+export function withRollOf(situation: Situation, step: Step, rolls: RecordedRoll[]): RecordedRoll[] {
+  if (step.action !== "roll" && step.reason !== "Absorbed") return rolls;
+  const at = situation.now;
+  const changes = changesOf(situation, step.sources).slice(0, MOST_CHANGES);
+  const outcome = rolls.find((each) => each.at === at)?.outcome ?? "Running";
+  const others = rolls.filter((each) => each.at !== at);
+  return [{ at, reason: step.reason, changes, outcome }, ...others]
+    .sort((a, b) => b.at - a.at)
+    .slice(0, MOST_ROLLS);
+}
+
 /** `cause` is the pod template's annotation of that name. */
 export function nextRolls(
   situation: Situation,
@@ -111,16 +123,7 @@ export function nextRolls(
       ...rolls,
     ];
   }
-  if (step.action === "roll" || step.reason === "Absorbed")
-    rolls = [
-      {
-        at: situation.now,
-        reason: step.reason,
-        changes: changesOf(situation, step.sources).slice(0, MOST_CHANGES),
-        outcome: "Running",
-      },
-      ...rolls,
-    ];
+  rolls = withRollOf(situation, step, rolls);
 
   const outcome = slot.phase === "Failed" ? "Failed" : OUTCOMES[rollout.phase];
   return rolls.slice(0, MOST_ROLLS).map((roll, i) => {
