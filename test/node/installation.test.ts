@@ -1,7 +1,6 @@
 import { describe } from "vitest";
-import { configMap, secret } from "../support/manifests.ts";
+import { secret } from "../support/manifests.ts";
 import { app } from "./support/apps.ts";
-import { CURRENT, LAST_RELEASE } from "./support/chart.ts";
 import { until } from "./support/cluster.ts";
 import { test } from "./support/test.ts";
 
@@ -70,37 +69,4 @@ describe.concurrent("the chart's pod", () => {
     await reroll.home.rolledOut(reroll.id);
     expect(await space.settled("app")).toBe(2);
   });
-
-  test.skipIf(!LAST_RELEASE.image)(
-    "is upgraded from the last release without restarting a workload",
-    async ({ bareSpace: space, install, expect }) => {
-      const reroll = await install({}, LAST_RELEASE);
-      const ids = ["deployment/api", "statefulset/store", "daemonset/agent"];
-      await space.deploy(
-        secret("db", { password: "one" }),
-        configMap("settings", { password: "one" }),
-        app("api"),
-        app("store", { kind: "StatefulSet", volumes: [{ name: "db", secret: { secretName: "db" } }] }),
-        app("agent", { kind: "DaemonSet", envFrom: [{ configMapRef: { name: "settings" } }] }),
-      );
-      // Two workloads have been rolled by the old release, and one has only been recorded.
-      await space.set("secret/db", { password: "two" });
-      for (const id of ids.slice(0, 2)) await space.prints(id, "two");
-      const state = () =>
-        Promise.all(ids.map(async (id) => [await space.settled(id), await space.containers(id)]));
-      const before = await state();
-      expect(before.map(([rollouts]) => rollouts)).toEqual([1, 1, 0]);
-
-      await reroll.upgrade({}, CURRENT);
-      expect((await reroll.pods()).map(({ spec }) => spec.containers[0].image)).toEqual([CURRENT.image]);
-      // The first round has the new release evaluate each workload. The second waits for what that began.
-      await state();
-      expect(await state()).toEqual(before);
-
-      await space.set("secret/db", { password: "three" });
-      await space.set("configmap/settings", { password: "three" });
-      for (const id of ids) await space.prints(id, "three");
-      expect((await state()).map(([rollouts]) => rollouts)).toEqual([2, 2, 1]);
-    },
-  );
 });

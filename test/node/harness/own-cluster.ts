@@ -34,7 +34,7 @@ export async function onOwnCluster(testRun: TestRun, own: OwnCluster, command: s
     console.error(`Removing the tests' objects from ${context}…`);
     const remove = (kinds: string, selector: string): Promise<string> =>
       run([...kubectl, "delete", kinds, `--selector=${selector}`, "--timeout=5m"], { cleanUp: true });
-    await remove("clusterrolebindings,clusterroles", `app.kubernetes.io/instance=reroll-${testRun.run}`);
+    await remove("clusterrolebindings,clusterroles,crds", `app.kubernetes.io/instance=reroll-${testRun.run}`);
     await remove("namespaces", `${RUN_LABEL}=${testRun.run}`);
   }
 }

@@ -36,12 +36,12 @@ export class Installation {
   }
 
   /** Installs or upgrades, and waits until only the new pods are left. Values of earlier calls are kept. */
-  async upgrade(values = {}, { chart, image } = CURRENT) {
+  async upgrade(values = {}, { chart, image } = CURRENT, flags = []) {
     const [, repository, tag] = /^(.*):(.*)$/.exec(image);
     // Two cores must have room for several installations. The journal tells the tests what was decided.
     const common = { image: { repository, tag }, journal: true, resources: { requests: { cpu: "10m" } } };
     this.values = { ...this.values, ...values };
-    const args = ["upgrade", "--install", RELEASE, chart, "-n", this.home.name, "-f", "-"];
+    const args = ["upgrade", "--install", RELEASE, chart, "-n", this.home.name, "-f", "-", ...flags];
     await cluster.tool("helm", args, JSON.stringify({ ...common, ...this.values }));
     await this.home.rolledOut(this.id);
   }

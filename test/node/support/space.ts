@@ -115,6 +115,16 @@ export class NodeSpace extends Space {
     return until(`${id} to be tracked`, async () => Object.keys(await this.labels(id)).length > 0);
   }
 
+  /** Waits until the workload has a record that says `state`, and resolves to that record's status. */
+  recorded(id, state = "fresh") {
+    const { kind, name } = this.ref(id);
+    return until(`the record of ${id} to say ${state}`, async () => {
+      const records = await this.list("workloadrecords", "", "apis/reroll.dev/v1alpha1");
+      const status = records.find(({ workload }) => workload === `${kind.toLowerCase()}/${name}`)?.status;
+      return status?.state === state && status;
+    });
+  }
+
   event(id, reason) {
     return until(`a ${reason} Event on ${id}`, async () => (await this.events(id, reason))[0]);
   }
