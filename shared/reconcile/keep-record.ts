@@ -5,7 +5,7 @@ import { doubtsIn, type Standing, standingByPods, unfinishedAfter } from "../dec
 import type { Step } from "../decision/step-result.ts";
 import { RerollError } from "../errors.ts";
 import { canonical } from "../fingerprint.ts";
-import { unless } from "../kube/api-error.ts";
+import { ApiError, unless } from "../kube/api-error.ts";
 import { CAUSE, RECORD_OF, ROLLED_AT, UNLABELLED } from "../names.ts";
 import { encodeState } from "../state/encode.ts";
 import { type RecordStatus, type WorkloadRecord, withRecord } from "../state/record.ts";
@@ -84,8 +84,8 @@ export async function keepRecord(
       canonical([labels, { ...status, workloadVersion: "" }]);
     // After a write to the workload its version is noted in any case, or a slower look could still overwrite this.
     if ((same && !step.write) || (await records.save(written, record, labels, status))) return;
-    // With no write to the workload, nothing says which of two steps is the later. The retry decides again.
-    if (step.recordOnly) break;
+    // With no write to the workload, nothing says which of two steps is the later. So it decides again.
+    if (step.recordOnly) throw new ApiError("Lost a race", 409, { lostRace: true });
     record = await records.of(written);
   }
   if (record !== undefined) throw new RerollError("Other writers keep changing the workload's record.");

@@ -68,6 +68,7 @@ export async function reconcile(
       snapshot.evidence.fullPool = applied;
       step = undefined;
     }
+    if (step.recordOnly) await keepRecord(context, applied, observation, step);
   } catch (error) {
     const lostRace = error instanceof ApiError && error.lostRace;
     if (step)
@@ -83,8 +84,10 @@ export async function reconcile(
   journal(taken, {
     result: hasWritten(taken) ? (dryRun ? "dry-run" : "written") : "none",
   });
-  // The record is written at once, but the other workloads of the round need not wait for that.
-  const recorded = keepRecord(context, applied, observation, taken).then(
+  // The record is written at once, but the other workloads of the round need not wait for a mere copy.
+  const recorded = (
+    taken.recordOnly ? Promise.resolve() : keepRecord(context, applied, observation, taken)
+  ).then(
     () => undefined,
     (error: unknown) => ({ error }),
   );

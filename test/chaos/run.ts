@@ -20,22 +20,10 @@ async function compactEtcd(plane, revision) {
   if (!response.ok) throw new Error(`etcd refused to compact: ${await response.text()}`);
 }
 
-/** A pod's removal is two writes to etcd. If the API server dies between them, the kubelet's stand-in does not ask again. */
-async function finishRemovals(cluster) {
-  const { items } = await cluster.request("GET", "/api/v1/pods");
-  for (const { metadata } of items.filter(({ metadata }) => metadata.deletionGracePeriodSeconds === 0)) {
-    const { namespace, name } = metadata;
-    await cluster
-      .request("DELETE", `/api/v1/namespaces/${namespace}/pods/${name}`)
-      .catch((error) => error.code === 404 || Promise.reject(error));
-  }
-}
-
 /** reroll stays cut off until the checker's own watches are back, or they would miss what it does. */
 async function restartApiServer(cluster, system, [{ space }]) {
   system.cutOff = true;
   await cluster.plane.restartApiServer();
-  await finishRemovals(cluster);
   for (const id of ["deployment/w0", "statefulset/w5", "daemonset/w6"]) {
     await space.annotate(id, { restarted: String(Date.now()) });
     await space.changes(id);

@@ -89,7 +89,8 @@ export class PodWorker {
       this.#cache.release(uid);
     }
     if (!deleted) return;
-    if (!this.#removed && deletionGracePeriodSeconds !== 0)
+    // With no grace left, only a finalizer keeps it, or a removal that a crash of the API server cut in half.
+    if (!this.#removed && (deletionGracePeriodSeconds !== 0 || this.pod.metadata.finalizers.length === 0))
       await unless([409], this.#api.delete(this.#target, { gracePeriodSeconds: 0, preconditions: { uid } }));
     this.done = this.#removed;
   }
