@@ -25,6 +25,15 @@ export default defineConfig({
           globalSetup: "test/support/global-setup.ts",
         },
       },
+      // These build again, to show that each way to install works from nothing. So `npm test` leaves them out.
+      {
+        extends: true,
+        test: {
+          name: "packaging",
+          include: ["test/packaging/**/*.test.ts"],
+          globalSetup: "test/support/global-setup.ts",
+        },
+      },
     ],
   },
 });
