@@ -103,7 +103,8 @@ export class Model {
   /** Starts the time until the next check. Nothing is owed at this point. */
   begin() {
     for (const each of this.workloads.values()) {
-      Object.assign(each, { changes: 0, returns: 0, wipes: 0, lags: [] });
+      // reroll counts wipes across checks, so these go on too.
+      Object.assign(each, { changes: 0, returns: 0, wipes: each.wipes ?? 0, lags: [] });
       each.contents.push(this.expected(each));
     }
   }
