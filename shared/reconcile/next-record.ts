@@ -53,7 +53,9 @@ function nextDependency(
   const quiet = Object.entries(GATE_REASONS).some(
     ([reason, wording]) => reason === step.reason && wording.quiet,
   );
-  const owed = quiet && owedBefore ? owedBefore : { ...change, digest: dependency.digest };
+  // Another look may have noted the user since this one read the record.
+  const actor = dependency.actor ?? (owedBefore?.digest === dependency.digest ? owedBefore.actor : undefined);
+  const owed = quiet && owedBefore ? owedBefore : { ...change, actor, digest: dependency.digest };
   return {
     ...entry,
     absence: absent,

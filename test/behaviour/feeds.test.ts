@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { generate } from "selfsigned";
 import { describe, test } from "vitest";
 import { kubeconfigText } from "../local/control-plane.ts";
-import { freePorts } from "../local/processes.ts";
+import { freePorts, waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { auditRecord, eventList, json } from "../support/feeds.ts";
 import { configMap, secret, workload } from "../support/manifests.ts";
@@ -35,6 +35,11 @@ describe("the API server's audit webhook", () => {
     expect,
   }) => {
     const space = await audited();
+    // A request about one of the two creations could see the change first, and would not know who made it.
+    for (const type of ["source", "workload"])
+      await waitFor(`the ${type}'s creation to be handled`, () =>
+        space.reroll.metric(`events_total{type="dev.reroll.${type}.changed",outcome="handled"}`),
+      );
     await space.kubectl([
       "patch",
       "secret",
