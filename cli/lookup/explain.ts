@@ -1,7 +1,6 @@
-import { situationIn } from "../../shared/decision/decide.ts";
 import { NO_PACING } from "../../shared/decision/pacing.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
-import type { Snapshot } from "../../shared/decision/snapshot.ts";
+import type { Situation } from "../../shared/decision/situation.ts";
 import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../../shared/names.ts";
 import { POLICY_ANNOTATIONS, parseBoolean } from "../../shared/policy/annotations.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
@@ -53,8 +52,7 @@ function usesOf(dependency: Dependency): Use[] {
   }));
 }
 
-function stateOf(snapshot: Snapshot, source: string): string {
-  const { dependencies, changed, unseen } = situationIn(snapshot);
+function stateOf({ dependencies, changed, unseen }: Situation, source: string): string {
   const dependency = dependencies.find((each) => each.source === source);
   if (!dependency) return "excluded";
   if (dependency.missing.length > 0) return `missing ${dependency.missing.join(", ")}`;
@@ -99,10 +97,10 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
 export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
   const { workload, policy, optIn } = subject;
   const ifOptedIn = await lookup.preview(asOptedIn(subject));
-  const { snapshot, mistakes } = ifOptedIn;
+  const { situation, mistakes } = ifOptedIn;
   const { step } = optIn.enabled ? ifOptedIn : await lookup.preview(subject);
   const { namespace, workload: id, ...status } = await statusOf(lookup, subject, ifOptedIn);
-  const { lastRoll } = snapshot.workload;
+  const { lastRoll } = situation.workload;
   return {
     namespace,
     workload: id,
@@ -115,8 +113,8 @@ export async function explainWorkload(lookup: Lookup, subject: Subject): Promise
     },
     dependencies: policy.dependencies.map((dependency) => {
       const source = sourceId(dependency);
-      const keys = Object.keys(snapshot.dependencies.find((each) => each.source === source)?.keys ?? {});
-      return { source, state: stateOf(snapshot, source), keys: keys.sort(), references: usesOf(dependency) };
+      const keys = Object.keys(situation.dependencies.find((each) => each.source === source)?.keys ?? {});
+      return { source, state: stateOf(situation, source), keys: keys.sort(), references: usesOf(dependency) };
     }),
     noEffect: [...mistakes, ...(await idleSettings(lookup, subject))],
     notes: lookup.noKey

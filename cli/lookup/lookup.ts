@@ -12,7 +12,6 @@ import { type Observation, observe } from "../../shared/reconcile/observe.ts";
 import { Reads } from "../../shared/reconcile/reads.ts";
 import { readSubject, type Subject } from "../../shared/reconcile/subject.ts";
 import { type DigestKey, KeyStore } from "../../shared/sources/key.ts";
-import { stateOf } from "../../shared/state/decode.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
 import { resolveReference } from "../../shared/workloads/workload-ref.ts";
 
@@ -84,9 +83,9 @@ export class Lookup {
   async preview(subject: Subject): Promise<Preview> {
     const { workload } = subject;
     const observation = await observe(this.context, this.reads, workload, { subject });
-    const { snapshot } = observation;
-    snapshot.settle = stateOf(workload.metadata).change.pending?.settle ?? snapshot.settle;
-    return { ...observation, step: await stepWithEvidence(this.context, this.reads, workload, snapshot) };
+    const { situation } = observation;
+    situation.settle = situation.state.change.pending?.settle ?? situation.settle;
+    return { ...observation, step: await stepWithEvidence(this.context, this.reads, workload, observation) };
   }
 
   async #subject(workload: Workload): Promise<Subject> {

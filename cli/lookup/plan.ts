@@ -120,7 +120,7 @@ async function planWorkload(
 
   const circumstances = { subject: asOptedIn(subject) };
   const before = (await observe(lookup.context, lookup.reads, workload, circumstances)).snapshot.dependencies;
-  const { snapshot } = await observe(lookup.context, planned, workload, circumstances);
+  const { snapshot, situation } = await observe(lookup.context, planned, workload, circumstances);
   const changes = snapshot.dependencies.flatMap(({ source, keys, ignored }, index) => {
     const text = describeKeys(keyChanges(before[index]?.keys ?? {}, keys));
     return text && !ignored ? [`${source} (${text})`] : [];
@@ -138,16 +138,20 @@ async function planWorkload(
   // The baselines are the sources as they are now, so that the plan shows what these manifests alone would do.
   const complete = before.filter((each) => each.missing.length === 0);
   const baselines = new Map(complete.map((each) => [each.label, baselineFor(each)]));
-  const { slot, recentRolls, strikes } = situationIn(snapshot).state;
+  const { slot, recentRolls, strikes } = situation.state;
   const { labels } = encodeState(
     { ...UNTRACKED, baselines, slot, recentRolls, strikes },
     { labels: {}, foreign: {} },
   );
-  const step = await stepWithEvidence(lookup.context, planned, workload, {
+  const supposed = {
     ...snapshot,
     settle: 0,
     record: undefined,
     workload: { ...snapshot.workload, labels, foreign: {} },
+  };
+  const step = await stepWithEvidence(lookup.context, planned, workload, {
+    snapshot: supposed,
+    situation: situationIn(supposed),
   });
   if (step.action === "wait" && step.reason !== "Halted" && step.reason !== "Queued")
     return { ...plan("wait", `${detail}; ${describeOutcome(step)}`), reason: step.reason };

@@ -1,5 +1,4 @@
 import pMap from "p-map";
-import { situationIn } from "../../shared/decision/decide.ts";
 import { describeOutcome, describeReason } from "../../shared/decision/reasons.ts";
 import { settledAt } from "../../shared/decision/settle.ts";
 import type { Situation } from "../../shared/decision/situation.ts";
@@ -67,8 +66,7 @@ async function verdictOf(
 export async function statusOf(lookup: Lookup, subject: Subject, preview?: Preview): Promise<Status> {
   const names = { namespace: subject.workload.namespace, workload: workloadId(subject.workload) };
   try {
-    const { snapshot, step } = preview ?? (await lookup.preview(asOptedIn(subject)));
-    const situation = situationIn(snapshot);
+    const { situation, step } = preview ?? (await lookup.preview(asOptedIn(subject)));
     const verdict = await verdictOf(lookup, subject, situation, step);
     const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(step.reason)
       ? describeReason(step)

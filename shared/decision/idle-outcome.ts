@@ -4,14 +4,14 @@ import type { FirstSight } from "./first-sight.ts";
 import type { Outcome } from "./reasons.ts";
 import { causesOf, type Situation, sourcesOf } from "./situation.ts";
 import { isOverdue } from "./slot.ts";
+import type { StrategyReason } from "./strategies/index.ts";
 import type { Advance } from "./strategies/strategy.ts";
 
-interface Findings {
-  next: State;
+export interface Findings {
   /** The next state has to be written. */
   changes: boolean;
   sight: FirstSight | undefined;
-  advance: Advance | undefined;
+  advance: Advance<StrategyReason> | undefined;
   /** The sources of which the pods may have a node's old copy. */
   cached: DependencyState[];
 }
@@ -19,7 +19,8 @@ interface Findings {
 /** No roll is owed. Of all that has happened or still holds, this gives the reason that a user most needs to hear. */
 export function idleOutcome(
   situation: Situation,
-  { next, changes, sight, advance, cached }: Findings,
+  next: State,
+  { changes, sight, advance, cached }: Findings,
 ): Outcome {
   const { state, workload } = situation;
   const followed = causesOf(situation, state.rollout);

@@ -8,9 +8,10 @@ import { nextChange } from "./change.ts";
 import type { Facts } from "./facts.ts";
 import { withRollNow } from "./gates/breaker.ts";
 import type { GateSettings } from "./gates/index.ts";
-import { idleOutcome } from "./idle-outcome.ts";
+import { type Findings, idleOutcome } from "./idle-outcome.ts";
 import { nextNodeCopies } from "./node-copies.ts";
 import { NeedsEvidence } from "./questions.ts";
+import type { Outcome } from "./reasons.ts";
 import { advanceOf, nextRollout } from "./rollout.ts";
 import { awaitsRecord, unlessHarmful } from "./safeguards.ts";
 import { causesOf, type Situation, situationOf, sourcesOf } from "./situation.ts";
@@ -77,21 +78,30 @@ function transition(situation: Situation<GateSettings>): Step {
       ...move.outcome,
       ...(start && { effects: [...effects, start.patch], requeueAt: start.requeueAt }),
     };
-  // Whether the state moves, as opposed to its labels having to be put back.
-  const { changes } = stored.restored.length > 0 ? encodeState(next, stored) : encoded;
-  if (advance?.next?.action === "evict" && awaitsRecord(situation)) result.requeueAt = situation.now + SECOND;
-  else if (advance?.next && (!changes || advance.next.action === "record")) {
+  return idleStep(situation, result, {
+    sight: move.sight,
+    advance,
+    cached: stale,
+    // Whether the state moves, as opposed to its labels having to be put back.
+    changes: (stored.restored.length > 0 ? encodeState(next, stored) : encoded).changes,
+  });
+}
+
+/** No roll is owed. So the step takes the open rollout further, or else says how things stand. */
+function idleStep(situation: Situation, result: Omit<Step, keyof Outcome>, findings: Findings): Step {
+  const { advance, changes } = findings;
+  const waits = advance?.next?.action === "evict" && awaitsRecord(situation);
+  if (advance?.next && !waits && (!changes || advance.next.action === "record")) {
     const { effect, ...outcome } = advance.next;
-    const sources = sourcesOf(causesOf(situation, state.rollout));
-    return { ...result, ...outcome, sources, effects: [...effects, effect] };
+    const sources = sourcesOf(causesOf(situation, situation.state.rollout));
+    return { ...result, ...outcome, sources, effects: [...result.effects, effect] };
   }
-  const findings = { next, changes, sight: move.sight, advance, cached: stale };
-  const outcome = idleOutcome(situation, findings);
-  if (changes || !encoded.changes) return { ...result, ...outcome };
+  const outcome = idleOutcome(situation, result.next, findings);
+  const restores = !changes && result.write !== undefined;
   return {
     ...result,
     ...outcome,
-    action: "record",
-    reason: outcome.reason === "Cached" ? "Cached" : "Restored",
+    ...(waits && { requeueAt: situation.now + SECOND }),
+    ...(restores && { action: "record", reason: outcome.reason === "Cached" ? "Cached" : "Restored" }),
   };
 }

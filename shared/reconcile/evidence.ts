@@ -1,8 +1,7 @@
-import { situationIn } from "../decision/decide.ts";
 import type { AllEvidence } from "../decision/facts.ts";
 import { readSchedule } from "../decision/pacing.ts";
 import { NeedsEvidence, type Question } from "../decision/questions.ts";
-import type { Snapshot } from "../decision/snapshot.ts";
+import type { Situation } from "../decision/situation.ts";
 import { step } from "../decision/step.ts";
 import type { Step } from "../decision/step-result.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
@@ -12,6 +11,7 @@ import type { Workload } from "../workloads/workload.ts";
 import { wouldAlterTemplate } from "./apply.ts";
 import type { Context } from "./context.ts";
 import { readQueues, readUpstreams } from "./neighbours.ts";
+import type { Observation } from "./observe.ts";
 import type { Reads } from "./reads.ts";
 
 /** Takes a step, adding to the snapshot whatever evidence that asks for. It stores nothing in the cluster. */
@@ -19,16 +19,14 @@ export async function stepWithEvidence(
   context: Context,
   reads: Reads,
   workload: Workload,
-  snapshot: Snapshot,
+  { snapshot, situation }: Pick<Observation, "snapshot" | "situation">,
 ): Promise<Step> {
   for (;;) {
-    const situation = situationIn(snapshot);
     const answer = step(situation.state, situation);
     if (!(answer instanceof NeedsEvidence)) return answer;
     const { question } = answer;
-    Object.assign(snapshot.evidence, {
-      [question.evidence]: await gather(context, reads, workload, snapshot, question),
-    });
+    const found = { [question.evidence]: await gather(context, reads, workload, situation, question) };
+    for (const { evidence } of [snapshot, situation]) Object.assign(evidence, found);
   }
 }
 
@@ -36,7 +34,7 @@ async function gather(
   context: Context,
   reads: Reads,
   workload: Workload,
-  snapshot: Snapshot,
+  situation: Situation,
   question: Question,
 ): Promise<AllEvidence[keyof AllEvidence]> {
   const { api, log, options } = context;
@@ -51,7 +49,7 @@ async function gather(
     case "pods": {
       const pods = (await orNone(readPods(api, workload)))?.map(
         ({ name, uid, ready, mounts: _, ...times }) =>
-          strategyOf(snapshot).removesPods ? { ...times, evictable: { name, uid, ready } } : times,
+          strategyOf(situation).removesPods ? { ...times, evictable: { name, uid, ready } } : times,
       );
       return pods ?? null;
     }
@@ -80,9 +78,9 @@ async function gather(
       return metadata ? readSchedule(metadata) : null;
     }
     case "queues":
-      return readQueues(reads, workload, snapshot, question.sources);
+      return readQueues(reads, workload, situation, question.sources);
     case "upstreams":
-      return readUpstreams(context, reads, workload, snapshot, question.sources);
+      return readUpstreams(context, reads, workload, situation, question.sources);
     case "fullPool":
       return options.dryRun ? null : reads.slots.fullPool(workload, question.pools);
     case "admissionAltersTemplate":

@@ -1,4 +1,3 @@
-import { situationIn } from "../decision/decide.ts";
 import { recentRelabels } from "../decision/safeguards.ts";
 import type { Situation } from "../decision/situation.ts";
 import { doubtsIn, type Standing, standingByPods, unfinishedAfter } from "../decision/status.ts";
@@ -14,6 +13,7 @@ import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { nextDependencies, nextRolls, withRollOf } from "./next-record.ts";
 import type { Observation } from "./observe.ts";
+import type { FoundRecord } from "./records.ts";
 
 const ATTEMPTS = 3;
 const MOST_COUNTED = 10_000;
@@ -29,33 +29,43 @@ export async function keepRecord(
   step: Step,
 ): Promise<void> {
   const { records, options, relabels } = context;
-  const { snapshot, selections } = observation;
-  const { metadata, template } = written;
-  const situation = situationIn(snapshot);
-  const count = { count: recentRelabels(snapshot.evidence.relabels, snapshot.now) + 1, at: snapshot.now };
-  let { record } = observation;
+  const { situation, record } = observation;
   if (options.dryRun || HANDS_OFF.includes(step.reason)) return;
   // To a command, a workload under `--all` whose labels were wiped looks like one that is not opted in.
   const optedOut = step.reason === "OptedOut" || !options.inferAll;
-  if (!snapshot.optIn.enabled) return record && optedOut ? records.delete(written) : undefined;
-  if (record === undefined) {
-    if (relabels.size >= MOST_COUNTED) relabels.clear();
-    if (step.write?.relabels) relabels.set(metadata.uid, count);
-    return;
-  }
-  const { restored, wiped } = withRecord(snapshot.workload, snapshot.record?.labels);
+  if (!situation.optIn.enabled) return record && optedOut ? records.delete(written) : undefined;
+  if (record !== undefined) return saveRecord(context, written, observation, step, record);
+  if (relabels.size >= MOST_COUNTED) relabels.clear();
+  if (step.write?.relabels) relabels.set(written.metadata.uid, withRelabelNow(situation));
+}
+
+function withRelabelNow({ evidence, now }: Situation): NonNullable<RecordStatus["relabels"]> {
+  return { count: recentRelabels(evidence.relabels, now) + 1, at: now };
+}
+
+async function saveRecord(
+  context: Context,
+  written: Workload,
+  { situation, selections }: Observation,
+  step: Step,
+  found: WorkloadRecord | null,
+): Promise<void> {
+  const { records } = context;
+  const { metadata, template } = written;
+  const { restored, wiped } = withRecord(situation.workload, situation.record?.labels);
   // The record is all that there is, and this step has not moved it.
   if (wiped && !step.write && !step.recordOnly) return;
 
-  const fought = step.write?.relabels && restored.length + Object.keys(snapshot.workload.foreign).length > 0;
+  const fought = step.write?.relabels && restored.length + Object.keys(situation.workload.foreign).length > 0;
   const labels = {
     ...encodeState(step.next, { labels: {}, foreign: {} }).labels,
     [RECORD_OF]: metadata.uid,
     ...(step.recordOnly && { [UNLABELLED]: "true" }),
   };
-  const { state, reason, detail } = await standingOf(context, written, situation, step, record);
+  const { state, reason, detail } = await standingOf(context, written, situation, step, found);
+  let record: FoundRecord = found;
   for (let attempt = 0; attempt < ATTEMPTS && record !== undefined; attempt++) {
-    const before = record?.status;
+    const before: RecordStatus | undefined = record?.status;
     if (record && before && Number(before.workloadVersion) > Number(metadata.resourceVersion)) {
       // A later look has written it already, and only this step knows what its roll was for.
       const rolls = withRollOf(situation, step, before.rolls);
@@ -71,13 +81,13 @@ export async function keepRecord(
       state,
       reason,
       detail: detail.slice(0, 1024) || undefined,
-      since: before?.state === state && before.reason === reason ? before.since : snapshot.now,
+      since: before?.state === state && before.reason === reason ? before.since : situation.now,
       workloadVersion: metadata.resourceVersion,
       template: template.fingerprint,
       templateRolledAt: Date.parse(template.metadata.annotations[ROLLED_AT] ?? "") || undefined,
       dependencies: nextDependencies(situation, step, selections, before?.dependencies ?? []),
       rolls: nextRolls(situation, step, template.metadata.annotations[CAUSE] ?? "", before?.rolls ?? []),
-      relabels: fought ? count : before?.relabels,
+      relabels: fought ? withRelabelNow(situation) : before?.relabels,
     };
     const same =
       canonical([record?.metadata.labels, { ...before, workloadVersion: "" }]) ===

@@ -1,9 +1,7 @@
-import { situationIn } from "../decision/decide.ts";
 import type { AllEvidence } from "../decision/facts.ts";
 import { AFTER } from "../decision/gates/order.ts";
 import { readPacing } from "../decision/pacing.ts";
-import { causesOf, sourcesOf } from "../decision/situation.ts";
-import type { Snapshot } from "../decision/snapshot.ts";
+import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
 import { quote } from "../policy/annotations.ts";
 import { policyOf } from "../policy/policy.ts";
 import { isCause, tagOf } from "../state/causes.ts";
@@ -19,11 +17,11 @@ import { declarationOf } from "./subject.ts";
 export function readQueues(
   reads: Reads,
   workload: Workload,
-  snapshot: Snapshot,
+  { state, dependencies }: Situation,
   sources: string[],
 ): Promise<AllEvidence["queues"]> {
-  const { gate } = stateOf(workload.metadata).change;
-  const queues = snapshot.dependencies
+  const { gate } = state.change;
+  const queues = dependencies
     .filter(({ source }) => sources.includes(source))
     .map(async ({ source, label }) => {
       const consumers = await reads.consumers(workload.namespace, label);
@@ -62,14 +60,14 @@ export async function readUpstreams(
   context: Context,
   reads: Reads,
   workload: Workload,
-  snapshot: Snapshot,
+  { dependencies }: Situation,
   sources: string[],
 ): Promise<AllEvidence["upstreams"]> {
-  const owed = snapshot.dependencies.filter(({ source }) => sources.includes(source));
+  const owed = dependencies.filter(({ source }) => sources.includes(source));
 
   /** `undefined` for a workload that has no share in the change. */
   const readiness = async (other: Workload): Promise<"owes" | "busy" | "ready" | undefined> => {
-    const situation = situationIn((await observe(context, reads, other)).snapshot);
+    const { situation } = await observe(context, reads, other);
     const { change, rollout } = situation.state;
     const owes = sourcesOf([...situation.changed, ...causesOf(situation, change.pending)]);
     if (owes.some((source) => sources.includes(source))) return "owes";

@@ -1,10 +1,11 @@
 import { situationIn } from "../decision/decide.ts";
 import type { WorkloadState } from "../decision/facts.ts";
-import { causesOf, sourcesOf } from "../decision/situation.ts";
+import type { GateSettings } from "../decision/gates/index.ts";
+import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
 import type { Pacing, Snapshot } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import { CONFIG_HASH, ROLLED_AT, ROLLOUT, SETTLE } from "../names.ts";
+import { CONFIG_HASH, ROLLED_AT, ROLLING, ROLLOUT, SETTLE } from "../names.ts";
 import { parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
 import type { Policy } from "../policy/policy.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
@@ -12,7 +13,6 @@ import { type Dependency, isConsumed, missingParts, selectionOf } from "../sourc
 import { basisOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
 import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
-import { decodeState } from "../state/decode.ts";
 import { indexLabel, patternLabel } from "../state/index-labels.ts";
 import { storedLabels } from "../state/ownership.ts";
 import { withRecord } from "../state/record.ts";
@@ -28,6 +28,8 @@ import { readSubject, type Subject } from "./subject.ts";
 
 export interface Observation {
   snapshot: Snapshot;
+  /** The snapshot with its state decoded. */
+  situation: Situation<GateSettings>;
   /** The stored sources that the snapshot has digests of. */
   sources: SourceRef[];
   mistakes: string[];
@@ -93,8 +95,6 @@ export async function observe(
   for (const each of dependencies)
     if (each.source === subjectOfEvent) each.actor = event?.actor ?? each.actor;
   const links = linksOf(workload, policy);
-  // A command cannot know the installation's caps. Where the state says that one is reached, that stands.
-  const capped = options.inferAll && decodeState(stored).change.gate?.reason === "Capped";
   const snapshot: Snapshot = {
     now: api.now(),
     settle: options.settle,
@@ -107,20 +107,21 @@ export async function observe(
     missingUntracked: readings
       .filter(({ dependency }) => !isConsumed(dependency))
       .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
-    pacing: optIn.enabled ? { ...pacing, ...(capped && { maxInFlight: 0 }) } : undefined,
+    pacing: optIn.enabled ? { ...pacing } : undefined,
     record: status &&
       record && {
         labels: storedLabels(record.metadata).labels,
         template: status.template,
         templateRolledAt: status.templateRolledAt,
-        lastChanges: decodeState(stored).rollout.phase === "None" ? undefined : status.rolls[0]?.changes,
+        lastChanges: ROLLING in stored.labels ? status.rolls[0]?.changes : undefined,
       },
     ...(Object.keys(links).length > 0 && { signposts: links }),
     evidence: {},
   };
 
-  // These two can take a read of the namespace, so they are found out only where they matter.
   const situation = situationIn(snapshot);
+  if (options.inferAll) inferSettings(situation);
+  // These two can take a read of the namespace, so they are found out only where they matter.
   const mistakes = [...policy.mistakes, ...consumed.flatMap(({ refusal, mistakes }) => refusal ?? mistakes)];
   if (situation.unseen.length > 0)
     snapshot.workload.optedInLate = await optedInLate(context, reads, workload, situation);
@@ -135,6 +136,7 @@ export async function observe(
   }
   return {
     snapshot,
+    situation: { ...situation, settle: snapshot.settle },
     record,
     selections: new Map(consumed.map(({ dependency }) => [sourceId(dependency), selectionOf(dependency)])),
     sources: consumed
@@ -142,6 +144,11 @@ export async function observe(
       .map(({ dependency }) => dependency),
     mistakes,
   };
+}
+
+/** A command cannot know the installation's flags. What the state shows of them stands. */
+function inferSettings({ state, pacing, optIn }: Situation<GateSettings>): void {
+  if (optIn.enabled && state.change.gate?.reason === "Capped") pacing.maxInFlight = 0;
 }
 
 async function namespaceSettle(

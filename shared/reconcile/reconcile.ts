@@ -1,10 +1,10 @@
-import { decisionOf, situationIn } from "../decision/decide.ts";
+import { decisionOf } from "../decision/decide.ts";
 import type { Effect } from "../decision/effects.ts";
 import { hasWritten, type Step } from "../decision/step-result.ts";
 import { describeError } from "../errors.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
+import { WAITING } from "../names.ts";
 import type { SourceRef } from "../sources/source.ts";
-import { stateOf } from "../state/decode.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { apply } from "./apply.ts";
 import type { Context, JournalEntry } from "./context.ts";
@@ -44,10 +44,10 @@ export async function reconcile(
   const { kind, namespace, name, metadata } = workload;
 
   // A change to a source mostly ends in a roll, which needs the namespace. So that is read beside the sources.
-  if (event.type === SOURCE_CHANGED && stateOf(metadata).change.phase !== "Gated")
+  if (event.type === SOURCE_CHANGED && !(WAITING in metadata.labels))
     reads.namespace(namespace).catch(() => undefined);
   const observation = await observe(context, reads, workload, { ...circumstances, event });
-  const { snapshot, sources, mistakes } = observation;
+  const { snapshot, situation, sources, mistakes } = observation;
   if (snapshot.pacing?.after.length)
     mistakes.push(...(await predecessors(context, reads, workload)).mistakes);
   for (const mistake of mistakes) await warnAbout(context, workload, "InvalidAnnotation", mistake);
@@ -61,7 +61,7 @@ export async function reconcile(
   };
   try {
     for (;;) {
-      step = await stepWithEvidence(context, reads, workload, snapshot);
+      step = await stepWithEvidence(context, reads, workload, observation);
       applied = await apply(context, reads.slots, workload, step, snapshot.now);
       if (typeof applied !== "string") break;
       // It was beaten to the last slot, and now waits.
@@ -79,7 +79,6 @@ export async function reconcile(
   }
   const taken = step;
   const { dryRun } = context.options;
-  const situation = situationIn(snapshot);
   const { slot } = situation.state;
   journal(taken, {
     result: hasWritten(taken) ? (dryRun ? "dry-run" : "written") : "none",
