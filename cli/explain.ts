@@ -62,9 +62,12 @@ function printWorkload({
   rest.notes.forEach(note);
 }
 
-function printSource({ namespace, source, state, maxInFlight, consumers }: SourceExplanation): void {
+function printSource(explanation: SourceExplanation): void {
+  const { namespace, source, state, maxInFlight, frozen, noEffect = [], consumers } = explanation;
   print(["bold", source], ` in namespace ${namespace} is ${state}`);
   if (maxInFlight) print(`  Its consumers roll ${maxInFlight} at a time.`);
+  if (frozen) print("  It is frozen, so its changes wait.");
+  for (const line of noEffect) print(["yellow", `  ${line}`]);
   if (consumers.length === 0) print("  No workload names it.");
   for (const { workload, rolls, detail, references } of consumers) {
     print(`  ${workload}: `, rolls ? ["green", "rolls"] : ["yellow", "does not roll"], [

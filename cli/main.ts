@@ -6,6 +6,7 @@ import { describeError } from "../shared/errors.ts";
 import { command as approve } from "./approve.ts";
 import { command as bridge } from "./bridge.ts";
 import { command as explain } from "./explain.ts";
+import { freezeCommand, unfreezeCommand } from "./freeze.ts";
 import { command as graph } from "./graph.ts";
 import { command as migrate } from "./migrate.ts";
 import { command as plan } from "./plan.ts";
@@ -28,6 +29,8 @@ const COMMANDS = [
   sync,
   approve,
   resume,
+  freezeCommand,
+  unfreezeCommand,
   migrate,
   uninstall,
   replay,

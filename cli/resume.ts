@@ -13,12 +13,15 @@ async function run(words: string[], flags: LookupFlags): Promise<number> {
     throw new RerollError("Name one source, such as secret/NAME or configmap/NAME.");
   const { context, namespace } = await connect(flags);
   const id = sourceId(source);
-  const { failed, halted } = await resume(context, namespace, source);
-  if (failed.length + halted.length === 0)
+  const resumed = await resume(context, namespace, source);
+  const { failed, halted, shared } = resumed;
+  if (failed.length + halted.length === 0 && !shared)
     throw new RerollError(`No rollout of ${id} is halted in namespace ${namespace}.`);
-  answer(flags.output, { namespace, source: id, failed, halted }, () => {
+  answer(flags.output, { namespace, source: id, ...resumed }, () => {
     const despite = failed.length > 0 ? `, although ${failed.join(", ")} did not get healthy` : "";
-    print(`The rollout of ${id} goes on to ${count(halted.length, "workload")}${despite}.`);
+    print(
+      `The rollout of ${id} goes on to ${count(halted.length, "workload")}${shared ? " in all namespaces" : ""}${despite}.`,
+    );
   });
   return 0;
 }

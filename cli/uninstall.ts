@@ -4,6 +4,7 @@ import { describeError } from "../shared/errors.ts";
 import { connect, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
 import { CONCURRENCY } from "./lookup/lookup.ts";
 import { answer, count, finish, note, printTable } from "./lookup/output.ts";
+import { removeHalts } from "./migrate/remove-halts.ts";
 import { removeRecords } from "./migrate/remove-records.ts";
 import { joinRemovals, type Removal, removeLabels } from "./migrate/uninstall.ts";
 
@@ -28,6 +29,9 @@ async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<num
     failure = describeError(error);
   }
 
+  const halts = await removeHalts(context, flags.namespace, dryRun).catch((error: unknown) => [
+    `Halts may be left. ${describeError(error)}`,
+  ]);
   const removals = joinRemovals(labelled, records);
   answer(flags.output, removals, () => {
     const rows = removals.map((each) => [
@@ -41,6 +45,7 @@ async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<num
     printTable([["NAMESPACE", "WORKLOAD", "RESULT", "DETAIL", "RECORD"], ...rows]);
     note("A reroll that is still running puts its labels and records back.");
   });
+  halts.forEach(note);
   if (failure) note(`WorkloadRecords may be left. ${failure}`);
   return failure || [...labelled, ...records].some(({ result }) => result === "kept") ? 1 : 0;
 }

@@ -1,8 +1,9 @@
 import { RerollError } from "../shared/errors.ts";
 import { isNamespaceName } from "../shared/kube/resources.ts";
 import { parseLabelSelector, type Requirement } from "../shared/kube/selector.ts";
+import { parseSelector } from "../shared/policy/annotations.ts";
 import { PEERS, type Peer } from "../shared/policy/peers.ts";
-import { SOURCE_RESOURCES, type SourceKind } from "../shared/sources/source.ts";
+import { SOURCE_RESOURCES, type SourceKind, sourceId } from "../shared/sources/source.ts";
 import { HOUR, parseDuration, SECOND } from "../shared/time.ts";
 import type { CustomKind } from "../shared/workloads/kinds.ts";
 
@@ -110,6 +111,17 @@ export function customKinds(text: string): CustomKind[] {
       ) ?? [];
     if (apiVersion && kind) return { apiVersion, kind, plural, templatePath: path.split(".") };
     throw new RerollError("Write GROUP/VERSION/KIND=PATH, such as example.com/v1/Worker=spec.template.");
+  });
+}
+
+export function sharedSources(text: string): { source: string; limit: number }[] {
+  return list(text.replace(/\s*=\s*/g, "=")).map((entry) => {
+    const [, name = "", limit] = /^([^=]+)=(\d{1,4})$/.exec(entry) ?? [];
+    const source = parseSelector(name);
+    if (source && !source.key && Number(limit) > 0) return { source: sourceId(source), limit: Number(limit) };
+    throw new RerollError(
+      "Write each source with how many consumers may roll at once, such as configmap/ca-bundle=2.",
+    );
   });
 }
 

@@ -79,6 +79,12 @@ export const CLUSTER = {
   eksCluster: value("name", "log in to --server with the AWS credentials in the environment", String),
   all: { ...toggle("opt in every workload that does not opt out"), default: false },
   settle: duration("how long a source must be quiet before a roll", "1s"),
+  soak: duration("how long new pods must stay up for a roll to succeed", "30s"),
+  sharedSources: list(
+    "list",
+    "sources whose copies in all namespaces share a cap and a halt, such as configmap/ca-bundle=2",
+    parse.sharedSources,
+  ),
   keyNamespace: {
     ...value("name", "namespace of the Secret reroll-key", parse.namespace),
     default: "reroll-system",

@@ -27,6 +27,7 @@ export const ROLLED_AT = "reroll.dev/rolled-at";
 export const PENDING = "reroll.dev/pending";
 export const ROLLING = "reroll.dev/rolling";
 export const HELD = "reroll.dev/held";
+export const HEALTH = "reroll.dev/health";
 
 /** Workload labels about immutable sources: which there are, and which nodes may keep a replaced one. */
 export const IMMUTABLE = "reroll.dev/immutable";
@@ -37,6 +38,7 @@ export const WAITING = "reroll.dev/waiting";
 export const IN_FLIGHT = "reroll.dev/in-flight";
 export const HISTORY = "reroll.dev/history";
 export const APPROVED = "reroll.dev/approved";
+export const RESUMED = "reroll.dev/resumed";
 
 /** On the object that an Argo Rollout takes its template from: the Rollout's name. */
 export const ROLLOUT = "reroll.dev/rollout";
@@ -44,3 +46,8 @@ export const ROLLOUT = "reroll.dev/rollout";
 /** Labels of a WorkloadRecord: its workload's UID, and that the workload has lost the labels that the record has. */
 export const RECORD_OF = "reroll.dev/record-of";
 export const UNLABELLED = "reroll.dev/unlabelled";
+
+/** Whether a label or an annotation is ours or looks meant for us, as `reroll.io/enabled` does. */
+export function isAddressedToUs(key: string): boolean {
+  return /^reroll(\.[a-z]+)?\//i.test(key);
+}

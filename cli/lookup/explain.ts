@@ -3,6 +3,7 @@ import { describeOutcome } from "../../shared/decision/reasons.ts";
 import type { Situation } from "../../shared/decision/situation.ts";
 import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../../shared/names.ts";
 import { POLICY_ANNOTATIONS, parseBoolean } from "../../shared/policy/annotations.ts";
+import { thawsAt } from "../../shared/policy/freeze.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
 import { inFlightLimit, sourcePolicy } from "../../shared/policy/source-policy.ts";
 import { predecessors } from "../../shared/reconcile/neighbours.ts";
@@ -41,6 +42,9 @@ export interface SourceExplanation {
   state: "present" | "missing" | "ignored";
   /** How many of its consumers may roll at once, if it sets a limit. */
   maxInFlight?: number | undefined;
+  frozen?: boolean;
+  /** Its settings that are mistyped or misplaced. */
+  noEffect?: string[];
   consumers: { workload: string; rolls: boolean; detail: string; references: Use[] }[];
 }
 
@@ -132,11 +136,12 @@ export async function explainSource(
   const subjects = await lookup.list(namespace);
   const { source } = await lookup.reads.source(namespace, ref);
   const { options } = lookup.context;
-  const { ignored, maxInFlight: limit } = sourcePolicy(
-    { ...ref, references: [], excludedKeys: [] },
-    source,
-    options,
-  );
+  const {
+    ignored,
+    maxInFlight: limit,
+    freeze,
+    mistakes,
+  } = sourcePolicy({ ...ref, references: [], excludedKeys: [] }, source, options);
   const consumers = subjects.flatMap(({ workload, policy, optIn }) => {
     const dependency = policy.dependencies.find((each) => sourceId(each) === sourceId(ref));
     if (!dependency) return [];
@@ -163,6 +168,8 @@ export async function explainSource(
     maxInFlight: limit
       ? (inFlightLimit(limit, consumers.filter(({ rolls }) => rolls).length) ?? 1)
       : undefined,
+    ...(thawsAt(freeze) > lookup.context.api.now() && { frozen: true }),
+    ...(mistakes.length > 0 && { noEffect: mistakes }),
     consumers,
   };
 }

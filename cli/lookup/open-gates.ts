@@ -2,14 +2,15 @@ import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { ApiError } from "../../shared/kube/api-error.ts";
 import { type ApiClient, type PatchOperation, pointer } from "../../shared/kube/client.ts";
-import { APPROVED, COMMAND_FIELD_MANAGER, IN_FLIGHT, WAITING } from "../../shared/names.ts";
+import { APPROVED, COMMAND_FIELD_MANAGER, IN_FLIGHT, RESUMED, WAITING } from "../../shared/names.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
+import { Halts } from "../../shared/reconcile/halts.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
-import { isCause } from "../../shared/state/causes.ts";
+import { isCause, packCauses } from "../../shared/state/causes.ts";
 import { stateOf } from "../../shared/state/decode.ts";
 import { indexLabel } from "../../shared/state/index-labels.ts";
 import type { RecordedChange } from "../../shared/state/record.ts";
-import type { State } from "../../shared/state/state.ts";
+import { SHARED, type State } from "../../shared/state/state.ts";
 import type { Consumer } from "../../shared/workloads/list.ts";
 import { listConsumers } from "../../shared/workloads/list.ts";
 import { targetOf, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
@@ -25,11 +26,11 @@ async function patchIf(
   api: ApiClient,
   ref: Consumer,
   label: string,
-  change: PatchOperation,
+  ...changes: PatchOperation[]
 ): Promise<boolean> {
   const patch: PatchOperation[] = [
     { op: "test", path: pathOf(label), value: ref.metadata.labels[label] },
-    change,
+    ...changes,
   ];
   try {
     await api.patch(targetOf(ref), patch, z.unknown(), { query: { fieldManager: COMMAND_FIELD_MANAGER } });
@@ -71,29 +72,49 @@ export async function approve(
   return { sources, changes };
 }
 
-/** Ends the halt of a source's rollout. Resolves to the workloads that had failed, and those that were halted. */
-export async function resume(
-  { api, log, kinds }: Context,
-  namespace: string,
-  source: SourceRef,
-): Promise<Record<"failed" | "halted", string[]>> {
-  const served = await kinds.served();
-  const remove = async (label: string, applies: (state: State) => boolean): Promise<string[]> => {
-    const removed: string[] = [];
-    for (const consumer of await listConsumers(api, log, served, namespace, indexLabel(source))) {
-      if (!applies(stateOf(consumer.metadata))) continue;
-      // A label that has moved meanwhile no longer tells of this halt.
-      await patchIf(api, consumer, label, { op: "remove", path: pathOf(label) });
-      removed.push(workloadId(consumer));
-    }
-    return removed;
-  };
+export interface Resumed {
+  /** The workloads that had failed, and those that were halted. */
+  failed: string[];
+  halted: string[];
+  /** The halt was that of a shared source, and has ended in every namespace. */
+  shared?: true;
+}
+
+/** Ends the halt of a source's rollout. The installation deletes its Lease, except for a shared source. */
+export async function resume(context: Context, namespace: string, source: SourceRef): Promise<Resumed> {
+  const { api, log, kinds, options } = context;
   const id = sourceId(source);
-  const failed = await remove(IN_FLIGHT, ({ slot }) => slot.phase === "Failed" && isCause(slot.causes, id));
-  const halted = await remove(
-    WAITING,
-    ({ change }) =>
-      change.phase === "Gated" && change.gate.reason === "Halted" && isCause(change.pending.causes, id),
+  const halts = new Halts(context);
+  const shared = ((await halts.list()) ?? []).filter((halt) => halt.shared && halt.source === id);
+  const served = await kinds.served();
+  const consumers = await listConsumers(
+    api,
+    log,
+    served,
+    shared.length > 0 ? undefined : namespace,
+    indexLabel(source),
   );
-  return { failed, halted };
+  const those = (applies: (state: State) => boolean): Consumer[] =>
+    consumers.filter(({ metadata }) => applies(stateOf(metadata)));
+  const failed = those(({ slot }) => slot.phase === "Failed" && isCause(slot.causes, id));
+  const halted = those(
+    ({ change }) => change.gate?.reason === "Halted" && isCause(change.pending?.causes, id),
+  );
+  if (shared.length === 0 && halted.some(({ metadata }) => stateOf(metadata).change.gate?.other === SHARED))
+    throw new RerollError(
+      `All namespaces share the halt of ${id}. Ending it takes access to the Leases in reroll's namespace (--key-namespace ${options.keyNamespace}).`,
+    );
+  for (const halt of shared) await halts.delete(halt);
+
+  const open = async (label: string, among: Consumer[]): Promise<string[]> => {
+    const request: PatchOperation = { op: "add", path: pathOf(RESUMED), value: packCauses([id]) };
+    // A label that has moved meanwhile no longer tells of this halt.
+    for (const each of among) await patchIf(api, each, label, { op: "remove", path: pathOf(label) }, request);
+    return among.map((each) => (each.namespace === namespace ? "" : `${each.namespace}/`) + workloadId(each));
+  };
+  return {
+    failed: await open(IN_FLIGHT, failed),
+    halted: await open(WAITING, halted),
+    ...(shared.length > 0 && { shared: true }),
+  };
 }

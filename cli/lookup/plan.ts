@@ -120,7 +120,7 @@ async function planWorkload(
 
   const circumstances = { subject: asOptedIn(subject) };
   const before = (await observe(lookup.context, lookup.reads, workload, circumstances)).snapshot.dependencies;
-  const { snapshot, situation } = await observe(lookup.context, planned, workload, circumstances);
+  const { snapshot, situation, contents } = await observe(lookup.context, planned, workload, circumstances);
   const changes = snapshot.dependencies.flatMap(({ source, keys, ignored }, index) => {
     const text = describeKeys(keyChanges(before[index]?.keys ?? {}, keys));
     return text && !ignored ? [`${source} (${text})`] : [];
@@ -138,9 +138,9 @@ async function planWorkload(
   // The baselines are the sources as they are now, so that the plan shows what these manifests alone would do.
   const complete = before.filter((each) => each.missing.length === 0);
   const baselines = new Map(complete.map((each) => [each.label, baselineFor(each)]));
-  const { slot, recentRolls, strikes } = situation.state;
+  const { health, slot, recentRolls, strikes } = situation.state;
   const { labels } = encodeState(
-    { ...UNTRACKED, baselines, slot, recentRolls, strikes },
+    { ...UNTRACKED, baselines, health, slot, recentRolls, strikes },
     { labels: {}, foreign: {} },
   );
   const supposed = {
@@ -152,6 +152,7 @@ async function planWorkload(
   const step = await stepWithEvidence(lookup.context, planned, workload, {
     snapshot: supposed,
     situation: situationIn(supposed),
+    contents,
   });
   if (step.action === "wait" && step.reason !== "Halted" && step.reason !== "Queued")
     return { ...plan("wait", `${detail}; ${describeOutcome(step)}`), reason: step.reason };
@@ -159,9 +160,9 @@ async function planWorkload(
   if (step.action === "roll" || step.action === "wait") {
     if (progress.blocker && !strategyOf(snapshot).removesPods)
       return plan("stale", `${detail}; it is ${progress.blocker}`);
-    const paced = snapshot.dependencies.flatMap(({ source, maxInFlight }) =>
-      maxInFlight && step.sources.includes(source)
-        ? `the consumers of ${source} go ${maxInFlight} at a time`
+    const paced = snapshot.dependencies.flatMap(({ source, maxInFlight, sharedCap }) =>
+      (maxInFlight || sharedCap) && step.sources.includes(source)
+        ? `the consumers of ${source} go ${maxInFlight || sharedCap} at a time`
         : [],
     );
     return plan("restart", [detail, ...paced].join("; "));

@@ -2,7 +2,13 @@ import pMap from "p-map";
 import { describeOutcome, describeReason } from "../../shared/decision/reasons.ts";
 import { settledAt } from "../../shared/decision/settle.ts";
 import type { Situation } from "../../shared/decision/situation.ts";
-import { doubtsIn, type Standing, standingByPods, unfinishedAfter } from "../../shared/decision/status.ts";
+import {
+  doubtsIn,
+  failureNote,
+  type Standing,
+  standingByPods,
+  unfinishedAfter,
+} from "../../shared/decision/status.ts";
 import type { Step } from "../../shared/decision/step-result.ts";
 import { describeError } from "../../shared/errors.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
@@ -44,7 +50,7 @@ async function verdictOf(
     const owed = situation.tracked.filter(({ source }) => step.sources.includes(source));
     const until =
       step.reason === "Settling" ? Math.max(settledAt(situation, owed), step.until ?? 0) : step.until;
-    const detail = describeOutcome({ ...step, until });
+    const detail = describeOutcome({ ...step, until }) + failureNote(step.next);
     return {
       state: "pending",
       estimate: false,
@@ -53,7 +59,7 @@ async function verdictOf(
       ...(until && { until: isoSecond(until) }),
     };
   }
-  const unfinished = unfinishedAfter(situation, step);
+  const unfinished = unfinishedAfter(situation, step, workload.namespace);
   if (unfinished) return { state: unfinished.state, estimate: false, detail: unfinished.detail };
   const doubts = doubtsIn(situation, situation.state);
   const pods =

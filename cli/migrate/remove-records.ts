@@ -6,7 +6,7 @@ import { Discovery } from "../../shared/kube/discovery.ts";
 import { metadataSchema } from "../../shared/kube/metadata.ts";
 import { RECORDS } from "../../shared/kube/resources.ts";
 import { CONCURRENCY } from "../lookup/lookup.ts";
-import { lostRoll, type Removal } from "./uninstall.ts";
+import { type Removal, whatIsLost } from "./uninstall.ts";
 
 const recordSchema = z.object({ metadata: metadataSchema, workload: z.string().default("") });
 
@@ -34,7 +34,7 @@ export async function* removeRecords(
     });
     try {
       if (!dryRun) await api.delete({ resource: RECORDS, namespace, name });
-      return outcome(dryRun ? "would remove" : "removed", lostRoll(Object.keys(labels)));
+      return outcome(dryRun ? "would remove" : "removed", whatIsLost(labels));
     } catch (error) {
       return outcome("kept", describeError(error));
     }

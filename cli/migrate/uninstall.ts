@@ -1,8 +1,9 @@
 import { describeError } from "../../shared/errors.ts";
 import { ApiError } from "../../shared/kube/api-error.ts";
-import { PENDING } from "../../shared/names.ts";
+import type { StringMap } from "../../shared/kube/metadata.ts";
 import { wouldAlterTemplate, write } from "../../shared/reconcile/apply.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
+import { decodeState } from "../../shared/state/decode.ts";
 import { storedLabels } from "../../shared/state/ownership.ts";
 import { type Workload, workloadId } from "../../shared/workloads/workload.ts";
 
@@ -16,9 +17,16 @@ export interface Removal {
   record?: { name: string; result: Removal["result"] };
 }
 
-/** The warning for labels that still owe a roll, or else "". */
-export function lostRoll(labels: string[]): string {
-  return labels.includes(PENDING) ? "A roll was pending, so its pods are stale." : "";
+/** The warnings about what goes with these labels, or "". */
+export function whatIsLost(labels: StringMap): string {
+  const { change, slot } = decodeState({ labels, foreign: {} });
+  const warnings = [
+    change.pending && "A roll was pending, so its pods are stale.",
+    change.gate?.reason === "Halted" &&
+      "It was halted, and the halt goes: a restart gives it a value that another workload failed on.",
+    slot.phase === "Failed" && "It has failed on a value, and the halt of the other consumers goes.",
+  ];
+  return warnings.filter(Boolean).join(" ");
 }
 
 /** One entry for each workload, from what became of the `labelled` ones' labels and of the `records`. */
@@ -68,5 +76,5 @@ export async function removeLabels(
       workload = await workloads.get(listed);
     }
   }
-  return outcome(dryRun ? "would remove" : "removed", lostRoll(labels));
+  return outcome(dryRun ? "would remove" : "removed", whatIsLost(listed.metadata.labels));
 }

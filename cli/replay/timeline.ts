@@ -32,7 +32,16 @@ const MAX_REMEMBERED = 16 * 1024 * 1024;
 const ENTRY_OVERHEAD = 200;
 const MAX_WORKLOADS = 20_000;
 
-const ROUTINE = ["Unchanged", "NotEnabled", "Owned", "Rolling", "Deleting", "StillReverted", "StillFailed"];
+const ROUTINE = [
+  "Unchanged",
+  "NotEnabled",
+  "Owned",
+  "Rolling",
+  "Soaking",
+  "Deleting",
+  "StillReverted",
+  "StillFailed",
+];
 
 /**
  * Version 0.1.0 made no dry run of some writes, and did not mark the roll of a workload with no pods as rolling.

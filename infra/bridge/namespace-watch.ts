@@ -1,10 +1,12 @@
-import { readSchedule } from "../../shared/decision/pacing.ts";
+import { readNamespace } from "../../shared/decision/namespace-settings.ts";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
 import { matchesLabels } from "../../shared/kube/selector.ts";
 import { ENABLED } from "../../shared/names.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
 import type { BridgeContext } from "./context.ts";
 import type { Handlers } from "./list-watch.ts";
+
+const NOTHING = JSON.stringify(readNamespace(null));
 
 /** Sweeps a namespace when what it says to reroll changes. */
 export function namespaceHandlers(
@@ -15,9 +17,9 @@ export function namespaceHandlers(
   return {
     query: { fieldSelector: scope && `metadata.name=${scope}` },
     schema: metadataOnly.transform((metadata) => {
-      const { frozen, window } = readSchedule(metadata);
+      const said = JSON.stringify(readNamespace(metadata));
       const selected = options.namespaceSelector && matchesLabels(options.namespaceSelector, metadata.labels);
-      const settings = [metadata.labels[ENABLED], frozen && "frozen", window, selected && "selected"];
+      const settings = [metadata.labels[ENABLED], said !== NOTHING && said, selected && "selected"];
       return { name: metadata.name, settings: settings.filter(Boolean).join() };
     }),
     onList(namespaces) {

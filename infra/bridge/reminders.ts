@@ -4,6 +4,7 @@ import { ARGO_ROLLOUT } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import type { WorkloadSummary } from "./summary.ts";
 
+const SHORTEST_POLL = 5 * SECOND;
 const LONGEST_POLL = 30 * SECOND;
 
 /**
@@ -74,11 +75,19 @@ export class Reminders {
     this.#timers.set(key, setTimeout(ring, delay));
   }
 
-  /** A disruption budget that lets go changes nothing on the workload, so evictions are tried ever less often. */
-  #delay({ waiting, evictingSince }: WorkloadSummary): number | undefined {
+  /**
+   * A disruption budget that lets go changes nothing on the workload, and nor does a crash of a pod that was never
+   * ready. So a rollout is looked at ever less often.
+   */
+  #delay({ waiting, soakEnd, watch }: WorkloadSummary): number | undefined {
     const now = this.#now();
-    if (waiting?.until && waiting.until > now) return Math.min(waiting.until - now, HOUR);
-    const poll = evictingSince && Math.max(SECOND, (now - evictingSince) / 5);
-    return poll && poll < LONGEST_POLL ? poll : undefined;
+    const poll = watch && Math.max(watch.evicts ? SECOND : SHORTEST_POLL, (now - watch.since) / 5);
+    const delays = [
+      (waiting?.until ?? 0) - now,
+      (soakEnd ?? 0) - now,
+      poll && poll < LONGEST_POLL ? poll : 0,
+    ];
+    const due = delays.filter((delay) => delay > 0);
+    return due.length > 0 ? Math.min(...due, HOUR) : undefined;
   }
 }

@@ -52,11 +52,11 @@ export class Scope {
   async start(kinds: WorkloadKind[]): Promise<void> {
     const context = this.#context;
     const sources = SOURCE_KINDS.filter((kind) => !context.options.resourcesToIgnore?.includes(kind));
-    const onKeyDeleted = (): void => this.sweep(false, SWEEP_DELAY);
+    const onKeyChanged = (): void => this.sweep(false, SWEEP_DELAY);
     await Promise.all([
       ...kinds.map((kind) => this.#watch(kind, workloadHandlers(context, kind, this.namespace, this.#tally))),
       ...sources.map((kind) =>
-        this.#watch(SOURCE_RESOURCES[kind], sourceHandlers(context, kind, onKeyDeleted)),
+        this.#watch(SOURCE_RESOURCES[kind], sourceHandlers(context, kind, onKeyChanged)),
       ),
       // No Role can grant this watch. Without it, the timed sweep finds a change to the namespace.
       this.#watchIfAllowed(NAMESPACES, namespaceHandlers(context, this.namespace)),

@@ -37,13 +37,14 @@ function forward(
 export function sourceHandlers(
   context: BridgeContext,
   kind: SourceKind,
-  onKeyDeleted: () => void,
+  onKeyChanged: () => void,
 ): Handlers<z.infer<typeof reference>> {
   return {
     schema: reference,
     onChange({ namespace, name }, type) {
       const isKey = kind === "Secret" && name === KEY_SECRET && namespace === context.options.keyNamespace;
-      if (isKey && type === "DELETED") onKeyDeleted();
+      // Its labels can freeze the cluster.
+      if (isKey && type !== "ADDED") onKeyChanged();
       if (kind === "Secret") context.reminders.seeSecret(namespace, name);
       forward(context, namespace, { kind, name }, type === "ADDED");
     },

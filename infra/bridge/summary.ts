@@ -1,11 +1,10 @@
-import { FROZEN } from "../../shared/decision/gates/freeze.ts";
 import { followerOf } from "../../shared/decision/strategies/index.ts";
 import { fingerprint } from "../../shared/fingerprint.ts";
 import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
-import { ENABLED, ROLLOUT } from "../../shared/names.ts";
+import { isAddressedToUs, ROLLOUT } from "../../shared/names.ts";
 import { decodeState } from "../../shared/state/decode.ts";
 import { isIndexLabel } from "../../shared/state/index-labels.ts";
-import { storedLabels } from "../../shared/state/ownership.ts";
+import { isStateLabel, storedLabels } from "../../shared/state/ownership.ts";
 import type { ClosedGate } from "../../shared/state/state.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
 import type { WorkloadRef } from "../../shared/workloads/workload.ts";
@@ -15,8 +14,10 @@ export interface WorkloadSummary extends WorkloadRef {
   indexLabels: string[];
   pending: boolean;
   rolling: boolean;
-  /** When its roll by eviction began. */
-  evictingSince: number | undefined;
+  /** When its roll began, while its pods can change with no sign on the workload, and whether it evicts them. */
+  watch: { since: number; evicts: boolean } | undefined;
+  /** When its new pods will have stayed up for long enough. */
+  soakEnd: number | undefined;
   waiting: ClosedGate | undefined;
   inFlight: boolean;
   /** The Argo Rollout that runs its template. */
@@ -34,8 +35,9 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
   // Any annotation can be a setting, since Reloader's can be renamed. Only Kubernetes' own are not.
   const settings = Object.entries(annotations).filter(([key]) => !key.includes("kubernetes.io/"));
   const stored = storedLabels(metadata);
-  const { change, rollout, slot, nodeCopies, approved } = decodeState(stored);
-  const switches = [labels[ENABLED], labels[FROZEN], approved];
+  const { change, rollout, health, slot, nodeCopies, approved, resumed } = decodeState(stored);
+  const switches = Object.entries(labels).filter(([key]) => isAddressedToUs(key) && !isStateLabel(key));
+  const watched = rollout.phase === "Running" && health.phase !== "Soaking" && health.phase !== "Paused";
   return {
     kind,
     namespace,
@@ -48,12 +50,13 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     indexLabels,
     pending: change.pending !== undefined,
     rolling: rollout.phase !== "None" || nodeCopies.cached !== undefined,
-    evictingSince: rollout.phase !== "None" && followerOf(rollout).removesPods ? rollout.at : undefined,
+    watch: watched ? { since: rollout.at, evicts: followerOf(rollout).removesPods === true } : undefined,
+    soakEnd: health.phase === "Starting" ? undefined : health.time,
     waiting: change.gate,
     inFlight: slot.phase !== "None",
     rollout: labels[ROLLOUT],
     signature: fingerprint(
-      [uid, indexLabels, stored.foreign, settings, switches, controllerOf(metadata)?.uid],
+      [uid, indexLabels, stored.foreign, settings, switches, approved, resumed, controllerOf(metadata)?.uid],
       16,
     ),
   };

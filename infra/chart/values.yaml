@@ -13,6 +13,8 @@ namespaces: []
 # Opt in every workload that does not opt out.
 all: false
 settle: 1s
+# How long new pods must stay up for a roll to succeed.
+soak: 30s
 # Log what would be done. No permission to write is granted.
 dryRun: false
 logLevel: info
@@ -45,16 +47,19 @@ runJob:
 # How many rolls may be in flight at once, in all and in each namespace. 0 is no cap.
 maxInFlight: 0
 maxInFlightPerNamespace: 0
+# Sources whose copies in all namespaces share one cap and one halt, such as [configmap/ca-bundle=2].
+sharedSources: []
 # Slow down a workload that has rolled 5 times in 10 minutes.
 circuitBreaker: true
 evict:
-  # Grant the permission to evict pods, which reroll.dev/strategy: evict needs.
+  # Grant the permission to evict pods, which reroll.dev/strategy: evict needs. With it, reroll also
+  # removes a StatefulSet's broken pod that keeps a fix out.
   enabled: false
 notify:
   # A Secret whose entry "url" is the target's. A port other than 443 must be let through in networkPolicy.egress.
   secret: ""
   format: "" # slack, teams, google-chat or webhook. By the URL's host, unless set.
-  events: [] # Of rolled, held, halted, reverted and awaiting-approval. Empty is all.
+  events: [] # Of rolled, held, failed, halted, reverted and awaiting-approval. Empty is all.
 
 records:
   # Grant the permission to keep a WorkloadRecord for each workload. With false, reroll works from labels alone.

@@ -1,4 +1,5 @@
 import type { StringMap } from "../kube/metadata.ts";
+import type { Effect } from "./effects.ts";
 import type { GateReason, GateSettings } from "./gates/index.ts";
 import { NO_PACING } from "./pacing.ts";
 import { NeedsEvidence, type Pool, type Question } from "./questions.ts";
@@ -16,8 +17,9 @@ export type Decision = {
   /** The state labels that the workload should have. Where it has them already, nothing is written. */
   labels: StringMap;
 } & (
-  | { action: "skip"; reason: SkipReason }
-  | { action: "record"; reason: RecordReason }
+  | { action: "skip"; reason: SkipReason; on?: string; until?: number }
+  /** For a failure, `on` is its cause. For a soak, `until` is its end. */
+  | { action: "record"; reason: RecordReason; on?: string; until?: number }
   /** First start the Job with this suffix. */
   | { action: "record"; reason: "JobStarted"; job: string }
   | { action: "hold"; reason: "Missing" }
@@ -32,7 +34,7 @@ export type Decision = {
   | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[]; restartAt?: number }
   /** Set `spec.restartAt` on the Rollout that runs this template. */
   | { action: "evict"; reason: "Restarting"; restartAt: number }
-  | { action: "evict"; reason: "Evicting"; pod: { name: string; uid: string } }
+  | { action: "evict"; reason: "Evicting" | "Unblocking"; pod: { name: string; uid: string } }
 );
 
 /** No decision yet: add this evidence to the snapshot and ask again. */
@@ -47,6 +49,9 @@ export function situationIn(snapshot: Snapshot): Situation<GateSettings> {
   return situationOf(recall(snapshot), { ...snapshot, pacing, evidence });
 }
 
+/** The effects that follow from the labels, and so are no part of a decision. */
+const BOOKKEEPING: Effect["type"][] = ["FreeSlot", "Halt", "LiftHalts"];
+
 export function decisionOf({ workload }: Pick<Snapshot, "workload">, taken: Step): Decision {
   const {
     next: _next,
@@ -58,9 +63,9 @@ export function decisionOf({ workload }: Pick<Snapshot, "workload">, taken: Step
     on,
     ...outcome
   } = taken;
-  const details = effects.map(({ type, ...fields }) => (type === "FreeSlot" ? {} : fields));
+  const details = effects.map(({ type, ...fields }) => (BOOKKEEPING.includes(type) ? {} : fields));
   const labels = write?.labels ?? workload.labels;
-  return Object.assign({ ...outcome, labels }, on && outcome.action === "wait" && { on }, ...details);
+  return Object.assign({ ...outcome, labels }, on && outcome.action !== "evict" && { on }, ...details);
 }
 
 /**

@@ -12,5 +12,9 @@ export type Effect =
   | { type: "CreateJob"; job: string }
   /** Take a slot in each pool before the write. */
   | { type: "ClaimSlot"; pools: Pool[] }
+  /** Halt these sources' present values. */
+  | { type: "Halt"; sources: string[] }
+  /** End the workload's own halts of those values or, where somebody has `resumed`, all in its namespace. */
+  | { type: "LiftHalts"; sources: string[]; resumed: boolean }
   /** After the write, give up the slots of the rolls until `takenAt`. */
   | { type: "FreeSlot"; takenAt: number };

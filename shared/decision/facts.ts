@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { stringMap } from "../kube/metadata.ts";
+import { freezeSchema } from "../policy/freeze.ts";
 import type { OptIn } from "../policy/policy.ts";
 import { changeSchema } from "../state/record.ts";
-import { BLOCKERS } from "../workloads/progress.ts";
+import { BLOCKERS, VERDICTS } from "../workloads/progress.ts";
 
 // What a decision may know. It is plain JSON with no source value in it, and these schemas also read it back from
 // a journal. So a field that is added must be optional. Times are in milliseconds.
@@ -30,6 +31,10 @@ const workloadSchema = z.object({
   restartAt: time.optional(),
   /** Its pod is gone from its node before a roll makes another. */
   stopsFirst: z.boolean().optional(),
+  /** Its controller replaces no pod while any is not ready. */
+  ordered: z.boolean().optional(),
+  /** What its controller says of the rollout, as Argo does. */
+  verdict: z.enum(VERDICTS).optional(),
   /** Its controller has seen the present template, and says that no pod has that yet. */
   noneUpdated: z.boolean().optional(),
   /** It came to depend on its sources through an install or a later opt-in, which must restart nothing. */
@@ -55,6 +60,9 @@ const dependencySchema = z.object({
   earlierSeenAt: time.nullable(),
   /** The source's `reroll.dev/max-in-flight`, such as `2` or `25%`. */
   maxInFlight: z.string().optional(),
+  /** The cap that it shares with its copies in other namespaces. */
+  sharedCap: z.number().optional(),
+  freeze: freezeSchema.optional(),
   /** Every pod started with this content, whatever the baseline says. */
   delivered: z.boolean().optional(),
   /** When the source was created, if it is immutable. */
@@ -96,9 +104,23 @@ const podSchema = z.object({
   evictable: z.object({ name: z.string(), uid: z.string(), ready: z.boolean() }).optional(),
 });
 
+const podHealthSchema = z.object({
+  name: z.string(),
+  uid: z.string(),
+  current: z.boolean(),
+  createdAt: time,
+  state: z.enum(["unstarted", "unready", "ready", "terminating"]),
+  /** The last second in which it was made, a container started, or its readiness changed. Or when its grace period ends. */
+  since: time,
+  /** Of the container that has exited most often: how often, and how it last did. */
+  exits: z.object({ count: z.number(), code: z.number(), outOfMemory: z.boolean() }).optional(),
+});
+
 /** Facts that cost further reads, so they are fetched only when a step asks. `null` is "none to be had". */
 const evidenceSchema = z.object({
   pods: z.array(podSchema).nullable(),
+  /** How the pods do. Only a snapshot with a `soak` is asked for it. */
+  health: z.array(podHealthSchema).nullable(),
   /** Our last roll according to the record, which outlives a reverted template. */
   lastRollAt: time.nullable(),
   /** How often in a row we had to write these index labels, and when last. */
@@ -117,16 +139,29 @@ const evidenceSchema = z.object({
       }),
     )
     .nullable(),
-  namespace: z.object({ frozen: z.boolean(), window: z.string().nullable() }).nullable(),
+  /** What the namespace says to the gates, and a freeze of the whole cluster. */
+  namespace: freezeSchema
+    .extend({
+      window: z.string().nullable(),
+      approval: z.boolean().optional(),
+      cluster: freezeSchema.optional(),
+    })
+    .nullable(),
   /** The consumers of each source that was asked about. */
   queues: z.array(
     z.object({
       source: z.string(),
       consumers: z.number(),
-      /** The other consumers that have rolled for it, and are not healthy yet. `tag` stands for the UID. */
+      /** The other consumers that have rolled for it, and are not healthy yet. `tag` stands for the UID. One that is `due` has failed, and is about to get a new value. */
       flights: z.array(
-        z.object({ workload: z.string(), tag: z.string(), state: z.enum(["first", "retry", "failed"]) }),
+        z.object({
+          workload: z.string(),
+          tag: z.string(),
+          state: z.enum(["first", "retry", "failed", "due"]),
+        }),
       ),
+      /** The workload that has failed on the source's present value, wherever it is now. */
+      haltedBy: z.string().optional(),
       /** The workload that halted this one has since been deleted, or has opted out. */
       culpritGone: z.boolean(),
     }),
@@ -165,6 +200,8 @@ export const factsSchema = z.object({
   pacing: z.object({
     strategy: z.string(),
     progressDeadline: z.number(),
+    /** How long new pods must stay up. Without it, only a roll under a cap is judged, and only by its deadline. */
+    soak: z.number().min(0).optional(),
     /** Its pods. */
     desired: z.number(),
     existing: z.number(),
@@ -189,4 +226,5 @@ export type Facts<Settings = unknown> = z.infer<typeof factsSchema> & { pacing: 
 export type WorkloadState = z.infer<typeof workloadSchema>;
 export type DependencyState = z.infer<typeof dependencySchema>;
 export type PodEvidence = z.infer<typeof podSchema>;
+export type PodHealth = z.infer<typeof podHealthSchema>;
 export type AllEvidence = z.infer<typeof evidenceSchema>;

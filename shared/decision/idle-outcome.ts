@@ -1,9 +1,11 @@
+import { encodeHealth } from "../state/health-label.ts";
 import type { State } from "../state/state.ts";
 import type { DependencyState } from "./facts.ts";
+import { describeFailure } from "./failure.ts";
 import type { FirstSight } from "./first-sight.ts";
+import type { Judgement } from "./health.ts";
 import type { Outcome } from "./reasons.ts";
 import { causesOf, type Situation, sourcesOf } from "./situation.ts";
-import { isOverdue } from "./slot.ts";
 import type { StrategyReason } from "./strategies/index.ts";
 import type { Advance } from "./strategies/strategy.ts";
 
@@ -12,6 +14,7 @@ export interface Findings {
   changes: boolean;
   sight: FirstSight | undefined;
   advance: Advance<StrategyReason> | undefined;
+  verdict: Judgement["verdict"];
   /** The sources of which the pods may have a node's old copy. */
   cached: DependencyState[];
 }
@@ -20,33 +23,45 @@ export interface Findings {
 export function idleOutcome(
   situation: Situation,
   next: State,
-  { changes, sight, advance, cached }: Findings,
+  { changes, sight, advance, verdict, cached }: Findings,
 ): Outcome {
-  const { state, workload } = situation;
+  const { state } = situation;
   const followed = causesOf(situation, state.rollout);
   const outcome = (reason: Outcome["reason"], dependencies: DependencyState[] = []): Outcome => ({
     action: changes ? "record" : "skip",
     reason,
     sources: sourcesOf(dependencies),
   });
-  const failed = next.slot.phase === "Failed";
-  const finished = advance?.phase === "None" && next.slot.phase === "None";
+  const { health, slot } = next;
+  const halts = slot.phase === "Failed";
+  const failure = (reason: Outcome["reason"]): Outcome => ({
+    ...outcome(reason, halts ? causesOf(situation, slot) : followed),
+    ...(health.failure && { on: describeFailure(health.failure) }),
+  });
+  const soaking = health.phase === "Soaking" && { ...outcome("Soaking", followed), until: health.time };
+  const finished = state.rollout.phase !== "None" && next.rollout.phase === "None";
 
   if (!changes) {
-    if (failed) return outcome("StillFailed", causesOf(situation, next.slot));
+    if (halts) return failure("StillFailed");
     if (advance?.phase === "Reverted") return outcome("StillReverted", followed);
-    if (advance) return outcome(advance.phase === "Stale" ? "Stale" : "Rolling", followed);
+    if (health.failure) return failure("StillFailed");
+    if (advance) return soaking || outcome(advance.phase === "Stale" ? "Stale" : "Rolling", followed);
     return cached.length > 0 ? outcome("Cached", cached) : outcome("Unchanged");
   }
   if (advance?.phase === "Reverted" && state.rollout.phase !== "Reverted")
     return outcome("Reverted", followed);
-  if (failed && state.slot.phase !== "Failed") return outcome("Failed", causesOf(situation, next.slot));
-  const gaveUp = next.slot.phase === "None" && (!finished || workload.rolloutUnderWay);
-  if (gaveUp && isOverdue(situation)) return outcome("Overdue", followed);
+  const gaveUp = state.slot.phase !== "None" && state.slot.phase !== "Failed" && slot.phase === "None";
+  if (gaveUp && (verdict === "failed" || verdict === "excused")) return failure("Overdue");
+  if ((halts && state.slot.phase !== "Failed") || (health.failure && !state.health.failure))
+    return failure("Failed");
   if (cached.length > 0 && sight?.reason !== "Reverted") return outcome("Cached", cached);
   if (sight) return outcome(sight.reason, sight.dependencies);
   const waiting = causesOf(situation, state.change.pending);
   if (waiting.length > 0) return outcome("ChangedBack", waiting);
   if (state.change.phase === "Held") return outcome("Resumed");
-  return finished ? outcome("Completed", followed) : outcome("Reindexed");
+  if (finished) return outcome("Completed", followed);
+  if (health.failure) return failure("StillFailed");
+  if (soaking) return soaking;
+  const moved = encodeHealth(health) !== encodeHealth(state.health);
+  return moved ? outcome(advance?.phase === "Stale" ? "Stale" : "Rolling", followed) : outcome("Reindexed");
 }

@@ -1,6 +1,7 @@
 import type { RecordedChange } from "../state/record.ts";
 import type { State } from "../state/state.ts";
 import { changesOf } from "./changes.ts";
+import { describeFailure } from "./failure.ts";
 import type { GateWording } from "./gates/gate.ts";
 import { GATE_REASONS } from "./gates/index.ts";
 import { describeReason, type Outcome } from "./reasons.ts";
@@ -9,7 +10,7 @@ import { causesOf, type Situation, sourcesOf } from "./situation.ts";
 // Each of these is a move of the state. The write is conditional, so however many instances race and
 // however often they sweep, exactly one sees it happen.
 
-export const MILESTONES = ["rolled", "held", "halted", "reverted", "awaiting-approval"] as const;
+export const MILESTONES = ["rolled", "held", "failed", "halted", "reverted", "awaiting-approval"] as const;
 
 export interface Milestone {
   kind: (typeof MILESTONES)[number];
@@ -33,11 +34,19 @@ export function gateReached(
   return !same || (wording?.perContent && before?.content !== after?.content) ? wording : undefined;
 }
 
+/** The failure that this step finds, if it does. */
+export function failureOf(situation: Situation, { health, rollout }: State): Milestone | undefined {
+  if (!health.failure || health.failure.excused === situation.state.health.failure?.excused) return undefined;
+  const sources = sourcesOf(causesOf(situation, rollout));
+  const detail = describeReason({ reason: "Failed", sources, on: describeFailure(health.failure) });
+  return { kind: "failed", sources, detail, changes: changesOf(situation, sources) };
+}
+
 /** The halt that begins with this step, if one does. */
 export function haltOf(situation: Situation, next: State): Milestone | undefined {
   if (next.slot.phase !== "Failed" || situation.state.slot.phase === "Failed") return undefined;
   const sources = sourcesOf(causesOf(situation, next.slot));
-  const detail = `${describeReason({ reason: "Failed", sources })}. Fix the value, or run reroll resume ${sources[0]}`;
+  const detail = `${describeReason({ reason: "Failed", sources })}, which halts the other consumers. Fix the value, or run reroll resume ${sources[0]}`;
   return { kind: "halted", sources, detail, changes: changesOf(situation, sources) };
 }
 
@@ -52,5 +61,5 @@ export function milestonesOf(situation: Situation, next: State, outcome: Outcome
   const own: Milestone | undefined = kind
     ? { kind, sources, detail: describeReason(outcome), changes: changesOf(situation, sources) }
     : undefined;
-  return [own, haltOf(situation, next)].filter((each) => each !== undefined);
+  return [own, failureOf(situation, next), haltOf(situation, next)].filter((each) => each !== undefined);
 }

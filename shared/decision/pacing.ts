@@ -1,17 +1,16 @@
-import type { Metadata } from "../kube/metadata.ts";
 import { SETTLE, STRATEGY } from "../names.ts";
 import { AnnotationReader, parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
 import type { Policy } from "../policy/policy.ts";
 import { MINUTE } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
 import { AT_REST, type Progress } from "../workloads/progress.ts";
-import type { AllEvidence } from "./facts.ts";
 import type { GateDefaults } from "./gates/gate.ts";
 import { readGateSettings } from "./gates/index.ts";
 import type { Pacing } from "./snapshot.ts";
 import { STRATEGIES, type StrategyName, strategyOf } from "./strategies/index.ts";
 
 const PROGRESS_DEADLINE = "reroll.dev/progress-deadline";
+export const SOAK = "reroll.dev/soak";
 /** As for a Deployment. */
 const DEFAULT_PROGRESS_DEADLINE = 10 * MINUTE;
 
@@ -31,13 +30,14 @@ export interface PacingReading {
 /** When and how a workload may roll, by its annotations, the installation and its own spec. */
 export function readPacing(
   { written, peer }: Pick<Policy, "written" | "peer">,
-  defaults: GateDefaults,
+  defaults: GateDefaults & { soak?: number | undefined },
   { desired, existing, available, deadline }: Progress = AT_REST,
   kind?: WorkloadKind,
 ): PacingReading {
   const annotations = new AnnotationReader(written);
   const settings = readGateSettings(annotations, { ...defaults, delay: peer.delay });
   const progressDeadline = annotations.duration(PROGRESS_DEADLINE) || (deadline ?? DEFAULT_PROGRESS_DEADLINE);
+  const soak = annotations.value(SOAK, parseSettle, SETTLE_ADVICE) ?? defaults.soak;
   const parse = (word: string | undefined): StrategyName | undefined => NAMES.find((name) => name === word);
   const asked =
     annotations.value(STRATEGY, parse, `has no effect. Write one of ${NAMES.join(", ")}`) ??
@@ -45,11 +45,27 @@ export function readPacing(
   const fitting = STRATEGIES.filter(({ fits }) => !kind || fits(kind)).map(({ name }) => name);
   const { name: strategy } = strategyOf({ pacing: { strategy: fitting.find((name) => name === asked) } });
   const unfit = asked && !fitting.includes(asked);
+  const settle = annotations.value(SETTLE, parseSettle, SETTLE_ADVICE);
+  // A setting that was written as a label, where only an annotation counts.
+  const asLabels = [...annotations.keys].filter(
+    (key) => key in written.labels && !annotations.labelKeys.has(key),
+  );
   return {
-    pacing: { ...settings, progressDeadline, strategy, desired, existing, available },
-    settle: annotations.value(SETTLE, parseSettle, SETTLE_ADVICE),
+    pacing: {
+      ...settings,
+      progressDeadline,
+      ...(soak !== undefined && { soak }),
+      strategy,
+      desired,
+      existing,
+      available,
+    },
+    settle,
     keys: [...annotations.keys],
-    mistakes: annotations.mistakes,
+    mistakes: [
+      ...annotations.mistakes,
+      ...asLabels.map((key) => `${key} has no effect as a label. Write it as an annotation.`),
+    ],
     unfit: unfit
       ? `${STRATEGY}: ${asked} has no effect on a ${kind?.kind}. Write one of ${fitting.join(", ")}.`
       : undefined,
@@ -61,9 +77,3 @@ export const NO_PACING: PacingReading = readPacing(
   { written: { annotations: {}, labels: {} }, peer: {} },
   { circuitBreaker: false },
 );
-
-/** What a namespace says about when its workloads may roll. */
-export function readSchedule(namespace: Metadata): NonNullable<AllEvidence["namespace"]> {
-  const { frozen, window } = readGateSettings(new AnnotationReader(namespace), {});
-  return { frozen, window };
-}

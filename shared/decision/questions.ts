@@ -1,14 +1,14 @@
 import type { StringMap } from "../kube/metadata.ts";
 import type { AllEvidence, Facts } from "./facts.ts";
 
-/** A set of rolls of which only `limit` may be in flight: a source's, `namespace` or `installation`. */
+/** A set of rolls of which only `limit` may be in flight: a source's, a shared source's, `namespace` or `installation`. */
 export interface Pool {
   name: string;
   limit: number;
 }
 
 export type Question =
-  | { evidence: "pods" | "lastRollAt" | "relabels" | "namespace" }
+  | { evidence: "pods" | "health" | "lastRollAt" | "relabels" | "namespace" }
   | { evidence: "queues" | "upstreams" | "holders"; sources: string[] }
   | { evidence: "releases"; releases: string[] }
   | { evidence: "fullPool"; pools: Pool[] }

@@ -19,7 +19,16 @@ const TO_WAIT = {
   Missing: "… is missing, so new pods could not start",
 };
 
+/** How an open rollout stands. The step that first finds it so may have to record that. */
+const UNDER_WAY = {
+  Rolling: "the rollout after the change to … is not done",
+  Stale: "older pods stay after the change to …",
+  Soaking: "the new pods are up after the change to …, and have to stay up",
+  StillFailed: "it did not get healthy after the change to …",
+};
+
 const TO_RECORD = {
+  ...UNDER_WAY,
   FirstSight: "first sight of …",
   PossiblyStale: "first sight of …, which is newer than some pods",
   Absorbed: "… changed, and the rollout under way brings it",
@@ -27,8 +36,8 @@ const TO_RECORD = {
   Resumed: "nothing is missing any more",
   Completed: "no older pod remains",
   Reverted: "the roll for … was undone",
-  Failed: "it did not get healthy in time after the change to …, which halts the other consumers",
-  Overdue: "it did not get healthy in time after the change to …, and gives up its slot",
+  Failed: UNDER_WAY.StillFailed,
+  Overdue: "it gives up its slot, since it did not get healthy after the change to …",
   Restored: "its labels were put back from its record",
   Reindexed: "its dependencies changed",
   OptedOut: "it is no longer opted in",
@@ -45,10 +54,8 @@ const TO_SKIP = {
   NewerFormat: "a newer reroll wrote its labels",
   AdmissionAltersTemplate: "an admission policy would change its template",
   BackingOff: "another writer keeps removing its labels",
-  Rolling: "older pods remain after the change to …",
-  Stale: "older pods stay after the change to …",
+  ...UNDER_WAY,
   StillReverted: "the roll for … was undone",
-  StillFailed: "it did not get healthy after the change to …, which halts the other consumers",
   Cached: TO_RECORD.Cached,
 };
 
@@ -62,7 +69,7 @@ export interface Outcome {
   reason: RollReason | RecordReason | SkipReason | keyof typeof TO_WAIT | GateReason | StrategyReason;
   /** The sources that it is about, such as `secret/db`. For a hold, what is missing. */
   sources: string[];
-  /** What it waits for or works on, in words. */
+  /** What it waits for, works on or has failed by, in words. */
   on?: string | undefined;
   /** When time will end a wait. */
   until?: number | null;
@@ -82,7 +89,8 @@ export function describeReason(
   outcome: Pick<Outcome, "reason" | "sources" | "on"> & { pod?: { name: string } },
 ): string {
   const { reason, sources, on, pod } = outcome;
-  return (WORDS.get(reason) ?? reason).replace(/[…§]/g, (mark) =>
+  const words = WORDS.get(reason) ?? reason;
+  return (on && !words.includes("§") ? `${words}: §` : words).replace(/[…§]/g, (mark) =>
     mark === "…" ? sources.join(", ") || "its sources" : (on ?? pod?.name ?? ""),
   );
 }

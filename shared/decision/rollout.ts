@@ -1,5 +1,5 @@
 import { packCauses } from "../state/causes.ts";
-import { NONE, type Rollout, type Slot } from "../state/state.ts";
+import { NONE, type Rollout } from "../state/state.ts";
 import type { Move } from "./change.ts";
 import type { GateSettings } from "./gates/index.ts";
 import { type Situation, sourcesOf } from "./situation.ts";
@@ -7,7 +7,7 @@ import { followerOf, type StrategyReason, strategyOf } from "./strategies/index.
 import { ABSORB } from "./strategies/rollout.ts";
 import type { Advance } from "./strategies/strategy.ts";
 
-/** How far the open rollout has got. While a newer change waits or starts, an earlier one is not followed. */
+/** How far the open rollout has got. While a newer change waits or starts, an earlier one is not taken further. */
 export function advanceOf(
   situation: Situation<GateSettings>,
   move: Move,
@@ -18,12 +18,12 @@ export function advanceOf(
     : undefined;
 }
 
-/** The transition of the `rollout` region. `slot` is the next one. */
+/** The transition of the `rollout` region. It `ends` once it has passed and needs no slot. */
 export function nextRollout(
   situation: Situation,
   move: Move,
   advance: Advance | undefined,
-  slot: Slot,
+  ends: boolean,
 ): Rollout {
   const { now, workload, state } = situation;
   if (move.kind === "roll" || move.kind === "absorb") {
@@ -36,8 +36,7 @@ export function nextRollout(
       causes: packCauses(sourcesOf(move.owed)),
     };
   }
-  if (!advance || state.rollout.phase === "None") return state.rollout;
-  if (advance.phase !== "None") return { ...state.rollout, phase: advance.phase };
-  // A roll with a slot is followed until the workload is healthy, and not only until its older pods are gone.
-  return slot.phase === "None" ? NONE : state.rollout;
+  if (ends || state.rollout.phase === "None") return NONE;
+  // When its older pods are gone, it is still followed until the new ones have passed.
+  return advance && advance.phase !== "None" ? { ...state.rollout, phase: advance.phase } : state.rollout;
 }

@@ -1,36 +1,26 @@
 import { NO_CAUSES, packCauses } from "../state/causes.ts";
 import { type HeldSlot, NONE, type Slot } from "../state/state.ts";
-import { wholeSecond } from "../time.ts";
 import type { Move } from "./change.ts";
 import type { Effect } from "./effects.ts";
 import type { DependencyState } from "./facts.ts";
-import { poolsOf } from "./gates/cap.ts";
+import { isCapped, poolsOf } from "./gates/cap.ts";
 import type { GateSettings } from "./gates/index.ts";
-import { podsOf } from "./questions.ts";
+import type { Judgement } from "./health.ts";
 import { causesOf, type Situation, sourcesOf } from "./situation.ts";
-import { followerOf, strategyOf } from "./strategies/index.ts";
-import type { Advance } from "./strategies/strategy.ts";
-
-/** Whether the progress deadline has passed. Each new pod is progress. */
-export function isOverdue(situation: Situation): boolean {
-  const { state, pacing, now } = situation;
-  if (state.slot.phase === "None" || state.slot.phase === "Failed") return false;
-  const passedSince = (time: number): boolean => now >= time + pacing.progressDeadline;
-  if (!passedSince(wholeSecond(state.slot.at))) return false;
-  return (podsOf(situation) ?? []).every((pod) => !pod.current || passedSince(pod.createdAt));
-}
+import { strategyOf } from "./strategies/index.ts";
+import { ABSORB } from "./strategies/rollout.ts";
 
 /** A roll that restarts nothing, or nothing that works, needs no slot. */
 function needsSlot(situation: Situation): boolean {
   const { pacing, workload } = situation;
   const restarts = pacing.desired > 0 && (!workload.blocker || strategyOf(situation).removesPods === true);
-  return restarts && pacing.available >= pacing.desired;
+  return restarts && pacing.available > 0;
 }
 
 /** The slot of a roll or an absorb that begins now. It takes over from one that was not given up. */
 function take(situation: Situation, owed: DependencyState[]): HeldSlot {
   const { slot } = situation.state;
-  const capped = [...causesOf(situation, slot), ...owed].filter((dependency) => dependency.maxInFlight);
+  const capped = [...causesOf(situation, slot), ...owed].filter(isCapped);
   return {
     phase: slot.phase === "Failed" || slot.phase === "Retaken" ? "Retaken" : "Taken",
     at: situation.now,
@@ -38,27 +28,39 @@ function take(situation: Situation, owed: DependencyState[]): HeldSlot {
   };
 }
 
-/**
- * A slot as it stands now: freed by health, failed, or still taken. Undoing the roll or scaling to zero is what
- * people do about a bad value, so neither counts as health.
- */
-function review(situation: Situation, slot: HeldSlot, advance: Advance | undefined): Slot {
-  const { pacing, state, workload } = situation;
-  const undone = (advance ?? state.rollout).phase === "Reverted";
-  const healthy = followerOf(state.rollout).unseenByController
-    ? advance?.phase === "None" && pacing.available >= pacing.desired
-    : !workload.rolloutUnderWay;
-  if (healthy && !undone && (pacing.desired > 0 || slot.phase !== "Failed")) return NONE;
-  if (slot.phase !== "Failed" && !undone && !isOverdue(situation)) return slot;
+/** A slot as it stands now: freed, failed, or still taken. */
+function review(situation: Situation, slot: HeldSlot, { verdict }: Judgement): Slot {
+  if (verdict === "passed") return NONE;
+  if (slot.phase !== "Failed" && verdict === "open") return slot;
+  if (slot.phase !== "Failed" && verdict === "excused") return NONE;
   // Only a source's own cap halts anybody.
-  return causesOf(situation, slot).some((each) => each.maxInFlight) ? { ...slot, phase: "Failed" } : NONE;
+  return causesOf(situation, slot).some(isCapped) ? { ...slot, phase: "Failed" } : NONE;
+}
+
+/** The slot that an excused roll gave up, if its value has since turned out to be to blame. */
+function excusedSlot(situation: Situation, { verdict }: Judgement): HeldSlot | undefined {
+  const { health, rollout } = situation.state;
+  const blamed =
+    verdict === "failed" && health.failure?.excused && rollout.phase !== "None" && rollout.by !== ABSORB;
+  return blamed ? take(situation, causesOf(situation, rollout)) : undefined;
+}
+
+/** A halt belongs to a value, so a source that has changed since the roll has no part in it. */
+function haltEffects(situation: Situation, slot: HeldSlot, next: Slot, { verdict }: Judgement): Effect[] {
+  const { changed, pacing } = situation;
+  const sources = sourcesOf(
+    causesOf(situation, slot).filter((each) => isCapped(each) && !changed.includes(each)),
+  );
+  if (next.phase === "Failed" && slot.phase !== "Failed") return [{ type: "Halt", sources }];
+  const recovered = verdict === "passed" && slot.phase !== "Taken" && pacing.desired > 0;
+  return recovered ? [{ type: "LiftHalts", sources, resumed: false }] : [];
 }
 
 /** The transition of the `slot` region, with what it means for the Leases. */
 export function nextSlot(
   situation: Situation<GateSettings>,
   move: Move,
-  advance: Advance | undefined,
+  judgement: Judgement,
 ): { slot: Slot; effects: Effect[] } {
   const { slot } = situation.state;
   const held = slot.phase !== "None";
@@ -69,8 +71,13 @@ export function nextSlot(
       return { slot: take(situation, move.owed), effects: [{ type: "ClaimSlot", pools }] };
     return { slot: held ? take(situation, move.owed) : NONE, effects: [] };
   }
-  const next = held ? review(situation, slot, advance) : slot;
-  return { slot: next, effects: freeSlot(slot, next) };
+  const reviewed = held ? slot : excusedSlot(situation, judgement);
+  if (!reviewed) return { slot, effects: [] };
+  const next = review(situation, reviewed, judgement);
+  return {
+    slot: next,
+    effects: [...haltEffects(situation, reviewed, next, judgement), ...freeSlot(slot, next)],
+  };
 }
 
 /** A slot that has failed is given up too. */

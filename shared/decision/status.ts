@@ -1,5 +1,7 @@
 import type { State } from "../state/state.ts";
+import { isoSecond } from "../time.ts";
 import type { PodEvidence } from "./facts.ts";
+import { describeFailure } from "./failure.ts";
 import { describeReason, type Outcome } from "./reasons.ts";
 import { baselineOf, causesOf, type Situation, sourcesOf } from "./situation.ts";
 import type { Step } from "./step-result.ts";
@@ -11,13 +13,19 @@ export interface Standing {
   detail: string;
 }
 
+/** What to run about a pod that reroll may not evict. */
+export function deleteCommand(namespace: string, pod: string | undefined): string {
+  return `kubectl delete pod ${pod} -n ${namespace}`;
+}
+
 /** What is unfinished once a step has been taken. It reads the same for as long as the state does. */
-export function unfinishedAfter(situation: Situation, step: Step): Standing | undefined {
-  const { change, rollout, slot } = step.next;
-  const byStep = (state: Standing["state"]): Standing => ({
+export function unfinishedAfter(situation: Situation, step: Step, namespace: string): Standing | undefined {
+  const { change, rollout, health, slot } = step.next;
+  const cause = health.failure && describeFailure(health.failure);
+  const byStep = (state: Standing["state"], more = ""): Standing => ({
     state,
     reason: step.reason,
-    detail: describeReason(step),
+    detail: describeReason(step) + more,
   });
   const byRegion = (
     state: Standing["state"],
@@ -29,18 +37,37 @@ export function unfinishedAfter(situation: Situation, step: Step): Standing | un
     reason,
     detail: describeReason({ reason, sources: sourcesOf(causesOf(situation, region)) }) + more,
   });
-  if (step.action === "hold") return byStep("held");
-  if (step.action === "wait") return byStep("pending");
+  if (step.action === "hold") return byStep("held", failureNote(step.next));
+  if (step.action === "wait") return byStep("pending", failureNote(step.next));
   // Only a step that was skipped leaves a change as it was.
   if (change.phase !== "None" || (step.next === situation.state && situation.changed.length > 0))
     return byStep(change.phase === "Held" ? "held" : "pending");
-  if (slot.phase === "Failed") return byRegion("failed", "StillFailed", slot);
+  if (step.reason === "Unblocking")
+    return byStep(
+      cause || health.before.failed ? "failed" : "rolling",
+      `. Unless reroll may evict it, run ${deleteCommand(namespace, step.on)}`,
+    );
+  if (slot.phase === "Failed")
+    return byRegion(
+      "failed",
+      "StillFailed",
+      slot,
+      `${cause ? `: ${cause}` : ""}. The other consumers are halted`,
+    );
   if (rollout.phase === "Reverted") return byRegion("reverted", "StillReverted", rollout);
   if (step.reason === "Reverted") return byStep("reverted");
+  if (cause) return byRegion("failed", "StillFailed", rollout, `: ${cause}`);
   const { blocker } = situation.workload;
   if (rollout.phase === "Stale") return byRegion("stale", "Stale", rollout, blocker ? ` (${blocker})` : "");
+  if (health.phase === "Soaking")
+    return byRegion("rolling", "Soaking", rollout, ` until ${isoSecond(health.time)}`);
   if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout);
   return step.reason === "Cached" ? byStep("stale") : undefined;
+}
+
+/** For a workload whose fix has to wait. */
+export function failureNote({ health }: State): string {
+  return health.failure ? `. Its last roll has failed: ${describeFailure(health.failure)}` : "";
 }
 
 /** For each dependency with no baseline or one in doubt, the second before which a pod may not have its content. */

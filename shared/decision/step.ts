@@ -1,13 +1,15 @@
 import { isNewerFormat } from "../state/decode.ts";
 import { encodeState } from "../state/encode.ts";
 import { withRecord } from "../state/record.ts";
-import { type State, UNTRACKED } from "../state/state.ts";
+import { needsFix, type State, UNTRACKED } from "../state/state.ts";
 import { SECOND } from "../time.ts";
 import { nextBaselines } from "./baselines.ts";
 import { nextChange } from "./change.ts";
 import type { Facts } from "./facts.ts";
 import { withRollNow } from "./gates/breaker.ts";
+import { resumeEffects } from "./gates/halt.ts";
 import type { GateSettings } from "./gates/index.ts";
+import { nextHealth } from "./health.ts";
 import { type Findings, idleOutcome } from "./idle-outcome.ts";
 import { nextNodeCopies } from "./node-copies.ts";
 import { NeedsEvidence } from "./questions.ts";
@@ -49,19 +51,25 @@ function transition(situation: Situation<GateSettings>): Step {
   const { state, workload, pacing, signposts } = situation;
   const move = nextChange(situation);
   const advance = advanceOf(situation, move);
-  const { slot, effects } = nextSlot(situation, move, advance);
+  const judgement = nextHealth(situation, move, advance);
+  const { slot, effects: ofSlot } = nextSlot(situation, move, judgement);
+  const effects = [...ofSlot, ...resumeEffects(situation)];
   const baselines = nextBaselines(situation, move);
   const { nodeCopies, stale, requeueAt } = nextNodeCopies(situation, move, baselines);
   const start =
     move.kind === "roll" ? strategyOf(situation).start(situation, move.outcome.sources) : undefined;
+  const finished = pacing.soak === undefined ? advance?.phase === "None" : judgement.verdict === "passed";
+  const ends = finished && slot.phase === "None";
   const next: State = {
     ...state,
     baselines,
     change: move.change,
-    rollout: nextRollout(situation, move, advance, slot),
+    rollout: nextRollout(situation, move, advance, ends),
+    health: judgement.health,
     slot,
     nodeCopies,
     approved: move.kind === "wait" ? state.approved : undefined,
+    resumed: undefined,
     links: signposts ?? {},
     ...(start &&
       withRollNow(situation, Boolean(pacing.cooldown) || Object.keys(start.patch.annotations).length === 0)),
@@ -71,7 +79,10 @@ function transition(situation: Situation<GateSettings>): Step {
   const write = encoded.changes || start ? encoded : undefined;
   const result = { next, write, effects, requeueAt, ...(stored.wiped && { wiped: stored.wiped }) };
 
-  if (move.kind === "wait") return { ...result, ...move.outcome, requeueAt: move.requeueAt ?? requeueAt };
+  // A failure opens some gates.
+  const again = !needsFix(state) && needsFix(next) ? situation.now : undefined;
+  if (move.kind === "wait")
+    return { ...result, ...move.outcome, requeueAt: again ?? move.requeueAt ?? requeueAt };
   if (move.kind !== "idle")
     return {
       ...result,
@@ -81,6 +92,7 @@ function transition(situation: Situation<GateSettings>): Step {
   return idleStep(situation, result, {
     sight: move.sight,
     advance,
+    verdict: judgement.verdict,
     cached: stale,
     // Whether the state moves, as opposed to its labels having to be put back.
     changes: (stored.restored.length > 0 ? encodeState(next, stored) : encoded).changes,
@@ -91,6 +103,7 @@ function transition(situation: Situation<GateSettings>): Step {
 function idleStep(situation: Situation, result: Omit<Step, keyof Outcome>, findings: Findings): Step {
   const { advance, changes } = findings;
   const waits = advance?.next?.action === "evict" && awaitsRecord(situation);
+  // A Job is made in the very step that ends its roll.
   if (advance?.next && !waits && (!changes || advance.next.action === "record")) {
     const { effect, ...outcome } = advance.next;
     const sources = sourcesOf(causesOf(situation, situation.state.rollout));

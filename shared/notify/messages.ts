@@ -20,6 +20,7 @@ export interface Message {
 const HEADINGS: Record<Milestone["kind"], string> = {
   rolled: "Restarted",
   held: "Held",
+  failed: "Failed",
   halted: "Halted at",
   reverted: "Reverted",
   "awaiting-approval": "Awaiting approval",

@@ -9,6 +9,7 @@ import {
   ENABLED,
   EXCLUDE,
   IGNORE,
+  isAddressedToUs,
   MAX_IN_FLIGHT,
   ROLLED_AT,
 } from "../names.ts";
@@ -34,11 +35,6 @@ const KINDS = new Map<string, SourceKind>([
   ["cm", "ConfigMap"],
   ["secretproviderclass", "SecretProviderClass"],
 ]);
-
-/** Whether an annotation is ours or looks meant for us, as `reroll.io/enabled` does. */
-function isAddressedToUs(key: string): boolean {
-  return /^reroll(\.[a-z]+)?\//i.test(key);
-}
 
 export function parseBoolean(text: string | undefined): boolean | undefined {
   const word = text?.trim().toLowerCase();

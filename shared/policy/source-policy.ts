@@ -3,14 +3,17 @@ import { ALLOW_NAMESPACES, IGNORE, MAX_IN_FLIGHT, SETTLE } from "../names.ts";
 import type { Dependency } from "../sources/dependency.ts";
 import type { Source } from "../sources/read.ts";
 import { sourceId } from "../sources/source.ts";
-import { parseSettle, SETTLE_ADVICE } from "./annotation-reader.ts";
+import { AnnotationReader, parseSettle, SETTLE_ADVICE } from "./annotation-reader.ts";
 import { parseBoolean, splitList } from "./annotations.ts";
+import { type Freeze, readFreeze, thawsAt } from "./freeze.ts";
 import type { PolicyOptions } from "./policy.ts";
 import { reloaderMarks } from "./reloader.ts";
 
 export interface SourceOptions extends PolicyOptions {
   /** Only sources with these labels roll anything. */
   resourceLabelSelector?: Requirement[] | undefined;
+  /** The sources whose copies in all namespaces share one cap and one halt. */
+  sharedSources?: { source: string; limit: number }[] | undefined;
 }
 
 /** What a source's own metadata means for one of its consumers. */
@@ -18,6 +21,8 @@ export interface SourcePolicy {
   /** Why its changes roll nothing, if they do not. */
   ignored: string | undefined;
   maxInFlight: string | undefined;
+  sharedCap: number | undefined;
+  freeze: Freeze | undefined;
   settle: number | undefined;
   mistakes: string[];
 }
@@ -36,22 +41,18 @@ export function allows(source: Source | undefined, namespace: string): boolean {
   );
 }
 
-/** A source's annotation is never quoted: somebody may have put a value there. */
 export function sourcePolicy(
   dependency: Dependency,
   source: Source | undefined,
   options: SourceOptions,
 ): SourcePolicy {
   const id = sourceId(dependency);
-  const {
-    [IGNORE]: ignore,
-    [MAX_IN_FLIGHT]: limit,
-    [SETTLE]: quiet,
-  } = { ...source?.labels, ...source?.annotations };
+  const reader = new AnnotationReader(source ?? { annotations: {}, labels: {} }, id);
+  const [ignore] = reader.values(IGNORE, parseBoolean, 'has no effect. Write "true" or "false"');
   const marks = reloaderMarks(source?.annotations ?? {}, options);
   const counted = dependency.references.filter(({ consumed }) => consumed);
   const ignored =
-    ((parseBoolean(ignore) || marks.ignored) && "the source is ignored") ||
+    ((ignore || marks.ignored) && "the source is ignored") ||
     (source &&
       !matchesLabels(options.resourceLabelSelector, source.labels) &&
       "the source is outside --resource-label-selector") ||
@@ -60,20 +61,22 @@ export function sourcePolicy(
       counted.every(({ ifMarked }) => ifMarked) &&
       "the source lacks Reloader's match annotation");
 
-  const mistakes: string[] = [];
-  if (ignore !== undefined && parseBoolean(ignore) === undefined)
-    mistakes.push(`${IGNORE} on ${id} has no effect. Write "true" or "false".`);
-  const settle = parseSettle(quiet);
-  if (quiet && settle === undefined) mistakes.push(`${SETTLE} on ${id} ${SETTLE_ADVICE}.`);
-  const valid = limit && inFlightLimit(limit, 1);
-  if (limit && !valid)
-    mistakes.push(
-      `${MAX_IN_FLIGHT} on ${id} counts as "1". Write a number above 0, or a share such as "25%".`,
-    );
+  const [settle] = reader.values(SETTLE, parseSettle, SETTLE_ADVICE);
+  const [maxInFlight] = reader.values(
+    MAX_IN_FLIGHT,
+    (text) => (inFlightLimit(text, 1) ? text : undefined),
+    'counts as "1". Write a number above 0, or a share such as "25%"',
+    "1",
+  );
+  // No text of a source is passed on.
+  const { frozenReason: _, ...freeze } = readFreeze(reader);
+  reader.text(ALLOW_NAMESPACES);
   return {
     ignored: ignored || undefined,
-    maxInFlight: valid ? limit.trim() : limit && "1",
+    maxInFlight,
+    sharedCap: options.sharedSources?.find((each) => each.source === id)?.limit,
+    freeze: thawsAt(freeze) > 0 ? freeze : undefined,
     settle,
-    mistakes,
+    mistakes: [...new Set([...reader.mistakes, ...reader.unheeded()])],
   };
 }

@@ -12,7 +12,9 @@ import { isoSecond } from "../time.ts";
 import { KNATIVE_SERVICE } from "../workloads/kinds.ts";
 import { targetOf, valueAt, type Workload, workloadSchema } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import type { Slots } from "./slots.ts";
+import type { Content } from "./halts.ts";
+import type { Observation } from "./observe.ts";
+import type { Reads } from "./reads.ts";
 
 // All that reroll ever does to a workload or its pods is in this file.
 
@@ -30,24 +32,38 @@ function effectOf<Type extends Effect["type"]>(
  */
 export async function apply(
   context: Context,
-  slots: Slots,
+  reads: Reads,
   workload: Workload,
+  { situation, contents }: Observation,
   step: Step,
-  now: number,
 ): Promise<Workload | string> {
   const { api, log, options, workloads } = context;
+  const { slots, halts } = reads;
   if (options.dryRun && step.write) workloads.pretend(workload, step.next);
   if (options.dryRun) return workload;
 
-  const claim = effectOf(step, "ClaimSlot");
-  const { lease, fullPool } = claim ? await slots.claim(workload, claim.pools, now) : {};
+  const roll = effectOf(step, "PatchWorkload");
+  const pools = effectOf(step, "ClaimSlot")?.pools ?? [];
+  // A write that fails may have landed, and keeps its slot. So one that admission cannot take must fail before it has any.
+  if (pools.length > 0 && step.write) await write(api, workload, step.write.labels, { roll, dryRun: true });
+  const { lease, fullPool } = pools.length > 0 ? await slots.claim(workload, pools, situation.now) : {};
   if (fullPool) return fullPool;
+  const among = (sources: string[]): Content[] => contents.filter(({ source }) => sources.includes(source));
   let written = workload;
   try {
-    for (const effect of step.effects) await beforeWrite(api, workload, effect);
+    for (const content of lease ? among((situation.evidence.queues ?? []).map(({ source }) => source)) : [])
+      if (await halts.appeared(workload.namespace, content))
+        throw new ApiError("Lost a race", 409, { lostRace: true });
+    for (const effect of step.effects) {
+      if (effect.type === "Halt")
+        for (const content of among(effect.sources)) await halts.raise(workload, content);
+      else if (effect.type === "LiftHalts")
+        for (const content of among(effect.sources)) await halts.lift(workload, content, effect.resumed);
+      else await beforeWrite(api, workload, effect);
+    }
     if (step.write)
       written = await write(api, workload, step.write.labels, {
-        roll: effectOf(step, "PatchWorkload"),
+        roll,
         exact: step.wiped,
         notAfter: lease?.usableUntil,
       });
@@ -102,6 +118,8 @@ interface WriteOptions {
   exact?: boolean | undefined;
   /** Do not send it after this time. */
   notAfter?: number | undefined;
+  /** Pass it through admission, and store nothing. */
+  dryRun?: boolean;
 }
 
 /** Replaces all of reroll's labels. */
@@ -109,7 +127,7 @@ export function write(
   api: ApiClient,
   workload: Workload,
   labels: StringMap,
-  { roll, exact, notAfter }: WriteOptions = {},
+  { roll, exact, notAfter, dryRun }: WriteOptions = {},
 ): Promise<Workload> {
   const patch = conditionalPatch(workload, labels, roll);
   if (exact)
@@ -118,7 +136,10 @@ export function write(
       path: "/metadata/resourceVersion",
       value: workload.metadata.resourceVersion,
     });
-  return api.patch(targetOf(workload), patch, workloadSchema(workload.kind), { notAfter });
+  return api.patch(targetOf(workload), patch, workloadSchema(workload.kind), {
+    notAfter,
+    query: { dryRun: dryRun ? "All" : undefined },
+  });
 }
 
 /** Whether admission would alter the pod template on a write of these labels. Nothing is stored. */
@@ -127,10 +148,7 @@ export async function wouldAlterTemplate(
   workload: Workload,
   labels: StringMap,
 ): Promise<boolean> {
-  const patch = conditionalPatch(workload, labels);
-  const patched = await api.patch(targetOf(workload), patch, workloadSchema(workload.kind), {
-    query: { dryRun: "All" },
-  });
+  const patched = await write(api, workload, labels, { dryRun: true });
   return patched.template.fingerprint !== workload.template.fingerprint;
 }
 

@@ -6,7 +6,7 @@ import { stateOf } from "../state/decode.ts";
 import { SECOND, sleep } from "../time.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import { resolveReference } from "../workloads/workload-ref.ts";
-import type { Context } from "./context.ts";
+import { type Context, hasOneQueue } from "./context.ts";
 import type { RerollEvent } from "./event.ts";
 import { Reads, type Sighting } from "./reads.ts";
 import { type Reconciled, reconcile } from "./reconcile.ts";
@@ -44,8 +44,8 @@ interface Visit {
  * const { unfinished } = await runBatch(context, event, [{ job: "list", kind, namespace: "shop" }]);
  */
 export async function runBatch(context: Context, event: RerollEvent, tasks: Task[]): Promise<BatchResult> {
-  const { api, options, stopping } = context;
-  const agenda = new Agenda(Boolean(options.maxInFlight));
+  const { api, stopping } = context;
+  const agenda = new Agenda(hasOneQueue(context));
   const batch: Batch = { context, event, agenda, unfinished: [], pending: new Set() };
   const sightings = new Map<string, Sighting>();
   for (const task of tasks) agenda.add(task);

@@ -31,6 +31,8 @@ export interface Options extends SourceOptions, KindOptions, Omit<GateDefaults, 
   inferAll?: boolean;
   /** Milliseconds of quiet that a roll waits for. */
   settle: number;
+  /** Milliseconds for which new pods must stay up. */
+  soak: number;
   keyNamespace: string;
   dryRun: boolean;
 }
@@ -92,6 +94,11 @@ export function createContext(
 export function inScope({ options }: Context, namespace: string): boolean {
   const listed = options.namespaces.length === 0 || options.namespaces.includes(namespace);
   return listed && !options.namespacesToIgnore?.includes(namespace);
+}
+
+/** Whether a slot that is freed in one namespace can be another's. */
+export function hasOneQueue({ options }: Context): boolean {
+  return Boolean(options.maxInFlight || options.sharedSources?.length);
 }
 
 /** Where to list in order to see every workload: in each namespace, or with `undefined` in all at once. */

@@ -10,6 +10,7 @@ import { decodeBaseline } from "../state/decode.ts";
 import { indexLabel } from "../state/index-labels.ts";
 import type { RecordedDependency } from "../state/record.ts";
 import type { Workload } from "../workloads/workload.ts";
+import type { Content } from "./halts.ts";
 import type { Reading } from "./readings.ts";
 
 /** What is known beside the source itself. */
@@ -25,7 +26,7 @@ interface Background {
 /** Reduces one source to what a step may know of it. No value gets past this function. */
 export function dependencyFacts(background: Background, reading: Reading & SourcePolicy): DependencyState {
   const { key, workload, labels } = background;
-  const { dependency, source, seenAt, earlierSeenAt, maxInFlight, delivered } = reading;
+  const { dependency, source, seenAt, earlierSeenAt, maxInFlight, sharedCap, freeze, delivered } = reading;
   const identity = {
     kind: dependency.kind,
     name: dependency.name,
@@ -64,6 +65,8 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
     seenAt,
     earlierSeenAt,
     maxInFlight,
+    sharedCap,
+    freeze,
     delivered,
     createdAt: source?.createdAt,
     immutableSince: source?.immutable && !dependency.from ? source.createdAt : undefined,
@@ -82,6 +85,24 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
   const written =
     source && all.changes ? lastWrite(source, [...all.changes.added, ...all.changes.changed]) : undefined;
   return { ...all, manager: written?.manager };
+}
+
+/** A way to digest any of the source's keys, for a halt. The values stay in here. */
+export function contentFor(
+  key: Uint8Array,
+  { dependency, source, seenAt, sharedCap }: Reading & SourcePolicy,
+): Content {
+  const identity = { kind: dependency.kind, name: dependency.name, namespace: "" };
+  return {
+    source: sourceId(dependency),
+    shared: sharedCap !== undefined,
+    seenAt,
+    selection: selectionOf(dependency),
+    digestOf(selection) {
+      const chosen = new Set(selection);
+      return digestOf(key, identity, source?.entries.filter((entry) => isSelected(chosen, entry)) ?? []);
+    },
+  };
 }
 
 /** Sets the present content against what the record has of the pods', key by key. */

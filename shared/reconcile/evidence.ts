@@ -1,12 +1,13 @@
-import type { AllEvidence } from "../decision/facts.ts";
-import { readSchedule } from "../decision/pacing.ts";
+import type { AllEvidence, PodHealth } from "../decision/facts.ts";
+import { readNamespace } from "../decision/namespace-settings.ts";
 import { NeedsEvidence, type Question } from "../decision/questions.ts";
-import type { Situation } from "../decision/situation.ts";
 import { step } from "../decision/step.ts";
 import type { Step } from "../decision/step-result.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import { hasStatus } from "../kube/api-error.ts";
-import { readHolders, readPods } from "../workloads/pods.ts";
+import { AnnotationReader } from "../policy/annotation-reader.ts";
+import { readFreeze, thawsAt } from "../policy/freeze.ts";
+import { type Pod, readAllPods, readHolders } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { wouldAlterTemplate } from "./apply.ts";
 import type { Context } from "./context.ts";
@@ -14,18 +15,25 @@ import { readQueues, readUpstreams } from "./neighbours.ts";
 import type { Observation } from "./observe.ts";
 import type { Reads } from "./reads.ts";
 
+type Observed = Pick<Observation, "snapshot" | "situation" | "contents">;
+
 /** Takes a step, adding to the snapshot whatever evidence that asks for. It stores nothing in the cluster. */
 export async function stepWithEvidence(
   context: Context,
   reads: Reads,
   workload: Workload,
-  { snapshot, situation }: Pick<Observation, "snapshot" | "situation">,
+  observation: Observed,
 ): Promise<Step> {
+  const { snapshot, situation } = observation;
+  let listed: Promise<Pod[]> | undefined;
+  const allPods = (): Promise<Pod[]> => (listed ??= readAllPods(context.api, workload));
   for (;;) {
     const answer = step(situation.state, situation);
     if (!(answer instanceof NeedsEvidence)) return answer;
     const { question } = answer;
-    const found = { [question.evidence]: await gather(context, reads, workload, situation, question) };
+    const found = {
+      [question.evidence]: await gather(context, reads, workload, observation, allPods, question),
+    };
     for (const { evidence } of [snapshot, situation]) Object.assign(evidence, found);
   }
 }
@@ -34,10 +42,12 @@ async function gather(
   context: Context,
   reads: Reads,
   workload: Workload,
-  situation: Situation,
+  observation: Observed,
+  allPods: () => Promise<Pod[]>,
   question: Question,
 ): Promise<AllEvidence[keyof AllEvidence]> {
   const { api, log, options } = context;
+  const { situation } = observation;
   // A missing permission must not stop a roll. Any other failure is retried, and never read as "none".
   const orNone = <T>(read: Promise<T>): Promise<T | null> =>
     read.catch((error: unknown) => {
@@ -47,12 +57,19 @@ async function gather(
     });
   switch (question.evidence) {
     case "pods": {
-      const pods = (await orNone(readPods(api, workload)))?.map(
-        ({ name, uid, ready, mounts: _, ...times }) =>
-          strategyOf(situation).removesPods ? { ...times, evictable: { name, uid, ready } } : times,
-      );
+      const pods = (await orNone(allPods()))
+        ?.filter(({ goneBy }) => !goneBy)
+        .map(({ current, scheduled, createdAt, starts, name, uid, ready }) => ({
+          current,
+          scheduled,
+          createdAt,
+          starts,
+          ...(strategyOf(situation).removesPods && { evictable: { name, uid, ready } }),
+        }));
       return pods ?? null;
     }
+    case "health":
+      return (await orNone(allPods()))?.map(healthOf) ?? null;
     case "holders":
       return orNone(readHolders(api, workload, question.sources));
     case "lastRollAt":
@@ -74,11 +91,15 @@ async function gather(
       return (await orNone(Promise.all(pending)))?.flat() ?? null;
     }
     case "namespace": {
-      const metadata = await reads.namespace(workload.namespace);
-      return metadata ? readSchedule(metadata) : null;
+      const [metadata, { settings }] = await Promise.all([
+        reads.namespace(workload.namespace),
+        reads.freshKey(),
+      ]);
+      const cluster = settings && readFreeze(new AnnotationReader(settings));
+      return { ...readNamespace(metadata).guards, ...(thawsAt(cluster) > 0 && { cluster }) };
     }
     case "queues":
-      return readQueues(reads, workload, situation, question.sources);
+      return readQueues(context, reads, workload, observation, question.sources);
     case "upstreams":
       return readUpstreams(context, reads, workload, situation, question.sources);
     case "fullPool":
@@ -87,4 +108,28 @@ async function gather(
       // Asking needs the permission to patch, which a dry run should do without.
       return !options.dryRun && wouldAlterTemplate(api, workload, question.labels);
   }
+}
+
+function healthOf({
+  name,
+  uid,
+  current,
+  createdAt,
+  goneBy,
+  ready,
+  readinessAt,
+  starts,
+  exits,
+}: Pod): PodHealth {
+  const running = starts.length > 0 ? "unready" : "unstarted";
+  const state = goneBy ? "terminating" : ready ? "ready" : running;
+  return {
+    name,
+    uid,
+    current,
+    createdAt,
+    state,
+    since: goneBy ?? Math.max(createdAt, readinessAt, ...starts),
+    exits,
+  };
 }

@@ -1,15 +1,16 @@
 import { stateOf } from "../state/decode.ts";
+import { needsFix } from "../state/state.ts";
 import type { Workload } from "../workloads/workload.ts";
 
 /**
- * The order in which waiting workloads are offered a slot. Namespaces with fewer rolls in flight go first,
- * and equal ones take turns, from the one after `servedLast`. Within a namespace a broken workload goes
- * first, and then the one that has waited longest.
+ * The order in which waiting workloads are offered a slot. Namespaces with fewer rolls in flight go first.
+ * Of equal ones, one with a failed workload does, and the rest take turns, from the one after `servedLast`. Within a
+ * namespace a failed workload goes first, and then the one that has waited longest.
  */
 export function fairOrder(workloads: Workload[], inFlight: string[], servedLast: string): Workload[] {
   const since = ({ metadata }: Workload): number => {
-    const { slot, change } = stateOf(metadata);
-    return slot.phase === "None" ? (change.pending?.since ?? 0) : 0;
+    const state = stateOf(metadata);
+    return state.slot.phase === "None" && !needsFix(state) ? (state.change.pending?.since ?? 1) : 0;
   };
   const load = new Map<string, number>();
   const take = (namespace: string): number => {
@@ -22,7 +23,11 @@ export function fairOrder(workloads: Workload[], inFlight: string[], servedLast:
   return workloads
     .map((workload) => ({ workload, since: since(workload) }))
     .sort((a, b) => a.since - b.since)
-    .map(({ workload }) => ({ workload, rank: take(workload.namespace), turn: turn(workload) }))
+    .map(({ workload, since }) => ({
+      workload,
+      rank: take(workload.namespace),
+      turn: Math.sign(since) + turn(workload),
+    }))
     .sort((a, b) => a.rank - b.rank || (a.turn < b.turn ? -1 : 1))
     .map(({ workload }) => workload);
 }

@@ -46,7 +46,7 @@ function withRelabelNow({ evidence, now }: Situation): NonNullable<RecordStatus[
 async function saveRecord(
   context: Context,
   written: Workload,
-  { situation, selections }: Observation,
+  { situation, contents }: Observation,
   step: Step,
   found: WorkloadRecord | null,
 ): Promise<void> {
@@ -85,7 +85,7 @@ async function saveRecord(
       workloadVersion: metadata.resourceVersion,
       template: template.fingerprint,
       templateRolledAt: Date.parse(template.metadata.annotations[ROLLED_AT] ?? "") || undefined,
-      dependencies: nextDependencies(situation, step, selections, before?.dependencies ?? []),
+      dependencies: nextDependencies(situation, step, contents, before?.dependencies ?? []),
       rolls: nextRolls(situation, step, template.metadata.annotations[CAUSE] ?? "", before?.rolls ?? []),
       relabels: fought ? withRelabelNow(situation) : before?.relabels,
     };
@@ -108,7 +108,7 @@ async function standingOf(
   step: Step,
   record: WorkloadRecord | null,
 ): Promise<Standing> {
-  const unfinished = unfinishedAfter(situation, step);
+  const unfinished = unfinishedAfter(situation, step, workload.namespace);
   if (unfinished) return unfinished;
   // Pods only get younger, so a doubt that they have once dispelled needs no further look.
   const doubts = record?.status?.state === "fresh" && !step.write ? [] : doubtsIn(situation, step.next);

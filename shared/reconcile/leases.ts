@@ -45,7 +45,7 @@ const leaseSchema = z
 export type Lease = z.infer<typeof leaseSchema>;
 
 /** The API server wants six decimals, and a plain `Date` is sent with three. */
-const microTime = (time: number): V1MicroTime =>
+export const microTime = (time: number): V1MicroTime =>
   Object.assign(new Date(time), { toJSON: () => new Date(time).toISOString().replace("Z", "000Z") });
 
 /** One Lease for each attempt at a roll that counts against a cap, in reroll's own namespace. */

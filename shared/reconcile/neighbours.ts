@@ -6,36 +6,77 @@ import { quote } from "../policy/annotations.ts";
 import { policyOf } from "../policy/policy.ts";
 import { isCause, tagOf } from "../state/causes.ts";
 import { SLOT_WORDS, stateOf } from "../state/decode.ts";
+import { BY_VALUE, SHARED } from "../state/state.ts";
+import type { Consumer } from "../workloads/list.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import { observe } from "./observe.ts";
+import { type Observation, observe } from "./observe.ts";
 import type { Reads } from "./reads.ts";
 import { declarationOf } from "./subject.ts";
 
 // What the gates need to know of other workloads.
 
+type Queue = AllEvidence["queues"][number];
+
 export function readQueues(
+  context: Context,
   reads: Reads,
   workload: Workload,
-  { state, dependencies }: Situation,
+  { situation, contents }: Pick<Observation, "situation" | "contents">,
   sources: string[],
-): Promise<AllEvidence["queues"]> {
-  const { gate } = state.change;
-  const queues = dependencies
+): Promise<Queue[]> {
+  const { namespace, metadata } = workload;
+  const { gate } = situation.state.change;
+  const haltedOn = gate?.reason === "Halted" ? gate.other : undefined;
+  const hasLease = haltedOn === BY_VALUE || haltedOn === SHARED;
+  const queues = situation.dependencies
     .filter(({ source }) => sources.includes(source))
-    .map(async ({ source, label }) => {
-      const consumers = await reads.consumers(workload.namespace, label);
-      const flights = consumers.flatMap((each) => {
-        const { uid } = each.metadata;
-        const { slot } = stateOf(each.metadata);
-        const counts = slot.phase !== "None" && uid !== workload.metadata.uid && isCause(slot.causes, source);
-        return counts ? [{ workload: workloadId(each), tag: tagOf(uid), state: SLOT_WORDS[slot.phase] }] : [];
-      });
-      const culpritGone =
-        gate?.reason === "Halted" && !consumers.some(({ metadata }) => tagOf(metadata.uid) === gate.other);
-      return { source, consumers: consumers.length, flights, culpritGone };
+    .map(async ({ source, label }): Promise<Queue> => {
+      const content = contents.find((each) => each.source === source);
+      const [consumers, halts] = await Promise.all([
+        reads.consumers(namespace, label),
+        content && reads.halts.of(namespace, content),
+      ]);
+      const others = consumers.filter((each) => each.metadata.uid !== metadata.uid);
+      const flights = await Promise.all(others.map((each) => flightOf(context, reads, each, source)));
+      const [halt] = halts ?? [];
+      const elsewhere = halt?.namespace === namespace ? "" : ` in namespace ${halt?.namespace}`;
+      // A command may not be allowed to see the Leases. Then what the state says stands.
+      const unseen = !halts && hasLease ? "another workload" : undefined;
+      return {
+        source,
+        consumers: consumers.length,
+        flights: flights.flat(),
+        haltedBy: halt ? halt.workload + elsewhere : unseen,
+        culpritGone:
+          haltedOn !== undefined &&
+          !hasLease &&
+          !consumers.some((each) => tagOf(each.metadata.uid) === haltedOn),
+      };
     });
   return Promise.all(queues);
+}
+
+/** A consumer's roll for a source, until it has passed. */
+async function flightOf(
+  context: Context,
+  reads: Reads,
+  consumer: Consumer,
+  source: string,
+): Promise<Queue["flights"]> {
+  const { slot, change } = stateOf(consumer.metadata);
+  if (slot.phase === "None" || !isCause(slot.causes, source)) return [];
+  const flight = {
+    workload: workloadId(consumer),
+    tag: tagOf(consumer.metadata.uid),
+    state: SLOT_WORDS[slot.phase],
+  };
+  const failed = slot.phase === "Failed" && (await reads.neighbour(consumer));
+  if (!failed || !sourcesOf((await observe(context, reads, failed)).situation.changed).includes(source))
+    return [flight];
+  // The value that it failed on is gone. It gets the new one first, unless a gate of its own keeps it from that.
+  const kept = change.phase === "Held" || (change.gate && !["Queued", "Capped"].includes(change.gate.reason));
+  return kept ? [] : [{ ...flight, state: "due" }];
 }
 
 /** The workloads that `reroll.dev/after` names, and a mistake for each entry that names none. */

@@ -4,6 +4,7 @@ import { GATE_REASONS } from "../decision/gates/index.ts";
 import { baselineFor, type Situation } from "../decision/situation.ts";
 import type { Step } from "../decision/step-result.ts";
 import type { RecordedDependency, RecordedRoll } from "../state/record.ts";
+import type { Content } from "./halts.ts";
 
 // What a step makes of the lists in a record. Both stay bounded.
 
@@ -67,12 +68,13 @@ function nextDependency(
 export function nextDependencies(
   situation: Situation,
   step: Step,
-  selections: Map<string, string[]>,
+  contents: Content[],
   before: RecordedDependency[],
 ): RecordedDependency[] {
   const entries = situation.dependencies.flatMap((each) => {
     const entry = before.find(({ source }) => source === each.source);
-    return nextDependency(situation, step, each, selections.get(each.source), entry) ?? [];
+    const content = contents.find(({ source }) => source === each.source);
+    return nextDependency(situation, step, each, content?.selection, entry) ?? [];
   });
   let room = ROOM_FOR_KEYS;
   for (const part of ["selection", "keys"] as const) {
@@ -106,7 +108,7 @@ export function nextRolls(
   cause: string,
   before: RecordedRoll[],
 ): RecordedRoll[] {
-  const { rollout, slot } = step.next;
+  const { rollout, health, slot } = step.next;
   let rolls = before;
   // The template tells of a roll that was made with no record: before an upgrade, or by `reroll sync`.
   const { lastRoll } = situation.workload;
@@ -127,10 +129,11 @@ export function nextRolls(
   }
   rolls = withRollOf(situation, step, rolls);
 
-  const outcome = slot.phase === "Failed" ? "Failed" : OUTCOMES[rollout.phase];
+  const outcome = slot.phase === "Failed" || health.failure ? "Failed" : OUTCOMES[rollout.phase];
   return rolls.slice(0, MOST_ROLLS).map((roll, i) => {
     const open = roll.outcome === "Running" || roll.outcome === "Stale";
     if (i > 0) return open ? { ...roll, outcome: "Superseded" } : roll;
-    return open || outcome === "Failed" ? { ...roll, outcome } : roll;
+    const recovered = roll.outcome === "Failed" && step.reason === "Completed";
+    return open || recovered || outcome === "Failed" ? { ...roll, outcome } : roll;
   });
 }

@@ -1,5 +1,5 @@
 import { changesOf, describeChanges } from "../decision/changes.ts";
-import { beginsHold, gateReached, haltOf } from "../decision/milestones.ts";
+import { beginsHold, failureOf, gateReached, haltOf } from "../decision/milestones.ts";
 import { describeOutcome } from "../decision/reasons.ts";
 import type { Situation } from "../decision/situation.ts";
 import type { Step } from "../decision/step-result.ts";
@@ -37,6 +37,21 @@ export function noticesFor(workload: Workload, situation: Situation, step: Step)
   const occasion = workload.metadata.resourceVersion;
   const halt = haltOf(situation, step.next);
   const notices = [noticeFor(workload, situation, step)].filter((notice) => notice !== undefined);
+  const failure = failureOf(situation, step.next);
+  if (failure)
+    notices.push({
+      type: "Warning",
+      reason: "Failed",
+      occasion,
+      message: `Failed: ${failure.detail}.${describeChanges(failure.changes)}`,
+    });
+  if (situation.state.health.failure && step.next.rollout.phase === "None" && situation.pacing.available > 0)
+    notices.push({
+      type: "Normal",
+      reason: "Recovered",
+      occasion,
+      message: "The new pods have stayed up after all.",
+    });
   if (halt)
     notices.push({
       type: "Warning",

@@ -1,12 +1,13 @@
 import { situationIn } from "../decision/decide.ts";
 import type { WorkloadState } from "../decision/facts.ts";
 import type { GateSettings } from "../decision/gates/index.ts";
+import { readNamespace } from "../decision/namespace-settings.ts";
+import { SOAK } from "../decision/pacing.ts";
 import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
 import type { Pacing, Snapshot } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import { CONFIG_HASH, ROLLED_AT, ROLLING, ROLLOUT, SETTLE } from "../names.ts";
-import { parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
+import { CONFIG_HASH, ROLLED_AT, ROLLING, ROLLOUT } from "../names.ts";
 import type { Policy } from "../policy/policy.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
 import { type Dependency, isConsumed, missingParts, selectionOf } from "../sources/dependency.ts";
@@ -16,10 +17,12 @@ import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
 import { indexLabel, patternLabel } from "../state/index-labels.ts";
 import { storedLabels } from "../state/ownership.ts";
 import { withRecord } from "../state/record.ts";
+import { SHARED } from "../state/state.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import { dependencyFacts } from "./dependency-facts.ts";
-import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
+import { contentFor, dependencyFacts } from "./dependency-facts.ts";
+import { type RerollEvent, SOURCE_CHANGED, SWEEP } from "./event.ts";
+import type { Content } from "./halts.ts";
 import { optedInLate } from "./late-opt-in.ts";
 import { readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
@@ -34,8 +37,7 @@ export interface Observation {
   sources: SourceRef[];
   mistakes: string[];
   record: FoundRecord;
-  /** By source, which keys are consumed. */
-  selections: Map<string, string[]>;
+  contents: Content[];
 }
 
 export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forced">> {
@@ -120,25 +122,31 @@ export async function observe(
   };
 
   const situation = situationIn(snapshot);
-  if (options.inferAll) inferSettings(situation);
+  const contents = key ? consumed.map((reading) => contentFor(key.bytes, reading)) : [];
+  if (options.inferAll) inferSettings(situation, contents, policy);
   // These two can take a read of the namespace, so they are found out only where they matter.
   const mistakes = [...policy.mistakes, ...consumed.flatMap(({ refusal, mistakes }) => refusal ?? mistakes)];
   if (situation.unseen.length > 0)
     snapshot.workload.optedInLate = await optedInLate(context, reads, workload, situation);
   const waiting = sourcesOf([...situation.changed, ...causesOf(situation, situation.state.change.pending)]);
-  if (waiting.length > 0) {
+  const thorough = !event || (event.type === SWEEP && !event.data.pending) || situation.unseen.length > 0;
+  const around =
+    optIn.enabled &&
+    (thorough || waiting.length > 0) &&
+    readNamespace(await reads.namespace(workload.namespace));
+  if (around) mistakes.push(...around.mistakes);
+  if (around && waiting.length > 0) {
     const ofSources = consumed
       .filter(({ dependency }) => waiting.includes(sourceId(dependency)))
       .map((each) => each.settle);
-    const ofNamespace = await namespaceSettle(reads, workload, mistakes);
-    const stated = [settle, ofNamespace, ...ofSources].filter((each) => typeof each === "number");
+    const stated = [settle, around.settle, ...ofSources].filter((each) => typeof each === "number");
     if (stated.length > 0) snapshot.settle = Math.max(...stated);
   }
   return {
     snapshot,
     situation: { ...situation, settle: snapshot.settle },
     record,
-    selections: new Map(consumed.map(({ dependency }) => [sourceId(dependency), selectionOf(dependency)])),
+    contents,
     sources: consumed
       .filter(({ dependency, refusal }) => !refusal && dependency.kind !== PROVIDER_CLASS)
       .map(({ dependency }) => dependency),
@@ -147,19 +155,16 @@ export async function observe(
 }
 
 /** A command cannot know the installation's flags. What the state shows of them stands. */
-function inferSettings({ state, pacing, optIn }: Situation<GateSettings>): void {
-  if (optIn.enabled && state.change.gate?.reason === "Capped") pacing.maxInFlight = 0;
-}
-
-async function namespaceSettle(
-  reads: Reads,
-  { namespace }: Workload,
-  mistakes: string[],
-): Promise<number | undefined> {
-  const text = (await reads.namespace(namespace))?.annotations[SETTLE];
-  const settle = parseSettle(text);
-  if (text && settle === undefined) mistakes.push(`${SETTLE} on its namespace ${SETTLE_ADVICE}.`);
-  return settle;
+function inferSettings(situation: Situation<GateSettings>, contents: Content[], { written }: Policy): void {
+  const { state, pacing, optIn } = situation;
+  const { gate, pending } = state.change;
+  if (!optIn.enabled) return;
+  if (gate?.reason === "Capped") pacing.maxInFlight = 0;
+  if (state.health.soak && !(SOAK in written.annotations)) pacing.soak = state.health.soak;
+  for (const dependency of gate?.other === SHARED ? causesOf(situation, pending) : []) {
+    dependency.sharedCap ??= 0;
+    for (const content of contents) content.shared ||= content.source === dependency.source;
+  }
 }
 
 function linksOf({ via }: Workload, { patterns }: Policy): StringMap {
@@ -206,6 +211,8 @@ function workloadState(workload: Workload, pacing: Pacing): WorkloadState {
     blocker: strategyOf({ pacing }).ignoresPause ? null : progress.blocker,
     ...(noneUpdated && { noneUpdated }),
     ...(progress.stopsFirst && { stopsFirst: true }),
+    ...(progress.ordered && { ordered: true }),
+    ...(progress.verdict && { verdict: progress.verdict }),
     ...(progress.restartAt && { restartAt: progress.restartAt }),
   };
 }

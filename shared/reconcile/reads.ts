@@ -19,6 +19,7 @@ import { type Consumer, listConsumers } from "../workloads/list.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
+import { Halts } from "./halts.ts";
 import { LeaseStore } from "./leases.ts";
 import type { FoundRecord } from "./records.ts";
 import { Slots } from "./slots.ts";
@@ -50,6 +51,7 @@ function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promis
  */
 export class Reads {
   readonly slots: Slots;
+  readonly halts: Halts;
   readonly #context: Context;
   readonly #sightings: Map<string, Sighting>;
   readonly #sources = new Map<string, Promise<SourceReading>>();
@@ -68,6 +70,7 @@ export class Reads {
   /** `sightings` carries over from the request's earlier rounds. `read` can show sources as they would be. */
   constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
     this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace, context.records));
+    this.halts = new Halts(context);
     this.#read = read;
     this.#context = context;
     this.#sightings = sightings;

@@ -1,8 +1,10 @@
 import { decisionOf } from "../decision/decide.ts";
 import type { Effect } from "../decision/effects.ts";
+import { describeReason } from "../decision/reasons.ts";
+import { deleteCommand } from "../decision/status.ts";
 import { hasWritten, type Step } from "../decision/step-result.ts";
 import { describeError } from "../errors.ts";
-import { ApiError, hasStatus } from "../kube/api-error.ts";
+import { ApiError, hasStatus, unless } from "../kube/api-error.ts";
 import { WAITING } from "../names.ts";
 import type { SourceRef } from "../sources/source.ts";
 import type { Workload } from "../workloads/workload.ts";
@@ -43,9 +45,9 @@ export async function reconcile(
 ): Promise<Reconciled | "lost-race" | "refused"> {
   const { kind, namespace, name, metadata } = workload;
 
-  // A change to a source mostly ends in a roll, which needs the namespace. So that is read beside the sources.
+  // A change to a source mostly ends in a roll, which needs the namespace and the key. So those are read beside the sources.
   if (event.type === SOURCE_CHANGED && !(WAITING in metadata.labels))
-    reads.namespace(namespace).catch(() => undefined);
+    void Promise.allSettled([reads.namespace(namespace), reads.freshKey()]);
   const observation = await observe(context, reads, workload, { ...circumstances, event });
   const { snapshot, situation, sources, mistakes } = observation;
   if (snapshot.pacing?.after.length)
@@ -62,7 +64,7 @@ export async function reconcile(
   try {
     for (;;) {
       step = await stepWithEvidence(context, reads, workload, observation);
-      applied = await apply(context, reads.slots, workload, step, snapshot.now);
+      applied = await apply(context, reads, workload, observation, step);
       if (typeof applied !== "string") break;
       // It was beaten to the last slot, and now waits.
       snapshot.evidence.fullPool = applied;
@@ -74,12 +76,21 @@ export async function reconcile(
     if (step)
       journal(step, lostRace ? { result: "lost-race" } : { result: "failed", error: writeFailure(error) });
     if (lostRace) return "lost-race";
-    if (await reportRefusal(context, workload, step?.effects ?? [], error)) return "refused";
-    throw error;
+    if (!(await reportRefusal(context, workload, step, error))) throw error;
+    // An eviction moves no state, so the record can say how things stand all the same.
+    if (step?.action === "evict")
+      await unless([400, 403, 422], keepRecord(context, workload, observation, step));
+    return "refused";
   }
   const taken = step;
   const { dryRun } = context.options;
   const { slot } = situation.state;
+  // The others wait for a failed workload's fix only until that comes to a gate.
+  const stepsAside =
+    slot.phase === "Failed" &&
+    taken.write &&
+    taken.next.change.phase !== "Settling" &&
+    taken.next.change.pending;
   journal(taken, {
     result: hasWritten(taken) ? (dryRun ? "dry-run" : "written") : "none",
   });
@@ -92,12 +103,14 @@ export async function reconcile(
   );
   return {
     step: taken,
-    // The end of a rollout moves no baseline, so a change to a source cannot have been lost to it.
+    // The soak and the end of a rollout move no baseline, so a change to a source cannot have been lost to it.
     reliedOn:
-      taken.recordOnly || (taken.write && (taken.reason !== "Completed" || taken.write.relabels))
+      taken.recordOnly ||
+      (taken.write && (!["Completed", "Soaking"].includes(taken.reason) || taken.write.relabels))
         ? sources
         : [],
-    movedQueue: !dryRun && slot.phase !== "None" && slot.phase !== taken.next.slot.phase,
+    movedQueue:
+      !dryRun && slot.phase !== "None" && (slot.phase !== taken.next.slot.phase || Boolean(stepsAside)),
     async announce() {
       await report(context, workload, situation, taken, event);
       const failure = await recorded;
@@ -116,13 +129,17 @@ export async function reconcile(
 async function reportRefusal(
   context: Context,
   workload: Workload,
-  effects: Effect[],
+  step: Step | undefined,
   error: unknown,
 ): Promise<boolean> {
-  const [refusal] = effects.flatMap(({ type }) => REFUSALS[type] ?? []);
+  const [refusal] = (step?.effects ?? []).flatMap(({ type }) => REFUSALS[type] ?? []);
   if (refusal && hasStatus(error, ...refusal.statuses)) {
     const advice = error.lacksPermission ? `In the chart, set ${refusal.chartValue}.` : "It is tried again.";
-    await warnAbout(context, workload, refusal.reason, `${error.message} ${advice}`);
+    const byHand =
+      step?.reason === "Unblocking"
+        ? `Run ${deleteCommand(workload.namespace, step.on)}, since ${describeReason(step)}. `
+        : "";
+    await warnAbout(context, workload, refusal.reason, `${byHand}${error.message} ${advice}`);
   } else if (hasStatus(error, 400, 422) || (hasStatus(error, 403) && !error.lacksPermission)) {
     await warnAbout(context, workload, "WriteRefused", error.message);
   } else return hasStatus(error, 404);

@@ -1,4 +1,4 @@
-import { INSTALLATION_POOL } from "../decision/gates/cap.ts";
+import { spansNamespaces } from "../decision/gates/cap.ts";
 import type { Pool } from "../decision/questions.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Lease, LeaseStore } from "./leases.ts";
@@ -73,12 +73,13 @@ export class Slots {
   }
 
   #firstFull({ namespace, metadata }: Workload, pools: Pool[], leases: Lease[]): string | null {
-    for (const { name, limit } of pools) {
+    for (const pool of pools) {
+      const { name, limit } = pool;
       const others = leases.filter(
         ({ roll }) =>
           roll?.pools.includes(name) &&
           roll.uid !== metadata.uid &&
-          (name === INSTALLATION_POOL || roll.namespace === namespace),
+          (spansNamespaces(pool) || roll.namespace === namespace),
       );
       if (new Set(others.map(({ roll }) => roll?.uid)).size < limit) continue;
       for (const lease of others) this.#obstacles.add(lease.name);

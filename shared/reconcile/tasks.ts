@@ -48,7 +48,7 @@ export class Agenda {
   readonly #offers = new Map<string, number>();
   readonly #oneQueue: boolean;
 
-  /** Under an installation's cap, all namespaces share `oneQueue`. */
+  /** Under an installation's cap or a shared source's, all namespaces share `oneQueue`. */
   constructor(oneQueue: boolean) {
     this.#oneQueue = oneQueue;
   }

@@ -1,9 +1,11 @@
-import { installationPools } from "../decision/gates/cap.ts";
+import { installationPools, sharedPool } from "../decision/gates/cap.ts";
 import type { GateReason } from "../decision/gates/index.ts";
 import { WAITING } from "../names.ts";
+import { isCause } from "../state/causes.ts";
 import { stateOf } from "../state/decode.ts";
+import { SHARED } from "../state/state.ts";
 import type { Workload } from "../workloads/workload.ts";
-import { type Context, everywhere } from "./context.ts";
+import { type Context, everywhere, hasOneQueue } from "./context.ts";
 import { fairOrder } from "./fair-order.ts";
 import type { Slots } from "./slots.ts";
 
@@ -14,10 +16,10 @@ function waitsFor({ metadata }: Workload, ...reasons: GateReason[]): boolean {
 
 /** The workloads that may go on now that a queue has moved in `namespace`, in the order of their turns. */
 export async function listWaiters(context: Context, slots: Slots, namespace: string): Promise<Workload[]> {
-  const { workloads, options } = context;
+  const { workloads } = context;
   const kinds = await context.kinds.served();
   const waiters: Workload[] = [];
-  for (const scope of options.maxInFlight ? everywhere(context) : [namespace]) {
+  for (const scope of hasOneQueue(context) ? everywhere(context) : [namespace]) {
     const collect = kinds.map(async (kind) => {
       for await (const { items } of workloads.pages({ kind, namespace: scope, label: WAITING }))
         waiters.push(...items.filter((each) => waitsFor(each, "Capped", "Queued", "Halted")));
@@ -34,11 +36,10 @@ export async function listWaiters(context: Context, slots: Slots, namespace: str
 
 /** Whether there is no need to read a waiter's sources, since the cap that it waits at is reached again. */
 export async function stillCapped({ options }: Context, slots: Slots, workload: Workload): Promise<boolean> {
-  return (
-    waitsFor(workload, "Capped") &&
-    (await slots.fullPool(
-      workload,
-      installationPools(options).filter(({ limit }) => limit > 0),
-    )) !== null
-  );
+  const { gate, pending } = stateOf(workload.metadata).change;
+  const pools = gate?.reason === "Capped" ? installationPools(options).filter(({ limit }) => limit > 0) : [];
+  if (gate?.reason === "Queued" && gate.other === SHARED)
+    for (const { source, limit } of options.sharedSources ?? [])
+      if (isCause(pending?.causes, source)) pools.push(sharedPool(source, limit));
+  return pools.length > 0 && (await slots.fullPool(workload, pools)) !== null;
 }

@@ -6,7 +6,7 @@ import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import type { Logger } from "../log.ts";
 import { encodeState } from "../state/encode.ts";
 import { storedLabels, withStateLabels } from "../state/ownership.ts";
-import { NONE, type State } from "../state/state.ts";
+import { NONE, type State, UNJUDGED } from "../state/state.ts";
 import { pagesOf, type Selection } from "../workloads/list.ts";
 import { targetOf, type Workload, type WorkloadRef, workloadSchema } from "../workloads/workload.ts";
 
@@ -47,7 +47,10 @@ export class WorkloadReader {
     const [before, stored] = [this.#unwritten.get(metadata.uid), storedLabels(metadata)];
     if (before && canonical(before) !== canonical(stored.labels))
       throw new ApiError("Lost a race", 409, { lostRace: true });
-    this.#unwritten.set(metadata.uid, encodeState({ ...next, rollout: NONE, slot: NONE }, stored).labels);
+    this.#unwritten.set(
+      metadata.uid,
+      encodeState({ ...next, rollout: NONE, health: UNJUDGED, slot: NONE }, stored).labels,
+    );
   }
 
   #overlay(workload: Workload): Workload {

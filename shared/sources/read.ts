@@ -11,6 +11,7 @@ import {
   stringMap,
 } from "../kube/metadata.ts";
 import { isNamespaceName, isObjectName } from "../kube/resources.ts";
+import { isAddressedToUs } from "../names.ts";
 import { SOURCE_RESOURCES, type SourceEntry, type SourceKind, type SourceRef } from "./source.ts";
 
 /** A source's content. It goes to the digest and nowhere else. */
@@ -29,7 +30,7 @@ export interface Source {
 
 export function sourceSettings(annotations: StringMap): StringMap {
   return Object.fromEntries(
-    Object.entries(annotations).filter(([key, value]) => key.startsWith("reroll.dev/") || value === "true"),
+    Object.entries(annotations).filter(([key, value]) => isAddressedToUs(key) || value === "true"),
   );
 }
 

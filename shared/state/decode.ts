@@ -2,16 +2,19 @@ import type { Metadata } from "../kube/metadata.ts";
 import {
   APPROVED,
   CACHED,
+  HEALTH,
   HELD,
   HISTORY,
   IMMUTABLE,
   IN_FLIGHT,
   PENDING,
+  RESUMED,
   ROLLING,
   WAITING,
 } from "../names.ts";
 import { FORMAT } from "../sources/digest.ts";
 import { SECOND } from "../time.ts";
+import { decodeHealth } from "./health-label.ts";
 import { isIndexLabel } from "./index-labels.ts";
 import { type StoredLabels, storedLabels } from "./ownership.ts";
 import {
@@ -89,9 +92,11 @@ export function decodeState({ labels, foreign }: StoredLabels): State {
     baselines: new Map(baselines),
     change: decodeChange(own(HELD), decodePending(own(PENDING)), decodeGate(own(WAITING))),
     rollout: decodeRollout(own(ROLLING)),
+    health: decodeHealth(own(HEALTH)),
     slot: decodeSlot(own(IN_FLIGHT)),
     nodeCopies: { immutable: own(IMMUTABLE), cached: causes && nodes ? { causes, nodes } : undefined },
     approved: own(APPROVED),
+    resumed: own(RESUMED),
     recentRolls,
     strikes,
     links: {},

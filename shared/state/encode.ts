@@ -3,16 +3,19 @@ import type { StringMap } from "../kube/metadata.ts";
 import {
   APPROVED,
   CACHED,
+  HEALTH,
   HELD,
   HISTORY,
   IMMUTABLE,
   IN_FLIGHT,
   PENDING,
+  RESUMED,
   ROLLING,
   WAITING,
 } from "../names.ts";
 import { SECOND } from "../time.ts";
 import { decodeBaseline, SLOT_WORDS } from "./decode.ts";
+import { encodeHealth } from "./health-label.ts";
 import { isIndexLabel } from "./index-labels.ts";
 import type { StoredLabels } from "./ownership.ts";
 import type { Baseline, Placeholder, State } from "./state.ts";
@@ -64,6 +67,7 @@ function encodeMarkers(state: State): Record<string, string | false | undefined>
       ),
     [HELD]: change.phase === "Held" && change.missing,
     [APPROVED]: state.approved,
+    [RESUMED]: state.resumed,
     [ROLLING]:
       rollout.phase !== "None" &&
       dotted(
@@ -72,6 +76,7 @@ function encodeMarkers(state: State): Record<string, string | false | undefined>
         rollout.template,
         rollout.causes,
       ),
+    [HEALTH]: encodeHealth(state.health),
     [IN_FLIGHT]: slot.phase !== "None" && dotted(SLOT_WORDS[slot.phase], slot.at, slot.causes),
     [HISTORY]: recentRolls.length > 0 && dotted(...[state.strikes, ...recentRolls].map(base36)),
     [IMMUTABLE]: nodeCopies.immutable,

@@ -3,28 +3,44 @@ import {
   APPROVED,
   CACHED,
   FIELD_MANAGER,
+  HEALTH,
   HELD,
   HISTORY,
   IMMUTABLE,
   IN_FLIGHT,
   PENDING,
+  RESUMED,
   ROLLING,
   ROLLOUT,
   WAITING,
 } from "../names.ts";
 import { isIndexLabel } from "./index-labels.ts";
 
-const MARKERS = [PENDING, ROLLING, HELD, WAITING, IN_FLIGHT, HISTORY, APPROVED, ROLLOUT, IMMUTABLE, CACHED];
+/** The labels by which a person asks for something. Anybody may write them. */
+export const REQUESTS = [APPROVED, RESUMED];
+const MARKERS = [
+  PENDING,
+  ROLLING,
+  HEALTH,
+  HELD,
+  WAITING,
+  IN_FLIGHT,
+  HISTORY,
+  ROLLOUT,
+  IMMUTABLE,
+  CACHED,
+  ...REQUESTS,
+];
 
 /** Whether a label is one of those that reroll keeps its state in. */
 export function isStateLabel(key: string): boolean {
   return isIndexLabel(key) || MARKERS.includes(key);
 }
 
-/** The state labels that another field manager wrote, each with that manager's name. An approval is anybody's to give. */
+/** The state labels that another field manager wrote, each with that manager's name. */
 function foreignLabels({ labels, managedFields }: Metadata): StringMap {
   const foreign: StringMap = {};
-  for (const key of Object.keys(labels).filter((each) => isStateLabel(each) && each !== APPROVED)) {
+  for (const key of Object.keys(labels).filter((each) => isStateLabel(each) && !REQUESTS.includes(each))) {
     const managers = managedFields
       .filter((entry) => owns(entry, "metadata", "labels", key))
       .map((e) => e.manager);

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
-import { APPROVED } from "../names.ts";
 import { isIndexLabel } from "./index-labels.ts";
-import { isStateLabel, type StoredLabels } from "./ownership.ts";
+import { isStateLabel, REQUESTS, type StoredLabels } from "./ownership.ts";
 
 // WorkloadRecord v1alpha1, which docs/records.md describes. Its own labels are a copy of the workload's.
 
@@ -86,7 +85,7 @@ export function withRecord(
   recorded: StringMap = {},
 ): StoredLabels & { restored: string[]; wiped: boolean } {
   const isOwn = (key: string): boolean => key in labels && !(key in foreign);
-  const wiped = !Object.keys(labels).some((key) => key !== APPROVED && isOwn(key));
+  const wiped = !Object.keys(labels).some((key) => !REQUESTS.includes(key) && isOwn(key));
   const restored = Object.entries(recorded).filter(
     ([key]) => isStateLabel(key) && !isOwn(key) && (wiped || isIndexLabel(key)),
   );

@@ -9,10 +9,13 @@ export interface State {
   baselines: Map<string, Baseline | Placeholder>;
   change: Change;
   rollout: Rollout;
+  health: Health;
   slot: Slot;
   nodeCopies: NodeCopies;
   /** The waiting content that somebody has approved. */
   approved: string | undefined;
+  /** The sources whose halt somebody has asked to end. The next step does that. */
+  resumed: string | undefined;
   /** The times of the last few rolls, latest first. */
   recentRolls: number[];
   /** How many rolls in a row the circuit breaker has found too frequent. */
@@ -64,9 +67,13 @@ export interface ClosedGate {
   at: number;
   /** The second by which the gate opens, if time alone opens it. */
   until: number | null;
-  /** The `tagOf` the workload that it waits for. */
+  /** The `tagOf` the workload that it waits for, or one of the two words below. */
   other: string | null;
 }
+
+/** A gate's `other` for a halt that belongs to a value, and for the halt or the cap of a shared source. */
+export const BY_VALUE = "value";
+export const SHARED = "shared";
 
 /** The replacement of the older pods. `Stale` is stored as `Running`, and found anew by each step. */
 export type Rollout = { phase: "None" } | OpenRollout;
@@ -81,6 +88,50 @@ export interface OpenRollout {
   causes: string;
 }
 
+/** How the pods of the open rollout do. */
+export interface Health {
+  /** While it is `Paused`, the rollout is not meant to go on, and no deadline runs. */
+  phase: "Starting" | "Paused" | "Soaking" | "Failed";
+  /** The second in which a pause ended or, once all pods are up, in which the soak ends. 0 is none. */
+  time: number;
+  /** The soak in force, so that a look-up can tell until when. */
+  soak: number;
+  before: Before;
+  failure?: Failure | undefined;
+}
+
+/** How the workload was before the roll. No value is to blame for that. */
+export interface Before {
+  /** How many pods it lacked. */
+  down: number;
+  /** Those of them that had started, and those of these that kept exiting. */
+  broken: number;
+  crashing: number;
+  /** The roll before had failed, so this one is to mend it. */
+  failed: boolean;
+}
+
+export const FAILURE_KINDS = [
+  "exit",
+  "oom",
+  "unready",
+  "waiting",
+  "stuck",
+  "blocked",
+  "stalled",
+  "aborted",
+] as const;
+
+export interface Failure {
+  kind: (typeof FAILURE_KINDS)[number];
+  /** How many pods it concerns, and of how many new ones. */
+  count: number;
+  total: number;
+  exitCode: number;
+  /** It says nothing about the value, and so halts nobody. */
+  excused: boolean;
+}
+
 /** A roll's place under a cap, which it keeps until the workload is healthy. */
 export type Slot = { phase: "None" } | HeldSlot;
 
@@ -88,7 +139,7 @@ export interface HeldSlot {
   /** `Retaken` is for the roll after a failed one. */
   phase: "Taken" | "Retaken" | "Failed";
   at: number;
-  /** The sources with `reroll.dev/max-in-flight` that it was for. */
+  /** The capped sources that it was for. */
   causes: string;
 }
 
@@ -101,15 +152,32 @@ export interface NodeCopies {
 
 export const NONE = { phase: "None" } as const;
 
+/** With no open rollout, or at the start of one on a sound workload. It takes no label. */
+export const UNJUDGED: Health = {
+  phase: "Starting",
+  time: 0,
+  soak: 0,
+  before: { down: 0, broken: 0, crashing: 0, failed: false },
+};
+
 /** The state of a workload that reroll does not track. */
 export const UNTRACKED: State = {
   baselines: new Map(),
   change: NONE,
   rollout: NONE,
+  health: UNJUDGED,
   slot: NONE,
   nodeCopies: {},
   approved: undefined,
+  resumed: undefined,
   recentRolls: [],
   strikes: 0,
   links: {},
 };
+
+/** Whether the last roll has failed, or is the fix for one that had and has not passed yet. */
+export function needsFix({ health, slot }: State): boolean {
+  return (
+    health.phase === "Failed" || health.before.failed || slot.phase === "Failed" || slot.phase === "Retaken"
+  );
+}

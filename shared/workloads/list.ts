@@ -55,7 +55,7 @@ export async function listConsumers(
   api: ApiClient,
   log: Logger,
   kinds: WorkloadKind[],
-  namespace: string,
+  namespace: string | undefined,
   label: string,
 ): Promise<Consumer[]> {
   const lists = kinds.map(async (kind) => {
@@ -64,7 +64,9 @@ export async function listConsumers(
       query: { limit: 500 },
       metadataOnly: true,
     }))
-      consumers.push(...items.map((metadata) => ({ kind, namespace, name: metadata.name, metadata })));
+      consumers.push(
+        ...items.map((metadata) => ({ kind, namespace: metadata.namespace, name: metadata.name, metadata })),
+      );
     return consumers;
   });
   return (await Promise.all(lists)).flat();

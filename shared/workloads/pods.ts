@@ -1,24 +1,12 @@
 import * as z from "zod";
 import type { ApiClient } from "../kube/client.ts";
-import { controllerOf, type Metadata, metadataSchema, timestamp } from "../kube/metadata.ts";
+import { controllerOf, type Metadata, metadataSchema } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { sourceId } from "../sources/source.ts";
 import { mountedVolumes, podSpecSchema, referencesOf } from "./pod-spec.ts";
+import { type PodStatus, podStatusSchema } from "./pod-status.ts";
 import { templateSchema, type Workload } from "./workload.ts";
-
-const started = z.object({ startedAt: timestamp.nullish() }).optional();
-const state = z.object({ running: started, terminated: started }).default({});
-
-/** When each container last started, if it ever did. */
-const starts = z
-  .array(z.object({ state, lastState: state }))
-  .default([])
-  .transform((statuses) =>
-    statuses.flatMap(
-      ({ state, lastState }) => (state.running ?? state.terminated ?? lastState.terminated)?.startedAt ?? [],
-    ),
-  );
 
 const podSchema = z.object({
   metadata: metadataSchema,
@@ -26,17 +14,8 @@ const podSchema = z.object({
     nodeName: z.string().optional(),
     imagePullSecrets: z.array(z.object({ name: z.string().default("") })).default([]),
   }),
-  status: z
-    .object({
-      phase: z.string().optional(),
-      conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
-      containerStatuses: starts,
-      initContainerStatuses: starts,
-    })
-    .prefault({}),
+  status: podStatusSchema,
 });
-
-const ENDED = ["Failed", "Succeeded"];
 
 const withTemplate = z.object({ template: templateSchema.optional() }).optional();
 
@@ -47,16 +26,15 @@ const revisionSchema = z.object({
   data: z.object({ spec: withTemplate }).optional().catch(undefined),
 });
 
-export interface Pod {
+export interface Pod extends Omit<PodStatus, "ended"> {
   name: string;
   uid: string;
   /** It comes from the workload's present template. */
   current: boolean;
   scheduled: boolean;
-  ready: boolean;
+  /** When its grace period ends, if it is being deleted. */
+  goneBy: number | undefined;
   createdAt: number;
-  /** When each of its containers last started. */
-  starts: number[];
   /** The volumes that its containers mount. */
   mounts: string[];
 }
@@ -99,6 +77,11 @@ async function lineageOf(api: ApiClient, workload: Workload): Promise<Lineage> {
 
 /** The workload's pods, without those that have ended or are being deleted. */
 export async function readPods(api: ApiClient, workload: Workload): Promise<Pod[]> {
+  return (await readAllPods(api, workload)).filter(({ goneBy }) => !goneBy);
+}
+
+/** The same, with those that are being deleted. */
+export async function readAllPods(api: ApiClient, workload: Workload): Promise<Pod[]> {
   const { namespace, selector } = workload;
   if (!selector) return [];
   const pods = await api.list({ resource: PODS, namespace }, podSchema, {
@@ -108,16 +91,16 @@ export async function readPods(api: ApiClient, workload: Workload): Promise<Pod[
   const { isOwn, isCurrent } = await lineageOf(api, workload);
   return pods
     .filter((pod) => isOwn(pod.metadata))
-    .filter((pod) => !pod.metadata.deletionTimestamp && !ENDED.includes(pod.status.phase ?? ""))
+    .filter((pod) => pod.metadata.deletionTimestamp || !pod.status.ended)
     .map((pod) => ({
+      ...pod.status,
+      goneBy: pod.metadata.deletionTimestamp,
       name: pod.metadata.name,
       current: isCurrent(pod.metadata),
       scheduled: Boolean(pod.spec.nodeName),
       createdAt: pod.metadata.creationTimestamp,
-      starts: [...pod.status.initContainerStatuses, ...pod.status.containerStatuses],
       uid: pod.metadata.uid,
       mounts: mountedVolumes(pod.spec),
-      ready: pod.status.conditions.some(({ type, status }) => type === "Ready" && status === "True"),
     }));
 }
 
@@ -131,11 +114,9 @@ export async function readHolders(api: ApiClient, workload: Workload, sources: s
     ];
     const terminating = metadata.deletionTimestamp !== undefined;
     const held = sources.filter((source) => named.includes(source));
-    if (!spec.nodeName || held.length === 0 || (ENDED.includes(status.phase ?? "") && !terminating))
-      return [];
+    if (!spec.nodeName || held.length === 0 || (status.ended && !terminating)) return [];
     const own = selector !== undefined && matchesLabels(selector, metadata.labels);
-    const starts = [...status.initContainerStatuses, ...status.containerStatuses];
-    return [{ sources: held, node: spec.nodeName, own, terminating, starts }];
+    return [{ sources: held, node: spec.nodeName, own, terminating, starts: status.starts }];
   });
   const target = { resource: PODS, namespace: workload.namespace };
   return (await api.list(target, asHolder, { query: { limit: 500 } })).flat();

@@ -17,6 +17,9 @@ export const BLOCKERS = [
 ] as const;
 export type Blocker = (typeof BLOCKERS)[number];
 
+/** `Waiting` is on purpose, as at a canary's pause. */
+export const VERDICTS = ["Aborted", "Overdue", "Waiting"] as const;
+
 /** A workload's pods as its controller counts them. */
 export interface Progress {
   observedGeneration: number;
@@ -31,6 +34,10 @@ export interface Progress {
   stopsFirst?: boolean;
   /** The controller says that it is not done, whatever the counts. */
   unfinished?: boolean;
+  /** What the controller itself says of the rollout, for a kind that judges it. */
+  verdict?: (typeof VERDICTS)[number] | undefined;
+  /** The controller replaces no pod while any is not ready, not even that one. */
+  ordered?: boolean;
   /** What the current pods have in the kind's `podLabel`, if the status tells. */
   revision?: string | undefined;
   /** An Argo Rollout's `spec.restartAt`. */
@@ -101,9 +108,15 @@ export const replicated = z
  * A pod keeps its name, so its successor waits until it is gone. With more than one, that can land beside an
  * older sibling. A DaemonSet and a `Recreate` Deployment wait only until the containers have ended.
  */
-export const statefulSet = replicated.transform(
-  (progress): Progress => ({ ...progress, stopsFirst: Math.max(progress.desired, progress.existing) <= 1 }),
-);
+export const statefulSet = z
+  .intersection(replicated, z.object({ spec: z.object({ podManagementPolicy: text }) }))
+  .transform(
+    ({ spec, ...progress }): Progress => ({
+      ...progress,
+      stopsFirst: Math.max(progress.desired, progress.existing) <= 1,
+      ordered: spec.podManagementPolicy !== "Parallel",
+    }),
+  );
 
 export const perNode = z
   .object({
@@ -141,9 +154,28 @@ export const cronJob = z
 
 const textualCount = z.coerce.number().catch(0);
 
+const analysis = z.object({ status: text }).optional();
+const argoVerdict = z
+  .object({
+    abort: flag,
+    phase: text,
+    canary: z.object({ currentStepAnalysisRunStatus: analysis, currentExperiment: text }).prefault({}),
+    blueGreen: z
+      .object({ prePromotionAnalysisRunStatus: analysis, postPromotionAnalysisRunStatus: analysis })
+      .prefault({}),
+  })
+  .transform(({ abort, phase, canary, blueGreen }): Progress["verdict"] => {
+    if (abort) return "Aborted";
+    if (phase === "Degraded") return "Overdue";
+    const analyses = [canary.currentStepAnalysisRunStatus, ...Object.values(blueGreen)];
+    const analysing = canary.currentExperiment || analyses.some((each) => each?.status === "Running");
+    return phase === "Paused" || analysing ? "Waiting" : undefined;
+  });
+
 /** `workloadGeneration` is set by us, for a Rollout that refers to its template. */
 export const argoRollout = z
   .object({
+    metadata: z.object({ generation: count }).prefault({}),
     workloadGeneration: count,
     spec: z.object({
       replicas,
@@ -159,9 +191,10 @@ export const argoRollout = z
         currentPodHash: text,
         restartedAt: timestamp.optional(),
       })
+      .and(argoVerdict.transform((verdict) => ({ verdict })))
       .prefault({ observedGeneration: 0, workloadObservedGeneration: 0 }),
   })
-  .transform(({ workloadGeneration, spec, status }): Progress => {
+  .transform(({ metadata, workloadGeneration, spec, status }): Progress => {
     const behind = status.workloadObservedGeneration < workloadGeneration;
     return {
       ...counted(spec.replicas, status),
@@ -173,6 +206,8 @@ export const argoRollout = z
         (spec.restartAt ?? 0) > (status.restartedAt ?? 0),
       revision: behind ? undefined : status.currentPodHash,
       restartAt: spec.restartAt,
+      // Until Argo has seen the template, its verdict is on the one before.
+      verdict: behind || status.observedGeneration < metadata.generation ? undefined : status.verdict,
     };
   });
 

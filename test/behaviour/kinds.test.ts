@@ -99,6 +99,19 @@ describe.concurrent("with their CRDs", () => {
     await space.logged({ reason: "Completed" });
   });
 
+  test("a canary that Argo aborts has failed, but not by the verdict on the template before", async ({
+    expect,
+  }) => {
+    const id = "rollout/app";
+    const space = await tracked(id, { selector, template: template() });
+    await setStatus(space, id, { ...healthy, observedGeneration: "1", phase: "Degraded", abort: true });
+    await afterChange(space, id);
+    await space.reroll.send("workload.changed", space.ref(id));
+    expect(await space.events(id, "Failed")).toEqual([]);
+    await setStatus(space, id, { observedGeneration: "2" });
+    expect((await space.event(id, "Failed")).message).toContain("Argo aborted the rollout");
+  });
+
   test.for([
     strategy("restart"),
     { "reloader.stakater.com/auto": "true", "reloader.stakater.com/rollout-strategy": "restart" },

@@ -1,20 +1,13 @@
 import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
+import { allHave, fleet, halted, hasty, leases, NO_SWEEPS } from "../support/fleet.ts";
 import { watchFlights } from "../support/flights.ts";
 import { ON, secret, workload } from "../support/manifests.ts";
 import { cli } from "../support/reroll.ts";
 import { apiProxy } from "../support/servers.ts";
 
 const cluster = useCluster();
-
-// With no sweeps, only one workload's health can start the next.
-const NO_SWEEPS = ["--settle", "0s", "--pending-interval", "0s", "--sweep-interval", "0s"];
-const limited = (limit) =>
-  secret("db", { password: "one" }, { annotations: { "reroll.dev/max-in-flight": limit } });
-const hasty = { spec: { progressDeadlineSeconds: 3 } };
-const leases = async (space) =>
-  (await cluster.request("GET", `/apis/coordination.k8s.io/v1/namespaces/${space.name}/leases`)).items;
 
 async function expireLeases(space) {
   for (const { metadata } of await leases(space)) {
@@ -23,37 +16,10 @@ async function expireLeases(space) {
   }
 }
 
-async function fleet(limit, names, options, instances = 1, args = []) {
-  const space = await cluster.space();
-  const flights = watchFlights(space);
-  const rerolls = await Promise.all(
-    Array.from({ length: instances }, () => space.start("run", [...NO_SWEEPS, ...args])),
-  );
-  cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
-  await space.deploy(limited(limit), ...names.map((name) => workload(name, { probe: true, ...options })));
-  return { space, flights, rerolls };
-}
-
-const allHave = (space, names, password) =>
-  waitFor(`every pod to have ${password}`, () =>
-    names.every((name) => space.passwords(name).join() === password),
-  );
-
-/** Three consumers, of which one has taken a bad value and halted the others. */
-async function halted(options = hasty, args = []) {
-  const names = ["a", "b", "c"];
-  const { space, flights } = await fleet("1", names, options, 1, args);
-  await space.set("secret/db", { password: "bad" });
-  const broken = await waitFor("the first roll", () => flights.order[0]);
-  const rest = names.filter((name) => name !== broken);
-  for (const name of rest) await space.waits(name, "Halted");
-  return { space, flights, names, broken, rest };
-}
-
 describe.concurrent("max-in-flight on a source", () => {
   test("holds with three racing instances, and each consumer rolls once", async ({ expect }) => {
     const names = [..."abcdefgh"];
-    const { space, flights } = await fleet("25%", names, {}, 3);
+    const { space, flights } = await fleet(cluster, "25%", names, {}, 3);
     cluster.kubelet.pulling.add(space.name);
     await space.set("secret/db", { password: "two" });
     await waitFor("two rolls", () => flights.order.length >= 2);
@@ -68,7 +34,7 @@ describe.concurrent("max-in-flight on a source", () => {
 
   test("a bad value halts at one, across kill -9, and the fix reaches that one first", async ({ expect }) => {
     const journal = cluster.file("");
-    const { space, flights, names, broken, rest } = await halted(hasty, ["--journal", journal]);
+    const { space, flights, names, broken, rest } = await halted(cluster, hasty, ["--journal", journal]);
     expect((await space.event(broken, "Halted")).message).toMatch(
       /did not get healthy.*reroll resume secret\/db/,
     );
@@ -97,7 +63,7 @@ describe.concurrent("max-in-flight on a source", () => {
   });
 
   test("a second bad value stops at the same workload, even with slots to spare", async ({ expect }) => {
-    const { space, flights, broken, rest } = await halted();
+    const { space, flights, broken, rest } = await halted(cluster);
     await space.annotate("secret/db", { "reroll.dev/max-in-flight": "3" });
     cluster.kubelet.failsProbe.set(space.name, () => true);
     await space.set("secret/db", { password: "worse" });
@@ -107,7 +73,7 @@ describe.concurrent("max-in-flight on a source", () => {
   });
 
   test("reroll resume goes on with the same value", async ({ expect }) => {
-    const { space, broken, rest } = await halted();
+    const { space, broken, rest } = await halted(cluster);
     cluster.kubelet.failsProbe.delete(space.name);
     expect(await space.json(["resume", "secret/db"])).toMatchObject({
       failed: [`deployment/${broken}`],
@@ -121,7 +87,7 @@ describe.concurrent("max-in-flight on a source", () => {
   });
 
   test("undoing, scaling down or deleting the broken workload does not end the halt", async ({ expect }) => {
-    const { space, broken, rest } = await halted();
+    const { space, broken, rest } = await halted(cluster);
     const stillHalted = async () => {
       await space.reroll.send("sweep", {});
       for (const name of rest) expect(await space.checked(name)).toBe(0);
@@ -139,7 +105,7 @@ describe.concurrent("max-in-flight on a source", () => {
   });
 
   test("a workload that was already unhealthy neither halts nor holds a slot", async ({ expect }) => {
-    const { space } = await fleet("1", ["b", "c"], {});
+    const { space } = await fleet(cluster, "1", ["b", "c"], {});
     cluster.kubelet.failsProbe.set(space.name, (pod) => pod.labels.app === "a");
     await space.create(workload("a", { probe: true, ...hasty }));
     await space.tracked("a");
@@ -154,7 +120,7 @@ describe.concurrent("max-in-flight on a source", () => {
     expect,
   }) => {
     const annotations = { ...ON, "reroll.dev/progress-deadline": "2s" };
-    const { space } = await fleet("two", ["a", "b"], { kind: "StatefulSet", annotations }, 1, [
+    const { space } = await fleet(cluster, "two", ["a", "b"], { kind: "StatefulSet", annotations }, 1, [
       "--pending-interval",
       "1s",
     ]);
@@ -217,7 +183,7 @@ describe.concurrent("the installation's caps", () => {
   });
 
   test("a roll that never gets healthy gives up its slot, and halts nothing", async ({ expect }) => {
-    const { space } = await fleet("", ["a", "b"], hasty, 1, ["--max-in-flight", "1"]);
+    const { space } = await fleet(cluster, "", ["a", "b"], hasty, 1, ["--max-in-flight", "1"]);
     await space.set("secret/db", { password: "bad" });
     for (const name of ["a", "b"]) expect((await space.event(name, "Overdue")).type).toBe("Warning");
     expect(Math.abs((await space.rolledAt("a")) - (await space.rolledAt("b")))).toBeGreaterThan(2000);

@@ -63,6 +63,7 @@ export class System {
     };
     const pacing = [
       "--settle=100ms",
+      "--soak=1s",
       ...(this.circuitBreaker ? [] : ["--no-circuit-breaker"]),
       `--max-in-flight=${CAPS.total}`,
       `--max-in-flight-per-namespace=${CAPS.perNamespace}`,

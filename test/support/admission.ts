@@ -1,4 +1,4 @@
-import { waitFor } from "../local/processes.ts";
+import { freePorts, waitFor } from "../local/processes.ts";
 
 /** API server flags that turn MutatingAdmissionPolicy on. */
 export const MUTATING_POLICIES = [
@@ -64,5 +64,31 @@ export function injectOnUpdate(space, name) {
     spec,
     {},
     (answer) => answer.spec?.template.spec.hostname,
+  );
+}
+
+/** Sends the updates of a namespace's Deployments to a webhook on a loopback port that nobody listens on. */
+export async function breakWebhook(space, name) {
+  const [port] = await freePorts(1);
+  const webhook = {
+    name: "down.example.com",
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+    clientConfig: { url: `https://127.0.0.1:${port}/` },
+    namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": space.name } },
+    rules: [{ apiGroups: ["apps"], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["deployments"] }],
+  };
+  await space.cluster.create({
+    apiVersion: "admissionregistration.k8s.io/v1",
+    kind: "ValidatingWebhookConfiguration",
+    metadata: { name: space.name },
+    webhooks: [webhook],
+  });
+  const probe = { metadata: { labels: { probe: "1" } } };
+  await waitFor("the webhook to be in force", () =>
+    space.cluster.request("PATCH", `${space.path(name)}?dryRun=All`, probe).then(
+      () => false,
+      (error) => error.code === 500,
+    ),
   );
 }

@@ -11,7 +11,10 @@ export function closedGates({ now, pacing, workload, dependencies, evidence }, s
   const since = Number(label("pending")[0] ?? now);
   const owed = dependencies.filter(({ source }) => sources.includes(source));
   const owedSince = Math.min(since, ...owed.map(({ writtenAt }) => writtenAt ?? now));
-  const scheduled = pacing.deadline === null || now < owedSince + pacing.deadline;
+  const [health, , before = ""] = label("health");
+  const broken = flight === "failed" || flight === "retry";
+  const fix = broken || health === "failed" || before.endsWith("-1");
+  const scheduled = !fix && (pacing.deadline === null || now < owedSince + pacing.deadline);
   const window = pacing.window ?? evidence.namespace?.window;
   const others = evidence.queues
     .filter(({ source }) => sources.includes(source))
@@ -19,12 +22,16 @@ export function closedGates({ now, pacing, workload, dependencies, evidence }, s
   const capped = pacing.maxInFlight || pacing.maxInFlightPerNamespace;
 
   const gates = {
-    halt: !flight && others.includes("failed"),
-    freeze: pacing.frozen || evidence.namespace?.frozen,
+    halt:
+      !broken &&
+      (others.includes("failed") ||
+        (!labels["reroll.dev/resumed"] &&
+          evidence.queues.some(({ source, haltedBy }) => haltedBy && sources.includes(source)))),
+    freeze: pacing.frozen || evidence.namespace?.frozen || owed.some(({ freeze }) => freeze),
     helm:
       owed.some(({ release }) => release) &&
       evidence.releases.some(({ startedAt }) => now < startedAt + 600_000),
-    approval: pacing.approval && !labels["reroll.dev/approved"],
+    approval: (pacing.approval || evidence.namespace?.approval) && !labels["reroll.dev/approved"],
     cronJob: ["Suspended", "JobRunning"].includes(workload.blocker),
     window:
       scheduled && (window === "soon" || (window === "03:00-04:00" && new Date(now).getUTCHours() !== 3)),
@@ -37,10 +44,7 @@ export function closedGates({ now, pacing, workload, dependencies, evidence }, s
       pacing.circuitBreaker &&
       (strikes > 0 || rolls.length === 5) &&
       now < rolls[0] + 10_000 * 2 ** Math.min(strikes, 5),
-    after:
-      pacing.after.length > 0 &&
-      (flight ?? "first") === "first" &&
-      evidence.upstreams.some(({ ready }) => !ready),
+    after: pacing.after.length > 0 && !fix && evidence.upstreams.some(({ ready }) => !ready),
     queue: others.some((state) => state !== "failed"),
     cap: capped && evidence.fullPool,
   };

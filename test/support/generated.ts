@@ -42,6 +42,17 @@ const markers = fc.record({
     joined(fc.constantFrom("roll", "absorb", "revert", "evict", "restart", "job"), time, template, causes),
     { freq: 2 },
   ),
+  "reroll.dev/health": sometimes(
+    fc.constantFrom(
+      "starting.0-0.1-1-1-0",
+      "starting.0-0.0-0-0-1",
+      "paused.0-0.0-0-0-0",
+      `soaking.${(NOW / 1000 + 10).toString(36)}-u.0-0-0-0`,
+      "failed.0-u.0-0-0-0.exit.1-1-1-0",
+      "failed.0-u.1-0-0-0.stuck.1-0-0-1",
+    ),
+  ),
+  "reroll.dev/resumed": rarely("all", null),
   "reroll.dev/held": rarely("abc", null),
   "reroll.dev/waiting": sometimes(
     joined(
@@ -74,6 +85,7 @@ const sources = fc.array(
       maxInFlight: fc.constantFrom(undefined, undefined, "1", "50%"),
       immutableSince: rarely(ago(60), undefined),
       release: rarely("shop/app", undefined),
+      freeze: rarely({ frozen: true }, undefined),
       dated: fc.constantFrom(undefined, true, false),
       envOnly: fc.boolean(),
     }),
@@ -94,6 +106,7 @@ const settings = fc.record({
   circuitBreaker: rarely(false, true),
   maxInFlight: rarely(1, null),
   maxInFlightPerNamespace: rarely(2, null),
+  soak: fc.constantFrom(undefined, 0, 30_000, 30_000),
   desired: fc.constantFrom(0, 1, 1, 2),
   existing: fc.nat(2),
   available: fc.nat(2),
@@ -114,15 +127,33 @@ const pods = fc
     all.map(({ ready, ...pod }, i) => ({ ...pod, evictable: { name: `app-${i}`, uid: `uid-${i}`, ready } })),
   );
 
+const health = fc.array(
+  fc.record({
+    name: fc.constant("app-0"),
+    uid: fc.constant("uid-0"),
+    current: fc.boolean(),
+    createdAt: time,
+    since: time,
+    state: fc.constantFrom("ready", "ready", "unready", "unstarted", "terminating"),
+    exits: rarely({ count: 2, code: 1, outOfMemory: false }, undefined),
+  }),
+  { maxLength: 3 },
+);
+
 const flight = fc
   .constantFrom("first", "retry", "failed")
   .map((state) => ({ state, workload: "deployment/x", tag: "abcdef" }));
 
 const evidence = fc.record({
   pods: fc.option(pods),
+  health: fc.option(health),
   lastRollAt: fc.option(time),
-  namespace: sometimes(fc.record({ frozen: rarely(true, false), window })),
-  queue: fc.record({ flights: fc.array(flight, { maxLength: 1 }), culpritGone: rarely(true, false) }),
+  namespace: sometimes(fc.record({ frozen: rarely(true, false), window, approval: rarely(true, undefined) })),
+  queue: fc.record({
+    flights: fc.array(flight, { maxLength: 1 }),
+    culpritGone: rarely(true, false),
+    haltedBy: rarely("deployment/y", undefined),
+  }),
   upstreams: fc.array(
     fc.record({
       workload: fc.constant("deployment/api"),
@@ -165,6 +196,8 @@ export const cases = fc
     workload: fc.record({
       olderPods: fc.boolean(),
       rolloutUnderWay: fc.boolean(),
+      ordered: rarely(true, undefined),
+      verdict: rarely("Aborted", undefined),
       stopsFirst: rarely(true, undefined),
       noneUpdated: rarely(true, undefined),
       lastRoll: sometimes(time.map((at) => ({ at, configHash: "" }))),

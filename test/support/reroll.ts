@@ -7,6 +7,9 @@ import { hasExited, spawnTied, stopProcess, waitFor } from "../local/processes.t
 
 export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
+/** Only the tests that are about the soak wait for one. */
+const NO_SOAK = { REROLL_SOAK: "0s" };
+
 const running = new Set<Reroll>();
 
 /** The built command, in an environment that holds nothing of the user's. */
@@ -20,7 +23,7 @@ export class Reroll {
   exited;
 
   constructor(args, env = {}, { main = [MAIN], cwd } = {}) {
-    const base = { HOME: `${tmpdir()}/reroll-no-home`, PORT: "0", REROLL_LOG_LEVEL: "debug" };
+    const base = { HOME: `${tmpdir()}/reroll-no-home`, PORT: "0", REROLL_LOG_LEVEL: "debug", ...NO_SOAK };
     this.child = spawnTied(process.execPath, [...main, ...args], {
       cwd,
       env: { ...base, ...env },
@@ -106,7 +109,7 @@ export const stopAll = () => Promise.all([...running].map((reroll) => reroll.sto
 /** Runs a command that ends, with its two outputs apart. */
 export function cli(args, { env = {}, input = "" } = {}) {
   return new Promise((resolve) => {
-    const options = { env: { HOME: `${tmpdir()}/reroll-no-home`, ...env }, maxBuffer: 1 << 28 };
+    const options = { env: { HOME: `${tmpdir()}/reroll-no-home`, ...NO_SOAK, ...env }, maxBuffer: 1 << 28 };
     const child = execFile(process.execPath, [MAIN, ...args], options, (error, stdout, stderr) =>
       resolve({ code: error ? error.code : 0, stdout, stderr }),
     );

@@ -66,6 +66,7 @@ export const snapshot = ({ workload, evidence, ...overrides } = {}) => ({
   },
   evidence: {
     pods: [],
+    health: [],
     lastRollAt: null,
     relabels: null,
     admissionAltersTemplate: false,

@@ -21,8 +21,8 @@ export class World {
   #jobs = new Map();
   #names = 0;
 
-  constructor({ strategy, replicas, settle, paced, podAge }) {
-    Object.assign(this, { strategy, settle, paced, desired: strategy === "run-job" ? 0 : replicas });
+  constructor({ strategy, replicas, settle, soak, paced, podAge }) {
+    Object.assign(this, { strategy, settle, soak, paced, desired: strategy === "run-job" ? 0 : replicas });
     this.now = NOW - podAge - 5000;
     this.#sources = Object.fromEntries(SOURCES.map((name) => [name, { values: [0], writtenAt: this.now }]));
     this.now += 5000;
@@ -117,7 +117,10 @@ export class World {
     for (let round = 0, quiet = 0; round < 100; round++) {
       quiet = [this.look(), this.progress()].includes(true) ? 0 : quiet + 1;
       if (quiet === 3) return true;
-      this.now = Math.max(this.now + 1000, this.history.at(-1).decision.until ?? 0);
+      this.now = Math.max(
+        this.now + 1000 + (quiet && (this.soak ?? 0)),
+        this.history.at(-1).decision.until ?? 0,
+      );
     }
     return false;
   }
@@ -147,14 +150,29 @@ export class World {
       starts: startedAt === undefined ? [] : [startedAt],
       ...(strategy === "evict" && { evictable: { name, uid: name, ready: startedAt !== undefined } }),
     }));
+    const health = this.#pods.map(({ name, template, createdAt, startedAt }) => ({
+      name,
+      uid: name,
+      current: template === this.#template,
+      createdAt,
+      since: startedAt ?? createdAt,
+      state: startedAt === undefined ? "unstarted" : "ready",
+    }));
     const available = pods.filter(({ starts }) => starts.length > 0).length;
     const olderPods = this.#pods.some(this.#isOlder);
     return snapshot({
       now,
       settle: this.settle,
       dependencies,
-      pacing: pacing({ strategy, desired, existing: pods.length, available, ...this.settings }),
-      evidence: { pods, queues, ...around },
+      pacing: pacing({
+        strategy,
+        soak: this.soak,
+        desired,
+        existing: pods.length,
+        available,
+        ...this.settings,
+      }),
+      evidence: { pods, health, queues, ...around },
       workload: {
         labels: this.#labels,
         template: this.#template,

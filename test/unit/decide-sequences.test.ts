@@ -50,6 +50,7 @@ const stories = fc.record({
     strategy: fc.constantFrom("rollout", "evict", "restart", "run-job"),
     replicas: fc.constantFrom(1, 2),
     settle: fc.constantFrom(0, 1000, 60_000),
+    soak: fc.constantFrom(undefined, 0, 30_000),
     paced: fc.boolean(),
     podAge: fc.constantFrom(10_000, 7_200_000),
   }),

@@ -1,12 +1,14 @@
 import * as z from "zod";
 import { inFlightLimit } from "../../policy/source-policy.ts";
+import { SHARED } from "../../state/state.ts";
 import type { DependencyState } from "../facts.ts";
 import { ask, type Pool } from "../questions.ts";
 import type { Situation } from "../situation.ts";
 import type { Gate, SettingsOf } from "./gate.ts";
 
 const NAMESPACE_POOL = "namespace";
-export const INSTALLATION_POOL = "installation";
+const INSTALLATION_POOL = "installation";
+const SHARED_POOL = "shared:";
 
 const limit = z.number().min(0).nullable();
 const settings = { maxInFlight: limit, maxInFlightPerNamespace: limit };
@@ -19,13 +21,30 @@ export function installationPools(caps: Partial<Caps>): Pool[] {
   ].filter(({ limit }) => limit >= 0);
 }
 
+/** Whether a source has a cap of its own, and so can be halted. */
+export function isCapped({ maxInFlight, sharedCap }: DependencyState): boolean {
+  return Boolean(maxInFlight) || sharedCap !== undefined;
+}
+
+export function sharedPool(source: string, limit: number): Pool {
+  return { name: SHARED_POOL + source, limit };
+}
+
+/** Whether a pool counts the rolls of all namespaces together. */
+export function spansNamespaces({ name }: Pool): boolean {
+  return name === INSTALLATION_POOL || name.startsWith(SHARED_POOL);
+}
+
 /** The caps that a roll for `owed` counts against. */
 export function poolsOf({ evidence, pacing }: Situation<Caps>, owed: DependencyState[]): Pool[] {
   const ofSources = (evidence.queues ?? []).flatMap(({ source, consumers }) => {
     const text = owed.find((dependency) => dependency.source === source)?.maxInFlight;
     return text ? [{ name: source, limit: inFlightLimit(text, consumers) ?? 1 }] : [];
   });
-  return [...ofSources, ...installationPools(pacing)];
+  const shared = owed.flatMap(({ source, sharedCap }) =>
+    sharedCap === undefined ? [] : sharedPool(source, sharedCap),
+  );
+  return [...ofSources, ...shared, ...installationPools(pacing)];
 }
 
 /** The other consumers' states show most full queues. The Leases, which alone are safe from races, show the rest. */
@@ -44,13 +63,16 @@ export const cap: Gate<typeof settings, "Queued" | "Capped"> = {
     if (pools.length === 0) return undefined;
     const full = pools.find(({ name, limit }) => {
       const others = situation.evidence.queues?.find(({ source }) => source === name)?.flights ?? [];
-      const fixGoesFirst =
-        situation.state.slot.phase === "None" && others.some(({ state }) => state === "retry");
-      return fixGoesFirst || others.filter(({ state }) => state !== "failed").length >= limit;
+      const count = (...states: string[]): number =>
+        others.filter(({ state }) => states.includes(state)).length;
+      const fixGoesFirst = situation.state.slot.phase === "None" && count("retry", "due") > 0;
+      return fixGoesFirst || count("first", "retry") >= limit;
     });
     const name = full?.name ?? ask(situation, { evidence: "fullPool", pools });
     if (!name) return undefined;
     if (name === NAMESPACE_POOL) return { reason: "Capped", on: "--max-in-flight-per-namespace" };
+    if (name.startsWith(SHARED_POOL))
+      return { reason: "Queued", on: `${name.slice(SHARED_POOL.length)} in all namespaces`, other: SHARED };
     return name === INSTALLATION_POOL
       ? { reason: "Capped", on: "--max-in-flight" }
       : { reason: "Queued", on: name };

@@ -1,25 +1,28 @@
-import * as z from "zod";
-import { parseBoolean } from "../../policy/annotations.ts";
+import { type Freeze, freezeSchema, readFreeze, thawsAt } from "../../policy/freeze.ts";
 import { ask } from "../questions.ts";
-import type { Gate } from "./gate.ts";
+import type { Closed, Gate } from "./gate.ts";
 
-/** An annotation or a label, on a workload or its namespace. */
-export const FROZEN = "reroll.dev/frozen";
+/** Of the freezes that hold now, the one that ends last. */
+function longest(now: number, places: [string, Freeze | undefined][]): Closed<"Frozen"> | undefined {
+  const until = Math.max(...places.map(([, each]) => thawsAt(each)));
+  const [place, found] = places.find(([, each]) => thawsAt(each) === until) ?? [];
+  if (!place || until <= now) return undefined;
+  const on = found?.frozenReason ? `${place} (${JSON.stringify(found.frozenReason)})` : place;
+  return { reason: "Frozen", on, until };
+}
 
-const settings = { frozen: z.boolean() };
-
-export const freeze: Gate<typeof settings, "Frozen"> = {
-  settings,
-  read(annotations) {
-    const label = annotations.labels[FROZEN];
-    const stated = annotations.value(FROZEN, parseBoolean, 'counts as "true". Write "true" or "false"', true);
-    return { frozen: Boolean(stated || (label && parseBoolean(label) !== false)) };
-  },
+export const freeze: Gate<typeof freezeSchema.shape, "Frozen"> = {
+  settings: freezeSchema.shape,
+  read: readFreeze,
   reasons: { Frozen: { words: "… changed, but § is frozen" } },
-  check(situation) {
-    if (situation.pacing.frozen) return { reason: "Frozen", on: "the workload" };
-    return ask(situation, { evidence: "namespace" })?.frozen
-      ? { reason: "Frozen", on: "its namespace" }
-      : undefined;
+  check(situation, owed) {
+    const { now, pacing } = situation;
+    const around = pacing.frozen ? undefined : ask(situation, { evidence: "namespace" });
+    return longest(now, [
+      ["the workload", pacing],
+      ["its namespace", around ?? undefined],
+      ["the cluster", around?.cluster],
+      ...owed.map(({ source, freeze }): [string, Freeze | undefined] => [source, freeze]),
+    ]);
   },
 };

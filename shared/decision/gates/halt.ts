@@ -1,8 +1,20 @@
+import { isCause } from "../../state/causes.ts";
+import { BY_VALUE, SHARED } from "../../state/state.ts";
+import type { Effect } from "../effects.ts";
 import { ask } from "../questions.ts";
-import { contentOf, sourcesOf } from "../situation.ts";
+import { contentOf, type Situation, sourcesOf } from "../situation.ts";
+import { isCapped } from "./cap.ts";
 import type { Gate } from "./gate.ts";
 
-/** Another consumer of a source with `reroll.dev/max-in-flight` has failed on its value. */
+/** What `reroll resume` has asked for. A tenant's word does not end the halt of a shared source. */
+export function resumeEffects({ state, tracked }: Situation): Effect[] {
+  const resumed = tracked.filter(
+    ({ source, sharedCap }) => sharedCap === undefined && isCause(state.resumed, source),
+  );
+  return resumed.length > 0 ? [{ type: "LiftHalts", sources: sourcesOf(resumed), resumed: true }] : [];
+}
+
+/** A consumer of a capped source has failed on its value. */
 export const halt: Gate<Record<never, never>, "Halted"> = {
   settings: {},
   read: () => ({}),
@@ -10,15 +22,29 @@ export const halt: Gate<Record<never, never>, "Halted"> = {
     Halted: { words: "… changed, but its rollout is halted, since § did not get healthy", warning: true },
   },
   check(situation, owed) {
-    const sources = sourcesOf(owed.filter((dependency) => dependency.maxInFlight));
+    const sources = sourcesOf(owed.filter(isCapped));
     if (sources.length === 0) return undefined;
-    const queues = ask(situation, { evidence: "queues", sources });
-    const { slot, change } = situation.state;
-    // A workload that has the bad value already is not kept from the next.
-    if (slot.phase !== "None") return undefined;
-    const culprit = queues.flatMap((queue) => queue.flights).find(({ state }) => state === "failed");
+    const { slot, change, resumed } = situation.state;
+    const isShared = (source: string): boolean =>
+      owed.some((each) => each.source === source && each.sharedCap !== undefined);
+    // A workload that a source has broken is not kept from that source's next value.
+    const brokenBy = slot.phase === "Failed" || slot.phase === "Retaken" ? slot.causes : undefined;
+    const queues = ask(situation, { evidence: "queues", sources }).filter(
+      ({ source }) => !isCause(brokenBy, source),
+    );
+
+    for (const { source, haltedBy } of queues)
+      if (haltedBy && (isShared(source) || !isCause(resumed, source)))
+        return { reason: "Halted", on: haltedBy, other: isShared(source) ? SHARED : BY_VALUE };
+
+    // The rest finds a halt that has no Lease: from before an upgrade, or of a value that has come back.
+    const local = queues.filter(({ source }) => !isShared(source));
+    const culprit = local.flatMap((queue) => queue.flights).find(({ state }) => state === "failed");
     if (culprit) return { reason: "Halted", on: culprit.workload, other: culprit.tag };
-    const stands = change.gate?.content === contentOf(owed) && queues.every((queue) => queue.culpritGone);
+    const stands =
+      local.length > 0 &&
+      change.gate?.content === contentOf(owed) &&
+      local.every((queue) => queue.culpritGone);
     return stands
       ? { reason: "Halted", on: "a workload that is gone", other: change.gate?.other }
       : undefined;

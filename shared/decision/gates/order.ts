@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { splitList } from "../../policy/annotations.ts";
 import { tagOf } from "../../state/causes.ts";
+import { needsFix } from "../../state/state.ts";
 import { ask } from "../questions.ts";
 import { sourcesOf } from "../situation.ts";
 import type { Gate } from "./gate.ts";
@@ -18,9 +19,8 @@ export const order: Gate<typeof settings, "Cycle" | "After"> = {
     After: { words: "… changed, and waits for § to have it and be healthy" },
   },
   check(situation, owed) {
-    const { phase } = situation.state.slot;
     // A broken workload waits for nobody: those before it are halted until it has the fix.
-    if (situation.pacing.after.length === 0 || phase === "Failed" || phase === "Retaken") return undefined;
+    if (situation.pacing.after.length === 0 || needsFix(situation.state)) return undefined;
     const unready = ask(situation, { evidence: "upstreams", sources: sourcesOf(owed) }).filter(
       ({ ready }) => !ready,
     );

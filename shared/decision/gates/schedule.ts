@@ -1,6 +1,8 @@
 import * as z from "zod";
+import type { AnnotationReader } from "../../policy/annotation-reader.ts";
 import { quote } from "../../policy/annotations.ts";
 import { nextOpening, parseWindows } from "../../policy/window.ts";
+import { needsFix } from "../../state/state.ts";
 import type { DependencyState } from "../facts.ts";
 import { changedAt, type Situation } from "../situation.ts";
 import type { Gate } from "./gate.ts";
@@ -22,6 +24,14 @@ function windowMistake(text: string, problem: string): string {
   return `${WINDOW}: ${quote(text)} lets no roll through, since ${problem}. Write it like "Mon-Fri 02:00-04:00 Europe/Berlin"`;
 }
 
+/** On a workload or its namespace. */
+export function readWindow(annotations: AnnotationReader): string | null {
+  const window = annotations.text(WINDOW);
+  const parsed = window && parseWindows(window);
+  if (window && typeof parsed === "string") annotations.mistakes.push(`${windowMistake(window, parsed)}.`);
+  return window;
+}
+
 /** Since when a roll has been owed. A change that was made while reroll was down counts from then. */
 function owedSince(situation: Situation, owed: DependencyState[]): number {
   const { state, changed, now } = situation;
@@ -31,15 +41,12 @@ function owedSince(situation: Situation, owed: DependencyState[]): number {
   return Math.min(state.change.pending?.since ?? now, ...written);
 }
 
-/** The window, the cooldown and the delay, all of which give way to the deadline. */
+/** The window, the cooldown and the delay, all of which give way to the deadline, and to the fix for a failed roll. */
 export const schedule: Gate<typeof settings, "InvalidWindow" | "OutsideWindow" | "CoolingDown" | "Delayed"> =
   {
     settings,
     read(annotations, { delay }) {
-      const window = annotations.text(WINDOW);
-      const parsed = window && parseWindows(window);
-      if (window && typeof parsed === "string")
-        annotations.mistakes.push(`${windowMistake(window, parsed)}.`);
+      const window = readWindow(annotations);
       const [cooldown, deadline] = [annotations.duration(COOLDOWN), annotations.duration(DEADLINE)];
       return { window, cooldown, deadline, ...(delay && { delay }) };
     },
@@ -52,7 +59,7 @@ export const schedule: Gate<typeof settings, "InvalidWindow" | "OutsideWindow" |
     check(situation, owed) {
       const { now, state, pacing, workload, evidence } = situation;
       const deadline = owedSince(situation, owed) + (pacing.deadline ?? Number.POSITIVE_INFINITY);
-      if (now >= deadline) return undefined;
+      if (now >= deadline || needsFix(state)) return undefined;
 
       const lastRoll = Math.max(state.recentRolls[0] ?? 0, workload.lastRoll?.at ?? 0);
       const delayed = pacing.delay ? (state.change.pending?.since ?? now) + pacing.delay : 0;

@@ -1,7 +1,9 @@
 import { SECOND, wholeSecond } from "../../time.ts";
 import { CRON_JOB, KNATIVE_SERVICE } from "../../workloads/kinds.ts";
 import { freeze } from "../gates/freeze.ts";
+import { newPodsOf, troubleOf } from "../pod-health.ts";
 import { podsOf } from "../questions.ts";
+import { causesOf } from "../situation.ts";
 import { RESTARTS, type Strategy } from "./strategy.ts";
 
 /**
@@ -20,11 +22,11 @@ export const evict: Strategy<"evict", "Evicting"> = {
     patch: { type: "PatchWorkload", annotations: {} },
     requeueAt: wholeSecond(now) + SECOND,
   }),
-  advance(situation, { at }) {
-    const { pacing, now } = situation;
+  advance(situation, open) {
+    const { pacing, now, state } = situation;
     const all = podsOf(situation);
     if (!all) return { phase: "Stale" };
-    const cutoff = wholeSecond(at);
+    const cutoff = wholeSecond(open.at);
     const anyOlder = all.some((pod) => pod.createdAt <= cutoff);
     if (pacing.strategy !== evict.name) return { phase: anyOlder ? "Stale" : "None" };
 
@@ -39,7 +41,10 @@ export const evict: Strategy<"evict", "Evicting"> = {
     const pod =
       unready[0] ?? (pacing.available >= pacing.desired ? pods.find((each) => each.older) : undefined);
     // A replacement made within the roll's own second would count as older.
-    if (!pod || wholeSecond(now) <= cutoff || freeze.check(situation, [])) return { phase: "Running" };
+    if (!pod || wholeSecond(now) <= cutoff) return { phase: "Running" };
+    if (freeze.check(situation, causesOf(situation, open))) return { phase: "Running", paused: true };
+    const { crashing } = troubleOf(situation, newPodsOf(situation, open, false));
+    if (crashing > state.health.before.crashing) return { phase: "Running" };
     const effect = { type: "EvictPod", pod: { name: pod.name, uid: pod.uid } } as const;
     return { phase: "Running", next: { action: "evict", reason: "Evicting", effect, on: pod.name } };
   },

@@ -1,10 +1,13 @@
 import { CAUSE, CONFIG_HASH, ROLLED_AT } from "../../names.ts";
 import type { OpenRollout } from "../../state/state.ts";
-import { wholeSecond } from "../../time.ts";
+import { needsFix } from "../../state/state.ts";
+import { SECOND, wholeSecond } from "../../time.ts";
 import { CRON_JOB } from "../../workloads/kinds.ts";
-import type { PodEvidence } from "../facts.ts";
+import type { PodEvidence, PodHealth } from "../facts.ts";
+import { freeze } from "../gates/freeze.ts";
+import { healthOf, isCrashing, isWorse, newPodsOf } from "../pod-health.ts";
 import { podsOf } from "../questions.ts";
-import { configHash, type Situation } from "../situation.ts";
+import { causesOf, configHash, type Situation } from "../situation.ts";
 import { RESTARTS, type Strategy } from "./strategy.ts";
 
 /** The marker of somebody else's rollout that carries the change. It is followed like one of ours. */
@@ -22,13 +25,32 @@ export function isUndone(situation: Situation, { by, at, template }: OpenRollout
   return olderPodIsCurrent || workload.template === template;
 }
 
+/** How long an older pod may be unready, as while it starts, before it counts as stuck. */
+const PATIENCE = 30 * SECOND;
+
+/**
+ * A StatefulSet replaces no pod while one is not ready, not even that one. So a pod that a bad value has broken keeps
+ * the fix out. The controller waits at the lowest ordinal.
+ */
+function stuckPod(situation: Situation, { at }: OpenRollout): PodHealth | undefined {
+  const { state, now } = situation;
+  const [first] = healthOf(situation)
+    .filter((pod) => pod.state !== "ready" || (!pod.current && isCrashing(situation, pod)))
+    .sort((a, b) => a.name.length - b.name.length || (a.name < b.name ? -1 : 1));
+  if (!first || first.current || first.state === "terminating" || first.createdAt > at) return undefined;
+  // Where the new value breaks pods too, an older one that it has reached is no better off for being replaced.
+  if (isWorse(situation, newPodsOf(situation, { at }, true))) return undefined;
+  const lasting = isCrashing(situation, first) || (first.since <= at && now >= first.since + PATIENCE);
+  return lasting || needsFix(state) ? first : undefined;
+}
+
 /** Changes the pod template's annotations, and leaves the rest to the workload's controller. */
-export const rollout: Strategy<"rollout", never> = {
+export const rollout: Strategy<"rollout", "Unblocking"> = {
   name: "rollout",
   marker: "roll",
   fits: (kind) => kind !== CRON_JOB,
   words: RESTARTS,
-  reasons: {},
+  reasons: { Unblocking: { words: "the older pod § is not ready, and so blocks the change to …" } },
   start(situation, sources) {
     const annotations = {
       [CONFIG_HASH]: configHash(situation),
@@ -50,6 +72,17 @@ export const rollout: Strategy<"rollout", never> = {
     if (restartsNothing && (podsOf(situation)?.some((pod) => startedBy(pod, open.at)) ?? true))
       return { phase: "Stale" };
     if (!workload.olderPods) return { phase: "None" };
-    return { phase: workload.blocker ? "Stale" : "Running" };
+    if (workload.blocker) return { phase: "Stale" };
+    const stuck = workload.ordered && stuckPod(situation, open);
+    if (!stuck) return { phase: "Running" };
+    const { name, uid } = stuck;
+    if (freeze.check(situation, causesOf(situation, open)))
+      return { phase: "Running", blockedBy: name, paused: true };
+    const effect = { type: "EvictPod", pod: { name, uid } } as const;
+    return {
+      phase: "Running",
+      blockedBy: name,
+      next: { action: "evict", reason: "Unblocking", effect, on: name },
+    };
   },
 };

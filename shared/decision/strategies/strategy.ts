@@ -8,6 +8,10 @@ import type { Situation } from "../situation.ts";
 export interface Advance<Reason extends string = string> {
   /** `None` is the end. */
   phase: Rollout["phase"];
+  /** reroll itself holds it up, so no deadline runs. */
+  paused?: true;
+  /** An older pod that keeps the controller from going on. */
+  blockedBy?: string;
   /** What there is to do for it to go on. Only a `record` goes together with a change to the state. */
   next?: { action: "evict" | "record"; reason: Reason; effect: Effect; on?: string };
 }

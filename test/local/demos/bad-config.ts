@@ -30,25 +30,26 @@ export async function badConfig(stage: Stage): Promise<void> {
       "the pods",
       () => stage.pods().filter((pod) => pod.config.VALUE === value).length === SERVICES.length,
     );
-  stage.kubelet.failsProbe.set(NAMESPACE, (pod) => pod.config.VALUE === bad);
+  // Like a real app, it starts, gets ready, and only then finds that the password is wrong.
+  stage.kubelet.crashes.set(NAMESPACE, (pod) => pod.config.VALUE === bad);
 
   heading(`2. Ten services share the Secret db, which has ${MAX_IN_FLIGHT}: "1".`);
   await stage.createSecret({ password: first }, { [MAX_IN_FLIGHT]: "1" });
-  // With Recreate, the old pod goes before the new one is ready, so a bad value takes a service down.
-  for (const name of SERVICES)
-    await stage.deploy(name, "password", { strategy: { type: "Recreate" }, progressDeadlineSeconds: 5 });
+  for (const name of SERVICES) await stage.deploy(name, "password", {});
   await allHave(first);
-  const logged = stage.startReroll(/Rolled|Failed|ERROR/i);
+  const logged = stage.startReroll(/Rolled|reason=Failed|ERROR/, ["--soak", "3s"]);
   await logged("FirstSight", SERVICES.length);
   showPods();
 
-  heading("3. Somebody saves a bad value. One service takes it, and is not healthy after 5 s.");
+  heading("3. Somebody saves a bad value. One service takes it, gets ready, and crashes a second later.");
   await stage.setPassword(bad);
   await logged("reason=Halted", SERVICES.length - 1);
   showPods();
   await stage.showCommand("status", "-n", NAMESPACE);
 
-  heading("4. The value is fixed. It goes to the broken service first, and then to one after another.");
+  heading(
+    "4. The value is fixed. It goes to the broken service first, and then to the next after each 3 s soak.",
+  );
   await stage.setPassword(fixed);
   await allHave(fixed);
   await logged("Completed", SERVICES.length);

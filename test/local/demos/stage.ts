@@ -72,10 +72,10 @@ export class Stage {
   }
 
   /** Starts `reroll run`, and shows those lines of its log that match. Gives a function that waits for lines in it. */
-  startReroll(shown = /./): (text: string, count?: number) => Promise<unknown> {
+  startReroll(shown = /./, flags: string[] = []): (text: string, count?: number) => Promise<unknown> {
     const { kubeconfig, folder } = this.#plane;
     const args = ["--journal", JOURNAL, "--kubeconfig", kubeconfig, "--port", "0", "--log-format", "text"];
-    const child = spawnTied(process.execPath, [MAIN, "run", ...args], {
+    const child = spawnTied(process.execPath, [MAIN, "run", ...args, ...flags], {
       cwd: folder,
       env: { HOME: folder },
       stdio: ["ignore", "inherit", "pipe"],

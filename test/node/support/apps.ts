@@ -4,6 +4,7 @@ import { target } from "./cluster.ts";
 /**
  * As `workload`, with a real container that prints its config once, as an app reads it at its start: each
  * variable whose name is in lower case, and each mounted file under its own name. It stops at once on SIGTERM.
+ * `onBad` is what it runs, before it gets ready, if its password is `bad`.
  */
 export function app(name, options = {}) {
   const manifest = workload(name, { image: target.appImages[0], ...options });
@@ -15,9 +16,13 @@ export function app(name, options = {}) {
     "env | grep '^[a-z]'",
     `for file in ${mounts.join(" ")}; do [ -f $file ] && echo "$(basename $file)=$(cat $file)"; done`,
     "echo started",
+    ...(options.onBad ? [`[ "$password" != bad ] || { ${options.onBad}; }`] : []),
+    "touch /dev/shm/ready",
     "sleep 2147483 & wait",
   ];
   container.command = ["sh", "-c", script.join("\n")];
+  if (options.probe)
+    container.readinessProbe = { exec: { command: ["cat", "/dev/shm/ready"] }, periodSeconds: 1 };
   pod.automountServiceAccountToken = false;
   pod.terminationGracePeriodSeconds = 5;
   return manifest;

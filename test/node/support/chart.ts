@@ -40,6 +40,8 @@ export class Installation {
     const [, repository, tag] = /^(.*):(.*)$/.exec(image);
     // Two cores must have room for several installations. The journal tells the tests what was decided.
     const common = { image: { repository, tag }, journal: true, resources: { requests: { cpu: "10m" } } };
+    // The last release has no soak, and only the tests that are about it wait for one.
+    if (chart === CURRENT.chart) common.soak = "0s";
     this.values = { ...this.values, ...values };
     const args = ["upgrade", "--install", RELEASE, chart, "-n", this.home.name, "-f", "-", ...flags];
     await cluster.tool("helm", args, JSON.stringify({ ...common, ...this.values }));

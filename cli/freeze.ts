@@ -1,0 +1,131 @@
+import { Command } from "commander";
+import * as parse from "../infra/parse.ts";
+import { RerollError } from "../shared/errors.ts";
+import { NAMESPACES, SECRETS } from "../shared/kube/resources.ts";
+import { KEY_SECRET } from "../shared/names.ts";
+import { parseSelector } from "../shared/policy/annotations.ts";
+import { FROZEN, LONGEST_REASON, parseTime } from "../shared/policy/freeze.ts";
+import { LONGEST_SETTING, parseDuration } from "../shared/time.ts";
+import { targetOf, workloadId } from "../shared/workloads/workload.ts";
+import { option } from "./flags.ts";
+import {
+  connect,
+  joinNames,
+  type LookupFlags,
+  namedWorkloads,
+  type Place,
+  withLookupFlags,
+} from "./lookup/cluster.ts";
+import { type Freezable, type Frozen, setFreeze } from "./lookup/freezes.ts";
+import { answer, finish, note, print } from "./lookup/output.ts";
+
+interface Flags extends LookupFlags {
+  cluster?: boolean;
+  until?: string;
+  reason?: string;
+}
+
+async function named(word: string, place: Place): Promise<Freezable[]> {
+  const [, text] = /^(?:ns|namespaces?)\/(.*)$/i.exec(word) ?? [];
+  if (text !== undefined) {
+    const name = parse.namespace(text);
+    return [
+      {
+        name: `namespace/${name}`,
+        target: { resource: NAMESPACES, name },
+        missing: `There is no namespace ${name}.`,
+      },
+    ];
+  }
+  if (parseSelector(word))
+    throw new RerollError(
+      `reroll does not write to a source. Set or remove the annotation ${FROZEN}: "true" on it yourself.`,
+    );
+  return (await namedWorkloads([word], place)).map((workload) => ({
+    name: workloadId(workload),
+    target: targetOf(workload),
+    workload,
+    missing: `There is no ${workloadId(workload)} in namespace ${workload.namespace}.`,
+  }));
+}
+
+async function objectsOf(words: string[], flags: Flags, place: Place): Promise<Freezable[]> {
+  const { cluster, allNamespaces, keyNamespace } = flags;
+  if (Boolean(cluster || allNamespaces) === words.length > 0)
+    throw new RerollError(
+      "Name workloads such as deploy/api, or namespaces such as namespace/shop, or else pass --cluster.",
+    );
+  if (words.length > 0) return (await Promise.all(joinNames(words).map((word) => named(word, place)))).flat();
+  const missing = `No reroll has its Secret ${KEY_SECRET} in namespace ${keyNamespace}. Name the right one with --key-namespace.`;
+  return [
+    {
+      name: "the cluster",
+      target: { resource: SECRETS, namespace: keyNamespace, name: KEY_SECRET },
+      missing,
+    },
+  ];
+}
+
+function endOf(text: string, now: number): number {
+  const duration = parseDuration(text);
+  const end = duration === undefined ? parseTime(text.trim().replace(" ", "T")) : now + duration;
+  if (end === undefined)
+    throw new RerollError(
+      "--until takes a duration such as 2h, or a time with its zone, such as 2030-01-02T08:00:00Z.",
+    );
+  if (end <= now || end > now + LONGEST_SETTING)
+    throw new RerollError("--until must be in the future, and within a year.");
+  return end;
+}
+
+function reasonOf(text: string): string {
+  if (text.trim().length <= LONGEST_REASON) return text.trim();
+  throw new RerollError(`Keep it to ${LONGEST_REASON} characters.`);
+}
+
+async function run(words: string[], flags: Flags, freezes: boolean): Promise<number> {
+  const place = await connect(flags);
+  const { context } = place;
+  const objects = await objectsOf(words, flags, place);
+  const until = flags.until === undefined ? undefined : endOf(flags.until, context.api.now());
+  const results: Frozen[] = [];
+  try {
+    for (const object of objects)
+      results.push(await setFreeze(context, object, freezes ? { until, reason: flags.reason } : undefined));
+  } finally {
+    answer(flags.output, results, () => {
+      for (const { target, frozen, until, notes } of results) {
+        print(
+          frozen ? `Frozen${until ? ` until ${until}` : ""}: ${target}` : `No freeze of its own: ${target}`,
+        );
+        notes.forEach(note);
+      }
+    });
+  }
+  return !freezes && results.some(({ frozen }) => frozen) ? 1 : 0;
+}
+
+function withTargets(base: Command, freezes: boolean): Command {
+  base
+    .argument("[target...]", "such as deploy/api or namespace/shop")
+    .option("--cluster", "the whole cluster, as with -A");
+  return withLookupFlags(base).action((words, flags) => finish(() => run(words, flags, freezes)));
+}
+
+export function freezeCommand(): Command {
+  const base = new Command("freeze")
+    .description("keep the rolls of a workload, a namespace or the cluster waiting")
+    .option(
+      "--until <time>",
+      "a duration such as 2h, or a time such as 2030-01-02T08:00:00Z; no end, unless set",
+    )
+    .addOption(option("--reason <text>", "for status and the Events to show", reasonOf));
+  return withTargets(base, true);
+}
+
+export function unfreezeCommand(): Command {
+  return withTargets(
+    new Command("unfreeze").description("end a freeze, and let the waiting rolls go ahead"),
+    false,
+  );
+}

@@ -1,0 +1,124 @@
+import { RerollError } from "../../shared/errors.ts";
+import { ApiError } from "../../shared/kube/api-error.ts";
+import { type PatchOperation, pointer } from "../../shared/kube/client.ts";
+import { type Metadata, metadataOnly, owns, type StringMap } from "../../shared/kube/metadata.ts";
+import type { Target } from "../../shared/kube/resources.ts";
+import { COMMAND_FIELD_MANAGER } from "../../shared/names.ts";
+import { AnnotationReader } from "../../shared/policy/annotation-reader.ts";
+import { FROZEN, FROZEN_REASON, FROZEN_UNTIL, readFreeze, thawsAt } from "../../shared/policy/freeze.ts";
+import type { Context } from "../../shared/reconcile/context.ts";
+import { isoSecond } from "../../shared/time.ts";
+import { targetOf, type WorkloadRef, workloadSchema } from "../../shared/workloads/workload.ts";
+
+// A freeze goes into labels, since `kubectl rollout undo` puts a Deployment's annotations back.
+
+/** A workload, a namespace or, for the whole cluster, reroll's key. */
+export interface Freezable {
+  name: string;
+  target: Target;
+  workload?: WorkloadRef;
+  /** The error if it does not exist. */
+  missing: string;
+}
+
+export interface Order {
+  until?: number | undefined;
+  reason?: string | undefined;
+}
+
+export interface Frozen {
+  target: string;
+  frozen: boolean;
+  until?: string;
+  reason?: string;
+  notes: string[];
+}
+
+const KEYS = [FROZEN, FROZEN_UNTIL, FROZEN_REASON];
+const FORMS = ["labels", "annotations"] as const;
+const ATTEMPTS = 5;
+
+/** The other field managers that have written a freeze there. */
+function otherWriters({ managedFields }: Metadata): string[] {
+  const wrote = managedFields.filter((entry) =>
+    FORMS.some((form) => [FROZEN, FROZEN_UNTIL].some((key) => owns(entry, "metadata", form, key))),
+  );
+  return [...new Set(wrote.map(({ manager }) => manager))].filter(
+    (manager) => manager !== COMMAND_FIELD_MANAGER,
+  );
+}
+
+/** A new freeze takes the place of the command's earlier one, and leaves anybody else's. With no order, all go. */
+function patchFor(metadata: Metadata, order: Order | undefined): PatchOperation[] {
+  const until = order?.until && isoSecond(order.until).replace(/[-:]/g, "");
+  const added: Record<(typeof FORMS)[number], StringMap> = {
+    labels: order ? (until ? { [FROZEN_UNTIL]: until } : { [FROZEN]: "true" }) : {},
+    annotations: order?.reason ? { [FROZEN_REASON]: order.reason } : {},
+  };
+  return FORMS.flatMap((form): PatchOperation[] => {
+    const isOurs = (key: string): boolean =>
+      metadata.managedFields.some(
+        (entry) => entry.manager === COMMAND_FIELD_MANAGER && owns(entry, "metadata", form, key),
+      );
+    const goes = (key: string): boolean => KEYS.includes(key) && (!order || isOurs(key));
+    const path = `/metadata/${form}`;
+    const present = Object.keys(metadata[form]);
+    const entries = Object.entries(added[form]);
+    return [
+      ...(present.length === 0 && entries.length > 0
+        ? [{ op: "test", path, value: null } as const, { op: "add", path, value: {} } as const]
+        : []),
+      ...present.filter(goes).map((key) => ({ op: "remove", path: path + pointer(key) }) as const),
+      ...entries.map(([key, value]) => ({ op: "add", path: path + pointer(key), value }) as const),
+    ];
+  });
+}
+
+/** A mutating admission policy can turn any write into a restart, which is the opposite of a freeze. */
+async function checkTemplate(
+  { api, workloads }: Context,
+  ref: WorkloadRef,
+  patch: PatchOperation[],
+): Promise<string[]> {
+  const query = { fieldManager: COMMAND_FIELD_MANAGER, dryRun: "All" };
+  const before = await workloads.get(ref);
+  const { template } = await api.patch(targetOf(ref), patch, workloadSchema(ref.kind), { query });
+  if (template.fingerprint !== before?.template.fingerprint)
+    throw new RerollError(
+      "An admission policy would change its pod template on any write, which restarts it. Use its namespace.",
+    );
+  const own = readFreeze(new AnnotationReader({ annotations: template.metadata.annotations, labels: {} }));
+  return thawsAt(own) > api.now()
+    ? ["Its pod template freezes it too. Removing that there restarts the pods."]
+    : [];
+}
+
+/** Freezes an object or, with no order, thaws it. It resolves to how the object then stands. */
+export async function setFreeze(context: Context, object: Freezable, order?: Order): Promise<Frozen> {
+  const { api } = context;
+  const options = { metadataOnly: true, query: { fieldManager: COMMAND_FIELD_MANAGER } };
+  for (let attempt = 1; ; attempt++) {
+    const before = await api.get(object.target, metadataOnly, { metadataOnly: true });
+    if (!before) throw new RerollError(object.missing);
+    const patch = patchFor(before, order);
+    try {
+      const inTemplate = object.workload ? await checkTemplate(context, object.workload, patch) : [];
+      const after = patch.length > 0 ? await api.patch(object.target, patch, metadataOnly, options) : before;
+      const { frozenUntil, frozenReason, ...freeze } = readFreeze(new AnnotationReader(after));
+      const others = otherWriters(before).map((manager) =>
+        order
+          ? `The field manager ${JSON.stringify(manager)} has written a freeze there too.`
+          : `The field manager ${JSON.stringify(manager)} had written that freeze, and may put it back.`,
+      );
+      return {
+        target: object.name,
+        frozen: freeze.frozen || frozenUntil !== undefined || inTemplate.length > 0,
+        ...(frozenUntil && { until: isoSecond(frozenUntil) }),
+        ...(frozenReason && { reason: frozenReason }),
+        notes: [...others, ...inTemplate],
+      };
+    } catch (error) {
+      if (!(error instanceof ApiError && error.lostRace) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}

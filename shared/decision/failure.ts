@@ -1,0 +1,64 @@
+import type { Failure, OpenRollout } from "../state/state.ts";
+import { wholeSecond } from "../time.ts";
+import type { PodHealth } from "./facts.ts";
+import { healthOf, isCrashing, isWorse } from "./pod-health.ts";
+import type { Situation } from "./situation.ts";
+import type { Advance } from "./strategies/strategy.ts";
+
+// What makes a roll fail, and how that reads.
+
+const WORDS: Record<Failure["kind"], (failure: Failure) => string> = {
+  exit: ({ count, total, exitCode }) => `${count} of ${total} new pods exit with code ${exitCode}`,
+  oom: ({ count, total }) => `${count} of ${total} new pods run out of memory`,
+  unready: ({ count, total }) => `${count} of ${total} new pods were not ready by the progress deadline`,
+  waiting: ({ count, total }) => `${count} of ${total} new pods had not started by the progress deadline`,
+  stuck: ({ count }) =>
+    `${count === 1 ? "a pod was" : `${count} pods were`} still terminating at the progress deadline, as on a dead node`,
+  blocked: () => "an older pod that is not ready blocked the rollout until the progress deadline",
+  stalled: () => "the rollout made no progress until its progress deadline",
+  aborted: () => "Argo aborted the rollout",
+};
+
+export function describeFailure(failure: Failure): string {
+  return WORDS[failure.kind](failure) + (failure.excused ? ", for which the value is not blamed" : "");
+}
+
+function failure(kind: Failure["kind"], of: PodHealth[], pods: PodHealth[], excused: boolean): Failure {
+  return { kind, count: of.length, total: pods.length, exitCode: of[0]?.exits?.code ?? 0, excused };
+}
+
+/** A failure that needs no deadline. `pods` are the new ones. */
+export function plainFailure(situation: Situation, pods: PodHealth[]): Failure | undefined {
+  const { state, pacing, workload } = situation;
+  const { before } = state.health;
+  const crashing = pods.filter((pod) => isCrashing(situation, pod));
+  const excused = crashing.length <= before.crashing;
+  // Where some pods were sound before, the others may yet show that the value works.
+  if (crashing.length > 0 && (!excused || before.down >= pacing.desired))
+    return failure(crashing[0]?.exits?.outOfMemory ? "oom" : "exit", crashing, pods, excused);
+  return workload.verdict === "Aborted" ? failure("aborted", [], pods, false) : undefined;
+}
+
+/** The failure of a rollout whose progress deadline has passed. A pod that is made, or first gets ready, is progress. */
+export function overdueFailure(
+  situation: Situation,
+  rollout: OpenRollout,
+  advance: Advance,
+  pods: PodHealth[],
+  resumedAt: number,
+): Failure | undefined {
+  const { state, pacing, workload, now } = situation;
+  const steps = pods.map((pod) => (pod.state === "ready" && !pod.exits ? pod.since : pod.createdAt));
+  const progressAt = Math.max(wholeSecond(rollout.at), resumedAt, ...steps);
+  if (now < progressAt + pacing.progressDeadline && workload.verdict !== "Overdue") return undefined;
+
+  const excused = state.health.before.down > 0 && !isWorse(situation, pods);
+  const inState = (wanted: PodHealth["state"], among = pods): PodHealth[] =>
+    among.filter((pod) => pod.state === wanted);
+  const [unready, unstarted] = [inState("unready"), inState("unstarted")];
+  if (unready.length > 0) return failure("unready", unready, pods, excused);
+  if (unstarted.length > 0) return failure("waiting", unstarted, pods, excused);
+  const stuck = inState("terminating", healthOf(situation)).filter(({ since }) => since < now);
+  if (stuck.length > 0) return failure("stuck", stuck, pods, true);
+  return advance.blockedBy ? failure("blocked", [], pods, true) : failure("stalled", [], pods, excused);
+}
