@@ -9,7 +9,13 @@ const banner = {
 };
 
 await Promise.all([
-  build({ ...node, banner, entryPoints: ["cli/main.ts"], outfile: "dist/cli/main.js" }),
+  build({
+    ...node,
+    banner,
+    entryPoints: ["cli/main.ts"],
+    outfile: "dist/cli/main.js",
+    external: ["selfsigned"],
+  }),
   build({ ...node, banner, entryPoints: ["infra/lambda/index.ts"], outfile: "dist/lambda/index.mjs" }),
   build({ entryPoints: ["cli/replay/page/page.ts"], outfile: "dist/cli/replay/page/page.js" }),
 ]);

@@ -16,6 +16,7 @@ import {
   type WorkloadExplanation,
 } from "./lookup/explain.ts";
 import { answer, finish, note, print, printTable } from "./lookup/output.ts";
+import { printRevisions } from "./lookup/revisions.ts";
 import { stateCell } from "./status.ts";
 
 function printUses(uses: Use[]): void {
@@ -57,6 +58,7 @@ function printWorkload({
     print(`  ${source}: ${state}`, ["gray", whole ? ` (consumes ${keys.join(", ")})` : ""]);
     printUses(references);
   }
+  printRevisions(status.revisions);
   if (rest.noEffect.length > 0) print(["bold", "Annotations that have no effect"]);
   for (const line of rest.noEffect) print(`  ${line}`);
   rest.notes.forEach(note);

@@ -8,6 +8,7 @@ import { command as bridge } from "./bridge.ts";
 import { command as explain } from "./explain.ts";
 import { freezeCommand, unfreezeCommand } from "./freeze.ts";
 import { command as graph } from "./graph.ts";
+import { command as history } from "./history.ts";
 import { command as migrate } from "./migrate.ts";
 import { command as plan } from "./plan.ts";
 import { command as replay } from "./replay.ts";
@@ -24,6 +25,7 @@ const COMMANDS = [
   bridge,
   status,
   explain,
+  history,
   plan,
   graph,
   sync,

@@ -1,7 +1,9 @@
 import { Argument, Command } from "commander";
-import { FUNCTION_NAMES, type FunctionName, inPlace } from "../functions/index.ts";
+import { ALL_FUNCTIONS, FUNCTION_NAMES, type FunctionName, inPlace } from "../functions/index.ts";
 import { SweepTimer } from "../infra/bridge/sweep-timer.ts";
+import { certificatesIn, ownCertificates } from "../infra/node/certificates.ts";
 import { SERVE, type Values } from "../infra/settings-table.ts";
+import { RerollError } from "../shared/errors.ts";
 import { withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
 
@@ -9,12 +11,19 @@ export function command(): Command {
   const serve = new Command("serve")
     .description("serve the functions over HTTP, for events from a bridge, a broker or an audit feed")
     .addArgument(
-      new Argument("[function...]", "functions to serve; all of them unless named").choices(FUNCTION_NAMES),
+      new Argument("[function...]", "functions to serve; all but pin, unless named").choices(ALL_FUNCTIONS),
     );
   return withFlags(serve, SERVE).action((names: FunctionName[], flags: Values<typeof SERVE>) =>
     runService(flags, {
       functions: names.length > 0 ? names : FUNCTION_NAMES,
       watches: false,
+      certificates(context) {
+        const { webhook, tlsDir, certificateLifetime, dryRun } = flags;
+        if (webhook && (tlsDir || dryRun))
+          throw new RerollError("--webhook goes with neither --tls-dir nor --dry-run.");
+        if (webhook) return ownCertificates(context, webhook, certificateLifetime);
+        return tlsDir ? certificatesIn(tlsDir) : undefined;
+      },
       feed: (context, sink) => new SweepTimer(context, sink ?? inPlace(context), flags),
     }),
   );

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { FunctionName } from "../functions/index.ts";
+import type { Certificates } from "../infra/node/certificates.ts";
 import { findConnection } from "../infra/node/connection.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { readText } from "../infra/node/files.ts";
@@ -44,6 +45,8 @@ export interface Parts {
   functions: readonly FunctionName[];
   /** The feed needs the cluster, even if no function does. */
   watches: boolean;
+  /** With these, it serves HTTPS. */
+  certificates?(context: Context): Certificates | undefined;
   /** `sink` is that of `--sink`. */
   feed(context: Context, sink: Sink | undefined): Feed;
 }
@@ -139,7 +142,13 @@ async function start(
     if (stopping.aborted) return "Stopping.";
     return started ? feed.notReady?.() : "Starting.";
   };
-  const listener = await listen(app({ token, notReady, scrape: metrics.scrape }), flags.host, flags.port);
+  const listener = await listen(
+    app({ token, notReady, scrape: metrics.scrape }),
+    flags.host,
+    flags.port,
+    log,
+    parts.certificates?.(context),
+  );
 
   if (decides) await context.keys.read();
   await feed.start();

@@ -6,6 +6,7 @@ import { apply } from "./apply/index.ts";
 import { audit } from "./audit/index.ts";
 import { deadLetter } from "./dead-letter/index.ts";
 import { notify } from "./notify/index.ts";
+import { pin } from "./pin/index.ts";
 import { sourceChanged } from "./source-changed/index.ts";
 import { sweep } from "./sweep/index.ts";
 import { workloadChanged } from "./workload-changed/index.ts";
@@ -21,9 +22,12 @@ export const FUNCTIONS = {
   "dead-letter": deadLetter,
   notify: (_context, _sink, notifier) => notify(notifier),
   apply,
+  pin,
 } satisfies Record<string, Factory>;
 export type FunctionName = keyof typeof FUNCTIONS;
-export const FUNCTION_NAMES = Object.keys(FUNCTIONS) as FunctionName[];
+export const ALL_FUNCTIONS = Object.keys(FUNCTIONS) as FunctionName[];
+/** Those that run unless some are named. `pin` makes copies, so it has to be asked for. */
+export const FUNCTION_NAMES = ALL_FUNCTIONS.filter((name) => name !== "pin");
 
 /** Handles any of our events in this process. */
 export function inPlace(context: Context): Sink {

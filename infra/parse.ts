@@ -1,10 +1,10 @@
 import { RerollError } from "../shared/errors.ts";
-import { isNamespaceName } from "../shared/kube/resources.ts";
+import { isNamespaceName, isObjectName } from "../shared/kube/resources.ts";
 import { parseLabelSelector, type Requirement } from "../shared/kube/selector.ts";
 import { parseSelector } from "../shared/policy/annotations.ts";
 import { PEERS, type Peer } from "../shared/policy/peers.ts";
 import { SOURCE_RESOURCES, type SourceKind, sourceId } from "../shared/sources/source.ts";
-import { HOUR, parseDuration, SECOND } from "../shared/time.ts";
+import { HOUR, LONGEST_SETTING, parseDuration, SECOND } from "../shared/time.ts";
 import type { CustomKind } from "../shared/workloads/kinds.ts";
 
 // How the values in settings-table.ts are written, alike as flags and as variables. Errors say how to write it.
@@ -16,6 +16,17 @@ export function duration(text: string, shortest = 0): number {
   if (value < shortest || value > 24 * HOUR)
     throw new RerollError(`It must be from ${shortest / SECOND}s to 24h.`);
   return value;
+}
+
+export function lifetime(text: string): number {
+  const value = parseDuration(text) ?? 0;
+  if (value >= 5 * SECOND && value <= LONGEST_SETTING) return value;
+  throw new RerollError("Write a duration from 5s to 8760h.");
+}
+
+export function objectName(text: string): string {
+  if (isObjectName(text.trim())) return text.trim();
+  throw new RerollError(`${JSON.stringify(text)} is not an object's name: use a-z, 0-9, "-" and ".".`);
 }
 
 export function integer(text: string, min: number, max: number): number {

@@ -3,7 +3,7 @@ import { MILESTONES } from "../shared/decision/milestones.ts";
 import { LEVELS } from "../shared/log.ts";
 import { NOTIFY_FORMATS } from "../shared/notify/notifier.ts";
 import { RENAMEABLE } from "../shared/policy/peers.ts";
-import { SECOND } from "../shared/time.ts";
+import { HOUR, SECOND } from "../shared/time.ts";
 import * as parse from "./parse.ts";
 
 /** One row. Under the key `keyNamespace` it is the flag `--key-namespace` and the variable `REROLL_KEY_NAMESPACE`. */
@@ -154,6 +154,22 @@ export const SERVE = {
   ),
   sweepInterval: duration(WATCHES.sweepInterval.help, "0s"),
   pendingInterval: duration(WATCHES.pendingInterval.help, "0s"),
+  requirePins: toggle("have pin refuse a pod that it cannot pin"),
+  webhook: value(
+    "name",
+    "serve HTTPS, with a certificate that this MutatingWebhookConfiguration is made to trust",
+    parse.objectName,
+  ),
+  certificateLifetime: {
+    ...value("duration", "for how long each such certificate is valid", parse.lifetime),
+    default: 90 * 24 * HOUR,
+    shownDefault: "2160h",
+  },
+  tlsDir: value(
+    "folder",
+    "serve HTTPS, with the tls.crt and tls.key that something else keeps there",
+    String,
+  ),
 };
 
 export const BRIDGE = {

@@ -15,6 +15,8 @@ export const IGNORE = "reroll.dev/ignore";
 export const ALLOW_NAMESPACES = "reroll.dev/allow-namespaces";
 export const SETTLE = "reroll.dev/settle";
 export const MAX_IN_FLIGHT = "reroll.dev/max-in-flight";
+/** A label of the pod template. */
+export const PIN = "reroll.dev/pin";
 /** Each gate names its own annotations. */
 export const STRATEGY = "reroll.dev/strategy";
 
@@ -22,6 +24,10 @@ export const STRATEGY = "reroll.dev/strategy";
 export const CONFIG_HASH = "reroll.dev/config-hash";
 export const CAUSE = "reroll.dev/cause";
 export const ROLLED_AT = "reroll.dev/rolled-at";
+export const ROLL_ANNOTATIONS = [CONFIG_HASH, CAUSE, ROLLED_AT];
+
+/** The label of a pin, with its revision's UID. */
+export const PIN_OF = "reroll.dev/pin-of";
 
 /** Workload labels that mark unfinished work. */
 export const PENDING = "reroll.dev/pending";

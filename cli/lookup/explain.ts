@@ -27,7 +27,7 @@ export interface WorkloadExplanation {
   namespace: string;
   workload: string;
   optIn: { enabled: boolean | null; rule: string; detail: string };
-  status: Pick<Status, "state" | "estimate" | "detail" | "reason" | "until">;
+  status: Omit<Status, "namespace" | "workload">;
   /** What a function would decide now. */
   now: { action: string; reason: string; detail: string };
   lastRoll: { at: string; cause: string } | null;

@@ -120,7 +120,12 @@ async function planWorkload(
 
   const circumstances = { subject: asOptedIn(subject) };
   const before = (await observe(lookup.context, lookup.reads, workload, circumstances)).snapshot.dependencies;
-  const { snapshot, situation, contents } = await observe(lookup.context, planned, workload, circumstances);
+  const { snapshot, situation, contents, pinned } = await observe(
+    lookup.context,
+    planned,
+    workload,
+    circumstances,
+  );
   const changes = snapshot.dependencies.flatMap(({ source, keys, ignored }, index) => {
     const text = describeKeys(keyChanges(before[index]?.keys ?? {}, keys));
     return text && !ignored ? [`${source} (${text})`] : [];
@@ -153,6 +158,7 @@ async function planWorkload(
     snapshot: supposed,
     situation: situationIn(supposed),
     contents,
+    pinned,
   });
   if (step.action === "wait" && step.reason !== "Halted" && step.reason !== "Queued")
     return { ...plan("wait", `${detail}; ${describeOutcome(step)}`), reason: step.reason };

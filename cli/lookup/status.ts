@@ -8,6 +8,7 @@ import {
   type Standing,
   standingByPods,
   unfinishedAfter,
+  unpinnedNote,
 } from "../../shared/decision/status.ts";
 import type { Step } from "../../shared/decision/step-result.ts";
 import { describeError } from "../../shared/errors.ts";
@@ -18,6 +19,7 @@ import { isoSecond } from "../../shared/time.ts";
 import { readPods } from "../../shared/workloads/pods.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import { asOptedIn, CONCURRENCY, type Lookup, type Preview } from "./lookup.ts";
+import { describeCurrent, type RevisionValues, revisionValues } from "./revisions.ts";
 
 export type State = Standing["state"] | "unknown";
 
@@ -32,6 +34,9 @@ export interface Status {
   reason?: string;
   /** When a pending roll is due. */
   until?: string;
+  /** Only for a workload with pins: how many of its pods lack theirs, and which revision has which values. */
+  unpinned?: number;
+  revisions?: RevisionValues[];
 }
 
 type Verdict = Omit<Status, "namespace" | "workload">;
@@ -77,10 +82,13 @@ export async function statusOf(lookup: Lookup, subject: Subject, preview?: Previ
     const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(step.reason)
       ? describeReason(step)
       : "";
+    const revisions = await revisionValues(lookup, subject);
+    const ofPins = revisions && (unpinnedNote(situation) || describeCurrent(revisions));
     return {
       ...names,
       ...verdict,
-      detail: [...new Set([verdict.detail, skipped])].filter(Boolean).join("; "),
+      ...(revisions && { unpinned: situation.workload.pins?.unpinned ?? 0, revisions }),
+      detail: [...new Set([verdict.detail, skipped, ofPins])].filter(Boolean).join("; "),
     };
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;

@@ -3,6 +3,7 @@ import { isObjectName } from "../../shared/kube/resources.ts";
 import { KEY_SECRET } from "../../shared/names.ts";
 import { SOURCE_CHANGED } from "../../shared/reconcile/event.ts";
 import { type Mount, mountSchema } from "../../shared/sources/csi.ts";
+import { isPinName } from "../../shared/sources/pin.ts";
 import {
   PROVIDER_CLASS,
   SOURCE_RESOURCES,
@@ -46,7 +47,7 @@ export function sourceHandlers(
       // Its labels can freeze the cluster.
       if (isKey && type !== "ADDED") onKeyChanged();
       if (kind === "Secret") context.reminders.seeSecret(namespace, name);
-      forward(context, namespace, { kind, name }, type === "ADDED");
+      if (!isPinName(name)) forward(context, namespace, { kind, name }, type === "ADDED");
     },
   };
 }

@@ -61,6 +61,18 @@ notify:
   format: "" # slack, teams, google-chat or webhook. By the URL's host, unless set.
   events: [] # Of rolled, held, failed, halted, reverted and awaiting-approval. Empty is all.
 
+pin:
+  # Run the pin function as a webhook, under an identity of its own that may create ConfigMaps and Secrets.
+  enabled: false
+  # Pin only in these namespaces, with a Role in each. Empty is wherever reroll acts.
+  namespaces: []
+  # With Fail, a pod that cannot be pinned is refused. With Ignore, it starts on the live sources.
+  failurePolicy: Ignore
+  replicas: 2
+  certManager:
+    # Have cert-manager issue the webhook's certificate. Otherwise the function keeps its own.
+    enabled: false
+
 records:
   # Grant the permission to keep a WorkloadRecord for each workload. With false, reroll works from labels alone.
   enabled: true

@@ -1,9 +1,12 @@
-import { createServer } from "node:http";
+import { createServer, type RequestListener, type Server } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import { isIPv4 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Hono } from "hono";
-import { errorCode, RerollError } from "../../shared/errors.ts";
+import { describeError, errorCode, RerollError } from "../../shared/errors.ts";
+import type { Logger } from "../../shared/log.ts";
 import { SECOND } from "../../shared/time.ts";
+import type { Certificates } from "./certificates.ts";
 
 export interface Listener {
   url: string;
@@ -16,8 +19,33 @@ export function isLoopback(host: string): boolean {
   return host === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
 }
 
-export async function listen(app: Hono, host: string, port: number): Promise<Listener> {
-  const server = createServer(getRequestListener(app.fetch));
+/** Each new connection gets the latest certificate. One that cannot be read leaves the last in place. */
+async function secureServer(
+  listener: RequestListener,
+  certificates: Certificates,
+  log: Logger,
+): Promise<Server> {
+  const server = createSecureServer(await certificates.read(), listener);
+  const renew = (): Promise<void> =>
+    certificates
+      .read()
+      .then((identity) => server.setSecureContext(identity))
+      .catch((error: unknown) =>
+        log.warn("Could not renew the certificate", { error: describeError(error) }),
+      );
+  const timer = setInterval(renew, certificates.interval);
+  return server.on("close", () => clearInterval(timer));
+}
+
+export async function listen(
+  app: Hono,
+  host: string,
+  port: number,
+  log: Logger,
+  certificates?: Certificates,
+): Promise<Listener> {
+  const listener = getRequestListener(app.fetch);
+  const server = certificates ? await secureServer(listener, certificates, log) : createServer(listener);
   // Longer than senders keep an idle connection, so that they close it and none is cut as it is reused.
   server.keepAliveTimeout = 95 * SECOND;
   server.on("request", (_request, response) =>
@@ -34,7 +62,7 @@ export async function listen(app: Hono, host: string, port: number): Promise<Lis
   });
   const address = server.address();
   return {
-    url: `http://${host.includes(":") ? `[${host}]` : host}:${typeof address === "object" ? address?.port : port}`,
+    url: `${certificates ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${typeof address === "object" ? address?.port : port}`,
     close: () => new Promise((resolve) => server.close(() => resolve())),
   };
 }

@@ -71,6 +71,12 @@ export function mayBeDelivered(
  * answer is no: an extra restart is better than a stale pod.
  */
 export function canAbsorb(situation: Situation, owed: DependencyState[]): boolean {
+  const unproven = owed.filter(({ pin }) => pin !== "present");
+  return unproven.length === 0 || (unproven.every(({ pin }) => !pin) && carriedByTimes(situation, unproven));
+}
+
+/** Without a pin to read, only the pods' times can tell. */
+function carriedByTimes(situation: Situation, owed: DependencyState[]): boolean {
   const { blocker, olderPods, rolloutUnderWay, noneUpdated } = situation.workload;
   // No rollout replaces the older pods, whereas the roll will.
   if (blocker && strategyOf(situation).removesPods) return false;

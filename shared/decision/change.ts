@@ -1,5 +1,6 @@
 import { fingerprint } from "../fingerprint.ts";
-import { type Change, NONE } from "../state/state.ts";
+import { isCause } from "../state/causes.ts";
+import { ABSORB, type Change, NONE } from "../state/state.ts";
 import { canAbsorb, mayBeDelivered } from "./absorb.ts";
 import type { DependencyState } from "./facts.ts";
 import { type FirstSight, firstSight } from "./first-sight.ts";
@@ -7,9 +8,10 @@ import type { Closed } from "./gates/gate.ts";
 import { closedGate, GATE_REASONS, type GateReason, type GateSettings } from "./gates/index.ts";
 import { podsOf } from "./questions.ts";
 import type { Outcome, RollReason } from "./reasons.ts";
+import { rolledBack } from "./rollback.ts";
 import { pendingFor, settledAt, startedInBetween, startedWithout } from "./settle.ts";
 import { causesOf, contentOf, type Situation, sourcesOf } from "./situation.ts";
-import { ABSORB, isUndone } from "./strategies/rollout.ts";
+import { isUndone } from "./strategies/rollout.ts";
 
 /** What becomes of the change. The other regions move by it. */
 export type Move = {
@@ -28,24 +30,29 @@ const SHORTEST_POLL = 100;
 export function nextChange(situation: Situation<GateSettings>): Move {
   const { state, tracked, changed, unseen, now } = situation;
   const { pending } = state.change;
-  const missing = situation.dependencies.flatMap((dependency) => dependency.missing);
-  if (missing.length > 0)
-    return hold(
-      situation,
-      missing,
-      changed.filter((each) => each.missing.length === 0),
-    );
-
   // A pending roll survives a change of basis, after which its dependency cannot be compared.
   const waiting = causesOf(situation, pending).filter((dependency) => !dependency.delivered);
-  const owed = tracked.filter(
-    (each) => changed.includes(each) || (waiting.includes(each) && unseen.includes(each)),
+  // Whatever the baseline says, a pin that is behind calls for a roll, unless a rollback wants it so.
+  const kept = rolledBack(situation).filter(
+    (each) => !waiting.includes(each) && !isCause(state.resumed, each.source),
   );
+  const behind = tracked.filter((each) => each.pin === "older" && !kept.includes(each));
+  const owed = tracked.filter(
+    (each) =>
+      changed.includes(each) || behind.includes(each) || (waiting.includes(each) && unseen.includes(each)),
+  );
+  const missing = situation.dependencies.flatMap((dependency) => dependency.missing);
+  const complete = tracked.filter(
+    (each) => (changed.includes(each) && each.missing.length === 0) || behind.includes(each),
+  );
+  if (missing.length > 0) return hold(situation, missing, complete);
+
+  const ground = changed.length > 0 ? "Changed" : behind.length > 0 ? "OlderPin" : "WasPending";
   if (situation.forced) return deliver(situation, "Forced", owed);
-  if (owed.length > 0) return deliver(situation, changed.length > 0 ? "Changed" : "WasPending", owed);
+  if (owed.length > 0) return deliver(situation, ground, owed);
 
   const { rollout } = state;
-  const absorbed = causesOf(situation, rollout);
+  const absorbed = causesOf(situation, rollout).filter(({ pin }) => !pin);
   if (
     rollout.phase !== "None" &&
     rollout.by === ABSORB &&
@@ -58,13 +65,13 @@ export function nextChange(situation: Situation<GateSettings>): Move {
   if (sight?.reason === "ChangedBeforeFirstSight")
     return deliver(situation, sight.reason, sight.dependencies);
 
-  const missed = tracked.filter((dependency) => startedWithout(situation, dependency));
+  const missed = tracked.filter((each) => !each.pin && startedWithout(situation, each));
   if (missed.length > 0) return deliver(situation, "StartedInBetween", missed);
 
   // The sources that a roll was waiting for have changed back.
   if (pending && waiting.length > 0) {
     const pods = podsOf(situation);
-    if (!pods || startedInBetween(situation, pending, pods))
+    if (waiting.some(({ pin }) => pin !== "present") && (!pods || startedInBetween(situation, pending, pods)))
       return deliver(situation, "StartedInBetween", waiting);
     const until = settledAt(situation, waiting);
     if (now < until) return settle(situation, waiting, until);
@@ -88,7 +95,11 @@ function deliver(situation: Situation<GateSettings>, reason: RollReason, owed: D
   if (situation.forced) return roll;
 
   const released = workload.rolloutUnderWay || (gate && gate.template !== workload.template);
-  if ((released || mayBeDelivered(situation, owed)) && canAbsorb(situation, owed)) return absorb;
+  if (
+    (released || owed.every(({ pin }) => pin) || mayBeDelivered(situation, owed)) &&
+    canAbsorb(situation, owed)
+  )
+    return absorb;
 
   // Content that is noted at a gate has settled before.
   const settled =

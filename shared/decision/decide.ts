@@ -22,6 +22,8 @@ export type Decision = {
   | { action: "record"; reason: RecordReason; on?: string; until?: number }
   /** First start the Job with this suffix. */
   | { action: "record"; reason: "JobStarted"; job: string }
+  /** Put these in place of the last roll's annotations in the pod template. */
+  | { action: "record"; reason: "RolledBack"; annotations: StringMap }
   | { action: "hold"; reason: "Missing" }
   /** Look again at `until`. Without it, the next event or sweep will. */
   | { action: "wait"; reason: "Settling" | "Deferred"; until: number | null }

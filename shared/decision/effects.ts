@@ -5,6 +5,8 @@ import type { Pool } from "./questions.ts";
 export type Effect =
   /** Part of the one conditional write: pod-template annotations, or an Argo Rollout's `spec.restartAt`. */
   | { type: "PatchWorkload"; annotations: StringMap; restartAt?: number }
+  /** Part of that write too: put these annotations of an earlier roll in place of the last one's. */
+  | { type: "RestoreTemplate"; annotations: StringMap }
   /** Set `spec.restartAt` on the Rollout that runs this workload's template. */
   | { type: "RestartRollout"; restartAt: number }
   | { type: "EvictPod"; pod: { name: string; uid: string } }

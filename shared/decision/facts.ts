@@ -37,6 +37,15 @@ const workloadSchema = z.object({
   verdict: z.enum(VERDICTS).optional(),
   /** Its controller has seen the present template, and says that no pod has that yet. */
   noneUpdated: z.boolean().optional(),
+  /** Only where it has asked for pins, and can have them. */
+  pins: z
+    .object({
+      /** How many pods of its present template get a source live that should be pinned. */
+      unpinned: z.number(),
+      /** Its present template is an earlier one, and the one before differs from it only by a roll. */
+      undoesRoll: z.boolean(),
+    })
+    .optional(),
   /** It came to depend on its sources through an install or a later opt-in, which must restart nothing. */
   optedInLate: z.boolean().optional(),
 });
@@ -63,6 +72,8 @@ const dependencySchema = z.object({
   /** The cap that it shares with its copies in other namespaces. */
   sharedCap: z.number().optional(),
   freeze: freezeSchema.optional(),
+  /** What the present revision's pin of it holds. Absent where there is none, or a pod of that revision does without. */
+  pin: z.enum(["present", "older", "unknown"]).optional(),
   /** Every pod started with this content, whatever the baseline says. */
   delivered: z.boolean().optional(),
   /** When the source was created, if it is immutable. */
@@ -178,6 +189,8 @@ const evidenceSchema = z.object({
   ),
   /** Those of the Helm releases asked about that are pending, each with the time when it began. */
   releases: z.array(z.object({ release: z.string(), startedAt: time })).nullable(),
+  /** The template annotations that undo the open roll, if it can be undone. */
+  rollbackTarget: z.record(z.string(), z.string()).nullable(),
   /** The first of the pools asked about in which no slot is free. */
   fullPool: z.string().nullable(),
 });
@@ -202,6 +215,8 @@ export const factsSchema = z.object({
     progressDeadline: z.number(),
     /** How long new pods must stay up. Without it, only a roll under a cap is judged, and only by its deadline. */
     soak: z.number().min(0).optional(),
+    /** A failed roll is to be undone. */
+    rollsBack: z.boolean().optional(),
     /** Its pods. */
     desired: z.number(),
     existing: z.number(),

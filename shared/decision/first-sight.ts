@@ -28,7 +28,7 @@ export function firstSight(situation: Situation): FirstSight | undefined {
   if (workload.lastRoll?.configHash === configHash(situation)) return plain;
 
   const pods = (podsOf(situation) ?? []).filter((pod) => pod.current);
-  const suspects = unseen.filter((dependency) => predates(pods, dependency));
+  const suspects = unseen.filter((dependency) => !dependency.pin && predates(pods, dependency));
   if (suspects.length === 0) return plain;
 
   const writtenAfter = (time: number): DependencyState[] => suspects.filter((d) => (d.writtenAt ?? 0) > time);

@@ -35,7 +35,9 @@ export function nextHealth(
   return judge(
     situation,
     state.rollout,
-    advance || !progress.next ? progress : { phase: "Running", paused: true },
+    advance || !progress.next || progress.phase === "Reverted"
+      ? progress
+      : { phase: "Running", paused: true },
   );
 }
 

@@ -48,8 +48,8 @@ export function idleOutcome(
     if (advance) return soaking || outcome(advance.phase === "Stale" ? "Stale" : "Rolling", followed);
     return cached.length > 0 ? outcome("Cached", cached) : outcome("Unchanged");
   }
-  if (advance?.phase === "Reverted" && state.rollout.phase !== "Reverted")
-    return outcome("Reverted", followed);
+  if (next.rollout.phase === "Reverted" && state.rollout.phase !== "Reverted")
+    return outcome("Reverted", causesOf(situation, next.rollout));
   const gaveUp = state.slot.phase !== "None" && state.slot.phase !== "Failed" && slot.phase === "None";
   if (gaveUp && (verdict === "failed" || verdict === "excused")) return failure("Overdue");
   if ((halts && state.slot.phase !== "Failed") || (health.failure && !state.health.failure))

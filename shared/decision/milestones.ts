@@ -56,7 +56,7 @@ export function milestonesOf(situation: Situation, next: State, outcome: Outcome
   const kind =
     (action === "roll" && "rolled") ||
     (beginsHold(situation.state, next) && "held") ||
-    (reason === "Reverted" && "reverted") ||
+    ((reason === "Reverted" || reason === "RolledBack") && "reverted") ||
     (reason === "AwaitingApproval" && gateReached(situation.state, next) && "awaiting-approval");
   const own: Milestone | undefined = kind
     ? { kind, sources, detail: describeReason(outcome), changes: changesOf(situation, sources) }

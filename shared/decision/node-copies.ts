@@ -32,9 +32,11 @@ export function nextNodeCopies(
     (each) => isImmutable(each) || (wasImmutable(each) && !moved.includes(each)),
   );
 
-  const noted = causesOf(situation, wereCached);
-  const replaced = moved.filter(wasImmutable);
-  const unseen = situation.unseen.filter(isImmutable);
+  // A pin has a name of its own, so no node has an old copy of that.
+  const isLive = ({ pin }: DependencyState): boolean => !pin;
+  const noted = causesOf(situation, wereCached).filter(isLive);
+  const replaced = moved.filter(wasImmutable).filter(isLive);
+  const unseen = situation.unseen.filter(isImmutable).filter(isLive);
   const suspects = [...new Set([...noted, ...replaced, ...unseen])];
   const holders =
     suspects.length > 0 ? ask(situation, { evidence: "holders", sources: sourcesOf(suspects) }) : [];

@@ -11,6 +11,7 @@ import { STRATEGIES, type StrategyName, strategyOf } from "./strategies/index.ts
 
 const PROGRESS_DEADLINE = "reroll.dev/progress-deadline";
 export const SOAK = "reroll.dev/soak";
+export const ON_FAILURE = "reroll.dev/on-failure";
 /** As for a Deployment. */
 const DEFAULT_PROGRESS_DEADLINE = 10 * MINUTE;
 
@@ -38,6 +39,11 @@ export function readPacing(
   const settings = readGateSettings(annotations, { ...defaults, delay: peer.delay });
   const progressDeadline = annotations.duration(PROGRESS_DEADLINE) || (deadline ?? DEFAULT_PROGRESS_DEADLINE);
   const soak = annotations.value(SOAK, parseSettle, SETTLE_ADVICE) ?? defaults.soak;
+  const rollsBack = annotations.value(
+    ON_FAILURE,
+    (word) => (["rollback", "none"].includes(word) ? word === "rollback" : undefined),
+    "has no effect. Write rollback or none",
+  );
   const parse = (word: string | undefined): StrategyName | undefined => NAMES.find((name) => name === word);
   const asked =
     annotations.value(STRATEGY, parse, `has no effect. Write one of ${NAMES.join(", ")}`) ??
@@ -55,6 +61,7 @@ export function readPacing(
       ...settings,
       progressDeadline,
       ...(soak !== undefined && { soak }),
+      ...(rollsBack && { rollsBack }),
       strategy,
       desired,
       existing,

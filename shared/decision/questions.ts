@@ -11,6 +11,7 @@ export type Question =
   | { evidence: "pods" | "health" | "lastRollAt" | "relabels" | "namespace" }
   | { evidence: "queues" | "upstreams" | "holders"; sources: string[] }
   | { evidence: "releases"; releases: string[] }
+  | { evidence: "rollbackTarget"; template: string; sources: string[] }
   | { evidence: "fullPool"; pools: Pool[] }
   | { evidence: "admissionAltersTemplate"; labels: StringMap };
 

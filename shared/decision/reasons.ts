@@ -10,6 +10,7 @@ const TO_ROLL = {
   WasPending: "a roll for … was waiting",
   StartedInBetween: "… changed back, but a container started in between",
   AbsorbUndone: "the release that carried … was undone",
+  OlderPin: "its present revision has older values of …",
   Forced: "asked for by reroll sync --force",
 };
 
@@ -36,6 +37,7 @@ const TO_RECORD = {
   Resumed: "nothing is missing any more",
   Completed: "no older pod remains",
   Reverted: "the roll for … was undone",
+  RolledBack: "the roll for … has failed, and is undone",
   Failed: UNDER_WAY.StillFailed,
   Overdue: "it gives up its slot, since it did not get healthy after the change to …",
   Restored: "its labels were put back from its record",

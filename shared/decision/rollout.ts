@@ -1,10 +1,10 @@
 import { packCauses } from "../state/causes.ts";
-import { NONE, type Rollout } from "../state/state.ts";
+import { ABSORB, NONE, type Rollout } from "../state/state.ts";
 import type { Move } from "./change.ts";
 import type { GateSettings } from "./gates/index.ts";
-import { type Situation, sourcesOf } from "./situation.ts";
+import { rolledBack } from "./rollback.ts";
+import { causesOf, type Situation, sourcesOf } from "./situation.ts";
 import { followerOf, type StrategyReason, strategyOf } from "./strategies/index.ts";
-import { ABSORB } from "./strategies/rollout.ts";
 import type { Advance } from "./strategies/strategy.ts";
 
 /** How far the open rollout has got. While a newer change waits or starts, an earlier one is not taken further. */
@@ -28,15 +28,29 @@ export function nextRollout(
   const { now, workload, state } = situation;
   if (move.kind === "roll" || move.kind === "absorb") {
     const by = move.kind === "roll" ? strategyOf(situation).marker : ABSORB;
+    // A rollback is to end on the last revision that had passed, and so undoes all rolls since.
+    const earlier =
+      workload.pins &&
+      state.rollout.phase === "Running" &&
+      state.rollout.by === by &&
+      by !== ABSORB &&
+      state.rollout;
+    const causes = packCauses(sourcesOf([...causesOf(situation, earlier || undefined), ...move.owed]));
     return {
       phase: "Running",
       by,
       at: now,
-      template: workload.template,
-      causes: packCauses(sourcesOf(move.owed)),
+      template: earlier ? earlier.template : workload.template,
+      causes,
     };
   }
-  if (ends || state.rollout.phase === "None") return NONE;
+  if (state.rollout.phase === "None") {
+    // The roll that this undoes had ended.
+    const undone = move.kind === "idle" ? sourcesOf(rolledBack(situation)) : [];
+    const rest = { by: strategyOf(situation).marker, at: now, template: workload.template };
+    return undone.length > 0 ? { ...rest, phase: "Reverted", causes: packCauses(undone) } : NONE;
+  }
+  if (ends) return NONE;
   // When its older pods are gone, it is still followed until the new ones have passed.
   return advance && advance.phase !== "None" ? { ...state.rollout, phase: advance.phase } : state.rollout;
 }

@@ -56,7 +56,8 @@ export function unlessHarmful(situation: Situation, proposed: Step): Step {
 
   const relabels = write.relabels ? ask(situation, { evidence: "relabels" }) : null;
   // The pods are due to restart in any case.
-  if (action === "roll" || effects.some(({ type }) => type === "CreateJob")) return proposed;
+  if (action === "roll" || effects.some(({ type }) => type === "CreateJob" || type === "RestoreTemplate"))
+    return proposed;
   if (isBackingOff(relabels, now)) {
     if (!wiped) return action === "wait" ? unwritten : skip(state, "BackingOff");
     return {

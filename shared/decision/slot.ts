@@ -1,5 +1,5 @@
 import { NO_CAUSES, packCauses } from "../state/causes.ts";
-import { type HeldSlot, NONE, type Slot } from "../state/state.ts";
+import { ABSORB, type HeldSlot, NONE, type Slot } from "../state/state.ts";
 import type { Move } from "./change.ts";
 import type { Effect } from "./effects.ts";
 import type { DependencyState } from "./facts.ts";
@@ -8,7 +8,6 @@ import type { GateSettings } from "./gates/index.ts";
 import type { Judgement } from "./health.ts";
 import { causesOf, type Situation, sourcesOf } from "./situation.ts";
 import { strategyOf } from "./strategies/index.ts";
-import { ABSORB } from "./strategies/rollout.ts";
 
 /** A roll that restarts nothing, or nothing that works, needs no slot. */
 function needsSlot(situation: Situation): boolean {

@@ -47,14 +47,17 @@ export function unfinishedAfter(situation: Situation, step: Step, namespace: str
       cause || health.before.failed ? "failed" : "rolling",
       `. Unless reroll may evict it, run ${deleteCommand(namespace, step.on)}`,
     );
+  const back =
+    rollout.phase === "Reverted" && situation.workload.pins ? ". It was rolled back to the older values" : "";
   if (slot.phase === "Failed")
     return byRegion(
       "failed",
       "StillFailed",
       slot,
-      `${cause ? `: ${cause}` : ""}. The other consumers are halted`,
+      `${cause ? `: ${cause}` : ""}${back}. The other consumers are halted`,
     );
-  if (rollout.phase === "Reverted") return byRegion("reverted", "StillReverted", rollout);
+  if (cause && back) return byRegion("failed", "StillFailed", rollout, `: ${cause}${back}`);
+  if (rollout.phase === "Reverted") return byRegion("reverted", "StillReverted", rollout, back);
   if (step.reason === "Reverted") return byStep("reverted");
   if (cause) return byRegion("failed", "StillFailed", rollout, `: ${cause}`);
   const { blocker } = situation.workload;
@@ -63,6 +66,13 @@ export function unfinishedAfter(situation: Situation, step: Step, namespace: str
     return byRegion("rolling", "Soaking", rollout, ` until ${isoSecond(health.time)}`);
   if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout);
   return step.reason === "Cached" ? byStep("stale") : undefined;
+}
+
+/** Says so if pods that should be pinned are not. */
+export function unpinnedNote({ workload }: Situation): string {
+  const count = workload.pins?.unpinned;
+  if (!count) return "";
+  return `${count === 1 ? "1 pod is" : `${count} pods are`} unpinned, since the pin function was off, down or refused its copy`;
 }
 
 /** For a workload whose fix has to wait. */

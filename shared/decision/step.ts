@@ -1,7 +1,7 @@
 import { isNewerFormat } from "../state/decode.ts";
 import { encodeState } from "../state/encode.ts";
 import { withRecord } from "../state/record.ts";
-import { needsFix, type State, UNTRACKED } from "../state/state.ts";
+import { type State, UNTRACKED } from "../state/state.ts";
 import { SECOND } from "../time.ts";
 import { nextBaselines } from "./baselines.ts";
 import { nextChange } from "./change.ts";
@@ -14,6 +14,7 @@ import { type Findings, idleOutcome } from "./idle-outcome.ts";
 import { nextNodeCopies } from "./node-copies.ts";
 import { NeedsEvidence } from "./questions.ts";
 import type { Outcome } from "./reasons.ts";
+import { rollbackOf } from "./rollback.ts";
 import { advanceOf, nextRollout } from "./rollout.ts";
 import { awaitsRecord, unlessHarmful } from "./safeguards.ts";
 import { causesOf, type Situation, situationOf, sourcesOf } from "./situation.ts";
@@ -60,11 +61,15 @@ function transition(situation: Situation<GateSettings>): Step {
     move.kind === "roll" ? strategyOf(situation).start(situation, move.outcome.sources) : undefined;
   const finished = pacing.soak === undefined ? advance?.phase === "None" : judgement.verdict === "passed";
   const ends = finished && slot.phase === "None";
+  const rollout = nextRollout(situation, move, advance, ends);
+  // A fix that is only settling is about to roll in any case.
+  const isLeft = move.kind === "idle" || (move.kind === "wait" && move.change.phase !== "Settling");
+  const undo = isLeft && judgement.verdict === "failed" ? rollbackOf(situation) : undefined;
   const next: State = {
     ...state,
     baselines,
     change: move.change,
-    rollout: nextRollout(situation, move, advance, ends),
+    rollout: undo && rollout.phase !== "None" ? { ...rollout, phase: "Reverted" } : rollout,
     health: judgement.health,
     slot,
     nodeCopies,
@@ -77,10 +82,20 @@ function transition(situation: Situation<GateSettings>): Step {
   const encoded = encodeState(next, workload);
   const stored = withRecord(workload, situation.record?.labels);
   const write = encoded.changes || start ? encoded : undefined;
-  const result = { next, write, effects, requeueAt, ...(stored.wiped && { wiped: stored.wiped }) };
+  // A failure opens some gates, and may call for a rollback.
+  const again = next.health.failure && !state.health.failure ? situation.now : undefined;
+  const result = {
+    next,
+    write,
+    effects,
+    requeueAt: again ?? requeueAt,
+    ...(stored.wiped && { wiped: stored.wiped }),
+  };
 
-  // A failure opens some gates.
-  const again = !needsFix(state) && needsFix(next) ? situation.now : undefined;
+  if (undo) {
+    const sources = sourcesOf(causesOf(situation, rollout));
+    return { ...result, action: "record", reason: "RolledBack", sources, effects: [...effects, undo] };
+  }
   if (move.kind === "wait")
     return { ...result, ...move.outcome, requeueAt: again ?? move.requeueAt ?? requeueAt };
   if (move.kind !== "idle")

@@ -10,6 +10,7 @@ import {
   WORKLOAD_CHANGED,
 } from "../reconcile/event.ts";
 import type { Task } from "../reconcile/tasks.ts";
+import { isPinName } from "../sources/pin.ts";
 import { SOURCE_KINDS } from "../sources/source.ts";
 import { BUILT_IN_KINDS, type KindTable } from "../workloads/kinds.ts";
 import { parseOrRefuse } from "./body.ts";
@@ -42,7 +43,7 @@ export function eventForWrite(
 ): RerollEvent | undefined {
   const { apiVersion, kind, name } = object;
   if (apiVersion === "v1" && SOURCE_KINDS.some((each) => each === kind))
-    return makeEvent(SOURCE_CHANGED, object, actor);
+    return isPinName(name ?? "") ? undefined : makeEvent(SOURCE_CHANGED, object, actor);
   if (deleted) return undefined;
   if (apiVersion === BUNDLE.apiVersion && kind === BUNDLE.kind)
     return makeEvent(BUNDLE_CHANGED, object, actor);

@@ -126,7 +126,7 @@ export class ApiClient {
       "create",
       target,
       schema,
-      { ...options, query: { fieldManager: FIELD_MANAGER } },
+      { ...options, query: { fieldManager: FIELD_MANAGER, ...options.query } },
       object,
     );
   }

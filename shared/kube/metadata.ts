@@ -54,7 +54,9 @@ export type ManagedFieldsEntry = Metadata["managedFields"][number];
 /** Any object, reduced to its metadata. A Secret's annotations can hold its values: never output it. */
 export const metadataOnly = z.object({ metadata: metadataSchema }).transform(({ metadata }) => metadata);
 
-export function controllerOf(metadata: Metadata): Metadata["ownerReferences"][number] | undefined {
+export function controllerOf(
+  metadata: Pick<Metadata, "ownerReferences">,
+): Metadata["ownerReferences"][number] | undefined {
   return metadata.ownerReferences.find((owner) => owner.controller);
 }
 

@@ -3,15 +3,14 @@ import type { StringMap } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import {
   ALLOW_NAMESPACES,
-  CAUSE,
-  CONFIG_HASH,
   DEPENDS_ON,
   ENABLED,
   EXCLUDE,
   IGNORE,
   isAddressedToUs,
   MAX_IN_FLIGHT,
-  ROLLED_AT,
+  PIN,
+  ROLL_ANNOTATIONS,
 } from "../names.ts";
 import type { SourceSelector } from "../sources/dependency.ts";
 import type { SourceKind } from "../sources/source.ts";
@@ -26,7 +25,6 @@ export interface Settings {
 }
 
 export const POLICY_ANNOTATIONS = [ENABLED, DEPENDS_ON, EXCLUDE];
-const OUR_OWN = [CONFIG_HASH, CAUSE, ROLLED_AT];
 const KINDS = new Map<string, SourceKind>([
   ["secret", "Secret"],
   ["secrets", "Secret"],
@@ -68,7 +66,7 @@ export function readSettings({
 /** A sentence for each annotation that looks meant for reroll, but is none of `settings`. */
 export function unknownAnnotations(annotations: StringMap, settings: string[]): string[] {
   return Object.keys(annotations)
-    .filter((key) => isAddressedToUs(key) && !settings.includes(key) && !OUR_OWN.includes(key))
+    .filter((key) => isAddressedToUs(key) && !settings.includes(key) && !ROLL_ANNOTATIONS.includes(key))
     .map((key) => unknownKey(key, settings));
 }
 
@@ -78,6 +76,7 @@ function unknownKey(key: string, settings: string[]): string {
   }
   if (key === MAX_IN_FLIGHT)
     return `${MAX_IN_FLIGHT} belongs on the ConfigMap or Secret whose consumers it paces.`;
+  if (key === PIN) return `${PIN} has no effect as an annotation. Write it as a label of the pod template.`;
   if (key === ALLOW_NAMESPACES)
     return `${ALLOW_NAMESPACES} belongs on the ConfigMap or Secret that is shared.`;
   const nearest = closest(key.toLowerCase(), settings);

@@ -7,6 +7,7 @@ import {
   type Reference,
   type SourceSelector,
 } from "../sources/dependency.ts";
+import { isPinName } from "../sources/pin.ts";
 import type { SourceKind, SourceRef } from "../sources/source.ts";
 import { BUILT_IN_KINDS } from "../workloads/kinds.ts";
 import { type PodSpec, podSpecSchema, referencesOf } from "../workloads/pod-spec.ts";
@@ -160,7 +161,10 @@ export function policyOf(
   const exclusions = [...own.exclude, ...template.exclude, ...asked.exclusions];
   return {
     optIn: native ?? (peer && { enabled: true, rule: peer }),
-    dependencies: mergeReferences(references.filter(looksAt), exclusions),
+    dependencies: mergeReferences(
+      references.filter((each) => looksAt(each) && !isPinName(each.name)),
+      exclusions,
+    ),
     exclusions,
     patterns: asked.patterns.filter(looksAt),
     declined: asked.declined,

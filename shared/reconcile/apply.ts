@@ -10,7 +10,7 @@ import { JOBS, PODS } from "../kube/resources.ts";
 import { withStateLabels } from "../state/ownership.ts";
 import { isoSecond } from "../time.ts";
 import { KNATIVE_SERVICE } from "../workloads/kinds.ts";
-import { targetOf, valueAt, type Workload, workloadSchema } from "../workloads/workload.ts";
+import { targetOf, valueAt, type Workload, withoutRoll, workloadSchema } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import type { Content } from "./halts.ts";
 import type { Observation } from "./observe.ts";
@@ -42,7 +42,7 @@ export async function apply(
   if (options.dryRun && step.write) workloads.pretend(workload, step.next);
   if (options.dryRun) return workload;
 
-  const roll = effectOf(step, "PatchWorkload");
+  const roll = effectOf(step, "PatchWorkload") ?? effectOf(step, "RestoreTemplate");
   const pools = effectOf(step, "ClaimSlot")?.pools ?? [];
   // A write that fails may have landed, and keeps its slot. So one that admission cannot take must fail before it has any.
   if (pools.length > 0 && step.write) await write(api, workload, step.write.labels, { roll, dryRun: true });
@@ -110,7 +110,7 @@ async function beforeWrite(api: ApiClient, workload: Workload, effect: Effect): 
   }
 }
 
-type Patch = Extract<Effect, { type: "PatchWorkload" }>;
+type Patch = Extract<Effect, { type: "PatchWorkload" | "RestoreTemplate" }>;
 
 interface WriteOptions {
   roll?: Patch | undefined;
@@ -164,9 +164,10 @@ function conditionalPatch(workload: Workload, ours: StringMap, roll?: Patch): Pa
     { op: "test", path: "/metadata/labels", value: Object.keys(labels).length ? labels : null },
     { op: "add", path: "/metadata/labels", value: withStateLabels(labels, ours) },
   ];
-  if (roll && Object.keys(roll.annotations).length > 0)
+  if (roll && (roll.type === "RestoreTemplate" || Object.keys(roll.annotations).length > 0))
     patch.push(...templatePatch(workload, roll.annotations));
-  if (roll?.restartAt && !workload.via) patch.push(restartAt(roll.restartAt));
+  if (roll?.type === "PatchWorkload" && roll.restartAt && !workload.via)
+    patch.push(restartAt(roll.restartAt));
   return patch;
 }
 
@@ -175,7 +176,7 @@ function templatePatch(
   annotations: StringMap,
 ): PatchOperation[] {
   const path = [...kind.templatePath, "metadata"];
-  const value = { ...template.metadata.annotations, ...annotations };
+  const value = { ...withoutRoll(template.metadata.annotations), ...annotations };
   if (object && !valueAt(object, path))
     return [{ op: "add", path: pointer(...path), value: { annotations: value } }];
   const patch: PatchOperation[] = [{ op: "add", path: pointer(...path, "annotations"), value }];

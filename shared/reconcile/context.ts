@@ -25,6 +25,8 @@ export interface Options extends SourceOptions, KindOptions, Omit<GateDefaults, 
   qps?: number | undefined;
   /** Apply Bundles. */
   bundles?: boolean | undefined;
+  /** The pin function refuses a pod that it cannot pin. */
+  requirePins?: boolean | undefined;
   /** Opt in every workload that does not opt out. */
   all: boolean;
   /** For commands, which cannot know how reroll was installed: take our labels on a workload as a sign of `all`. */

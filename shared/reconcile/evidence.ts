@@ -7,15 +7,17 @@ import { strategyOf } from "../decision/strategies/index.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { AnnotationReader } from "../policy/annotation-reader.ts";
 import { readFreeze, thawsAt } from "../policy/freeze.ts";
+import { sourceId } from "../sources/source.ts";
 import { type Pod, readAllPods, readHolders } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { wouldAlterTemplate } from "./apply.ts";
 import type { Context } from "./context.ts";
 import { readQueues, readUpstreams } from "./neighbours.ts";
 import type { Observation } from "./observe.ts";
+import { readRollbackTarget } from "./pin-facts.ts";
 import type { Reads } from "./reads.ts";
 
-type Observed = Pick<Observation, "snapshot" | "situation" | "contents">;
+type Observed = Pick<Observation, "snapshot" | "situation" | "contents" | "pinned">;
 
 /** Takes a step, adding to the snapshot whatever evidence that asks for. It stores nothing in the cluster. */
 export async function stepWithEvidence(
@@ -70,6 +72,12 @@ async function gather(
     }
     case "health":
       return (await orNone(allPods()))?.map(healthOf) ?? null;
+    case "rollbackTarget": {
+      const sources = observation.pinned.filter((each) => question.sources.includes(sourceId(each)));
+      return orNone(
+        readRollbackTarget(api, (await reads.freshKey()).bytes, workload, question.template, sources),
+      );
+    }
     case "holders":
       return orNone(readHolders(api, workload, question.sources));
     case "lastRollAt":

@@ -1,6 +1,12 @@
 import { recentRelabels } from "../decision/safeguards.ts";
 import type { Situation } from "../decision/situation.ts";
-import { doubtsIn, type Standing, standingByPods, unfinishedAfter } from "../decision/status.ts";
+import {
+  doubtsIn,
+  type Standing,
+  standingByPods,
+  unfinishedAfter,
+  unpinnedNote,
+} from "../decision/status.ts";
 import type { Step } from "../decision/step-result.ts";
 import { RerollError } from "../errors.ts";
 import { canonical } from "../fingerprint.ts";
@@ -80,7 +86,7 @@ async function saveRecord(
     const status: RecordStatus = {
       state,
       reason,
-      detail: detail.slice(0, 1024) || undefined,
+      detail: [detail, unpinnedNote(situation)].filter(Boolean).join("; ").slice(0, 1024) || undefined,
       since: before?.state === state && before.reason === reason ? before.since : situation.now,
       workloadVersion: metadata.resourceVersion,
       template: template.fingerprint,

@@ -134,6 +134,7 @@ export function nextRolls(
     const open = roll.outcome === "Running" || roll.outcome === "Stale";
     if (i > 0) return open ? { ...roll, outcome: "Superseded" } : roll;
     const recovered = roll.outcome === "Failed" && step.reason === "Completed";
-    return open || recovered || outcome === "Failed" ? { ...roll, outcome } : roll;
+    const undone = step.reason === "Reverted";
+    return open || recovered || undone || outcome === "Failed" ? { ...roll, outcome } : roll;
   });
 }

@@ -22,6 +22,9 @@ const BLOCKED: Partial<Record<Blocker, string>> = {
   Pinned: "traffic is pinned to a revision by name. Move it to the new one",
 };
 
+const KEEPS_OLDER =
+  "The pods keep the older values until the source changes, or you run reroll sync --force.";
+
 export function standingWarning(reason: string, message: string): Notice {
   return { type: "Warning", reason, message, occasion: message, standing: true };
 }
@@ -98,7 +101,9 @@ function noticeFor(workload: Workload, situation: Situation, step: Step): Notice
 
   if (step.action === "roll") {
     const why =
-      step.reason === "Forced" ? "on request, by reroll sync --force" : `because ${sources} changed`;
+      step.reason === "Forced"
+        ? "on request, by reroll sync --force"
+        : `because ${step.reason === "OlderPin" ? describeOutcome(step) : `${sources} changed`}`;
     const message = `${strategy.words.doing} ${why}.${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
     return { ...(stale ?? rolled), rolledAt: new Date(situation.now).toISOString() };
@@ -113,8 +118,13 @@ function noticeFor(workload: Workload, situation: Situation, step: Step): Notice
       const message = `${sources} changed, and ${situation.workload.rolloutUnderWay ? "the rollout under way brings" : "the pods already have"} the new values.${by}`;
       return { type: "Normal", reason: "Absorbed", occasion: thisWrite, message };
     }
+    case "RolledBack": {
+      const message = `The roll for ${sources} has failed, and is undone. ${KEEPS_OLDER}${by}`;
+      return { type: "Warning", reason: step.reason, occasion: thisRoll, message };
+    }
     case "Reverted": {
-      const message = `The restart for ${sources} was undone, probably by ${suspect(workload)}. It is not repeated, so older pods stay stale.${by}`;
+      const rest = situation.workload.pins ? KEEPS_OLDER : "It is not repeated, so older pods stay stale.";
+      const message = `The restart for ${sources} was undone, probably by ${suspect(workload)}. ${rest}${by}`;
       return { type: "Warning", reason: "Reverted", occasion: thisRoll, message };
     }
     case "FirstSight":

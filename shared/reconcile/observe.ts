@@ -24,6 +24,7 @@ import { contentFor, dependencyFacts } from "./dependency-facts.ts";
 import { type RerollEvent, SOURCE_CHANGED, SWEEP } from "./event.ts";
 import type { Content } from "./halts.ts";
 import { optedInLate } from "./late-opt-in.ts";
+import { readPinFacts } from "./pin-facts.ts";
 import { readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
 import type { FoundRecord } from "./records.ts";
@@ -38,6 +39,7 @@ export interface Observation {
   mistakes: string[];
   record: FoundRecord;
   contents: Content[];
+  pinned: Dependency[];
 }
 
 export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forced">> {
@@ -55,7 +57,8 @@ export async function observe(
   { deferred = false, forced = false, subject, event }: Circumstances = {},
 ): Promise<Observation> {
   const { api, options } = context;
-  const { policy, pacing, settle, optIn } = subject ?? (await readSubject(context, reads, workload));
+  const asked = subject ?? (await readSubject(context, reads, workload));
+  const { policy, pacing, settle, optIn, pinned } = asked;
   const relevant = policy.dependencies.filter(
     (d) => isConsumed(d) || d.references.some((r) => r.required || r.unmounted),
   );
@@ -94,8 +97,12 @@ export async function observe(
     event?.type === SOURCE_CHANGED && event.data.namespace === workload.namespace
       ? sourceId(event.data)
       : undefined;
-  for (const each of dependencies)
+  const followed = consumed.filter((_reading, i) => !dependencies[i]?.ignored);
+  const pins = key && pinned.length > 0 ? await readPinFacts(api, key.bytes, asked, followed) : undefined;
+  for (const each of dependencies) {
     if (each.source === subjectOfEvent) each.actor = event?.actor ?? each.actor;
+    if (pins) each.pin = pins.dependencies.get(each.source);
+  }
   const links = linksOf(workload, policy);
   const snapshot: Snapshot = {
     now: api.now(),
@@ -104,7 +111,7 @@ export async function observe(
     forced,
     keyCreatedAt: key?.createdAt ?? 0,
     optIn,
-    workload: workloadState(workload, pacing),
+    workload: { ...workloadState(workload, pacing), ...(pins && { pins: pins.workload }) },
     dependencies,
     missingUntracked: readings
       .filter(({ dependency }) => !isConsumed(dependency))
@@ -147,6 +154,7 @@ export async function observe(
     situation: { ...situation, settle: snapshot.settle },
     record,
     contents,
+    pinned,
     sources: consumed
       .filter(({ dependency, refusal }) => !refusal && dependency.kind !== PROVIDER_CLASS)
       .map(({ dependency }) => dependency),

@@ -1,7 +1,7 @@
 import { hasStatus, unless } from "../kube/api-error.ts";
 import { type Metadata, metadataOnly } from "../kube/metadata.ts";
 import { NAMESPACES, SECRETS } from "../kube/resources.ts";
-import { ENABLED, RECORD_OF } from "../names.ts";
+import { ENABLED, PIN_OF, RECORD_OF } from "../names.ts";
 import { parseBoolean } from "../policy/annotations.ts";
 import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
 import type { DigestKey } from "../sources/key.ts";
@@ -139,7 +139,7 @@ export class Reads {
     // A class matters only through the pods that mount it, so those that the template names are all there is.
     if (kind === PROVIDER_CLASS) return Promise.resolve([]);
     const names = metadataOnly.transform(({ name }) => name);
-    const options = { metadataOnly: true, query: { limit: 500 } };
+    const options = { metadataOnly: true, query: { labelSelector: `!${PIN_OF}`, limit: 500 } };
     return once(this.#names, `${namespace}/${kind}`, () =>
       unless([403], this.#context.api.list({ resource: SOURCE_RESOURCES[kind], namespace }, names, options)),
     );

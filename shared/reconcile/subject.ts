@@ -1,18 +1,20 @@
-import { type PacingReading, readPacing } from "../decision/pacing.ts";
+import { ON_FAILURE, type PacingReading, readPacing } from "../decision/pacing.ts";
 import type { Pacing } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { groupOf, isObjectName } from "../kube/resources.ts";
 import { matchesLabels } from "../kube/selector.ts";
-import { BUNDLE, ENABLED } from "../names.ts";
+import { BUNDLE, ENABLED, PIN } from "../names.ts";
 import { POLICY_ANNOTATIONS, parseBoolean, unknownAnnotations } from "../policy/annotations.ts";
 import { matchPattern } from "../policy/patterns.ts";
+import { pinLabelMistake, pinnedKinds, pinnedParts } from "../policy/pinning.ts";
 import { type Declaration, type OptIn, type Policy, policyOf, type Surroundings } from "../policy/policy.ts";
-import { isConsumed } from "../sources/dependency.ts";
+import { type Dependency, isConsumed } from "../sources/dependency.ts";
 import { SOURCE_KINDS, sourceId } from "../sources/source.ts";
 import { indexLabel } from "../state/index-labels.ts";
 import { storedLabels } from "../state/ownership.ts";
 import { KNATIVE_REVISION } from "../workloads/kinds.ts";
+import { revisionsResource } from "../workloads/revisions.ts";
 import { hasTemplate, type Workload, workloadId } from "../workloads/workload.ts";
 import { referenceOf } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
@@ -26,6 +28,8 @@ export interface Subject {
   /** Its own time to settle. */
   settle: number | null;
   optIn: OptIn;
+  /** What each of its pins has to hold. */
+  pinned: Dependency[];
 }
 
 /** Whether some reroll tracks the workload. */
@@ -143,6 +147,31 @@ function unworkable(workload: Workload, { unfit }: PacingReading): string[] {
   return mistakes;
 }
 
+/** Why a workload can have no pins, if it cannot. */
+function pinObstacle(workload: Workload, pacing: Pacing): string | undefined {
+  const { kind } = workload.via ?? workload;
+  const { name, makesRevision } = strategyOf({ pacing });
+  if (!revisionsResource(kind)) return `on a ${kind.kind}`;
+  return makesRevision ? undefined : `with the strategy ${name}, which makes no new revision`;
+}
+
+function pinMistakes(workload: Workload, pacing: Pacing): string[] {
+  const { metadata, template } = workload;
+  const asks = pinnedKinds(template).length > 0;
+  const obstacle = asks && pinObstacle(workload, pacing);
+  const mistakes = [
+    pinLabelMistake(template),
+    obstacle && `${PIN} has no effect ${obstacle}.`,
+    PIN in metadata.labels &&
+      !(PIN in template.metadata.labels) &&
+      `${PIN} has no effect on the workload itself. Write it as a label of the pod template.`,
+    pacing.rollsBack &&
+      (!asks || obstacle) &&
+      `${ON_FAILURE} has no effect without pins, since the old pods would come back with the new values. Give the pod template the label ${PIN}.`,
+  ];
+  return mistakes.filter((each) => typeof each === "string");
+}
+
 export async function readSubject(context: Context, reads: Reads, workload: Workload): Promise<Subject> {
   const { options } = context;
   const declaration = declarationOf(workload);
@@ -172,7 +201,10 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
     matches.length > 0 || (inherited && stated.heeded.length > 0)
       ? policyOf(declaration, options, { inherited, matches })
       : stated;
-  const more = optIn.enabled || stated.optIn?.enabled ? unworkable(workload, reading) : [];
+  const more =
+    optIn.enabled || stated.optIn?.enabled
+      ? [...unworkable(workload, reading), ...pinMistakes(workload, pacing)]
+      : [];
   const unknown = unknownAnnotations(stated.written.annotations, [...POLICY_ANNOTATIONS, ...reading.keys]);
   const all =
     optIn.rule === "scope" || optIn.rule === "knative"
@@ -184,5 +216,9 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
     policy: { ...policy, mistakes: all },
     pacing,
     settle: reading.settle,
+    pinned:
+      optIn.enabled && !pinObstacle(workload, pacing)
+        ? pinnedParts(workload.template, policy.dependencies)
+        : [],
   };
 }

@@ -34,3 +34,13 @@ export function digestOf(
 export function basisOf(key: Uint8Array, workloadUid: string, selection: string[]): string {
   return `v${FORMAT}-${mac(key, ["basis", workloadUid, ...selection]).slice(0, 10)}`;
 }
+
+/** Stands for one revision's copy of a source, with just this content. Nobody can work it out without the key. */
+export function pinDigest(
+  key: Uint8Array,
+  revisionUid: string,
+  source: SourceRef,
+  entries: SourceEntry[],
+): string {
+  return mac(key, ["pin", revisionUid, digestOf(key, { ...source, namespace: "" }, entries)]).slice(0, 24);
+}

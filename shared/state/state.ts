@@ -88,6 +88,9 @@ export interface OpenRollout {
   causes: string;
 }
 
+/** The marker of somebody else's rollout that carries the change. It is followed like one of ours. */
+export const ABSORB = "absorb";
+
 /** How the pods of the open rollout do. */
 export interface Health {
   /** While it is `Paused`, the rollout is not meant to go on, and no deadline runs. */

@@ -36,8 +36,9 @@ export interface CustomKind {
 }
 
 export const TEMPLATE_HASH = "pod-template-hash";
+export const ARGO_TEMPLATE_HASH = "rollouts-pod-template-hash";
 export const KNATIVE_REVISION = "serving.knative.dev/revision";
-const REVISION_HASH = "controller-revision-hash";
+export const REVISION_HASH = "controller-revision-hash";
 
 const USUAL: Pick<WorkloadKind, "templatePath"> = { templatePath: ["spec", "template"] };
 
@@ -91,7 +92,7 @@ export const ARGO_ROLLOUT: WorkloadKind = {
   plural: "rollouts",
   shortName: "ro",
   progress: progress.argoRollout,
-  podLabel: "rollouts-pod-template-hash",
+  podLabel: ARGO_TEMPLATE_HASH,
 };
 
 export const KNATIVE_SERVICE: WorkloadKind = {

@@ -4,9 +4,10 @@ import { controllerOf, type Metadata, metadataSchema } from "../kube/metadata.ts
 import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { sourceId } from "../sources/source.ts";
-import { mountedVolumes, podSpecSchema, referencesOf } from "./pod-spec.ts";
+import { mountedVolumes, type PodSpec, podSpecSchema, referencesOf } from "./pod-spec.ts";
 import { type PodStatus, podStatusSchema } from "./pod-status.ts";
-import { templateSchema, type Workload } from "./workload.ts";
+import { isCurrent, readRevisions } from "./revisions.ts";
+import type { Workload } from "./workload.ts";
 
 const podSchema = z.object({
   metadata: metadataSchema,
@@ -15,15 +16,6 @@ const podSchema = z.object({
     imagePullSecrets: z.array(z.object({ name: z.string().default("") })).default([]),
   }),
   status: podStatusSchema,
-});
-
-const withTemplate = z.object({ template: templateSchema.optional() }).optional();
-
-/** A ReplicaSet has its template in `spec`, a ControllerRevision in `data.spec`. */
-const revisionSchema = z.object({
-  metadata: metadataSchema,
-  spec: withTemplate,
-  data: z.object({ spec: withTemplate }).optional().catch(undefined),
 });
 
 export interface Pod extends Omit<PodStatus, "ended"> {
@@ -37,6 +29,7 @@ export interface Pod extends Omit<PodStatus, "ended"> {
   createdAt: number;
   /** The volumes that its containers mount. */
   mounts: string[];
+  spec: PodSpec;
 }
 
 type Holder = { sources: string[]; node: string; own: boolean; terminating: boolean; starts: number[] };
@@ -48,7 +41,7 @@ type Lineage = Record<"isOwn" | "isCurrent", (pod: Metadata) => boolean>;
  * that even while it is paused, or its controller has not caught up. Other kinds have only their status to go by.
  */
 async function lineageOf(api: ApiClient, workload: Workload): Promise<Lineage> {
-  const { namespace, metadata, template, progress, selector } = workload;
+  const { metadata, progress } = workload;
   const { revisions, podLabel = "" } = (workload.via ?? workload).kind;
   const ownedBy =
     (uids: string[]) =>
@@ -62,12 +55,9 @@ async function lineageOf(api: ApiClient, workload: Workload): Promise<Lineage> {
       isCurrent: ({ labels }) => latest !== undefined && `-${latest}`.endsWith(`-${labels[podLabel]}`),
     };
   }
-  const listed = await api.list({ resource: revisions.resource, namespace }, revisionSchema, {
-    query: { labelSelector: selector, limit: 500 },
-  });
-  const own = listed.filter((revision) => ownedBy([metadata.uid])(revision.metadata));
+  const own = await readRevisions(api, workload);
   const current = own
-    .filter(({ spec, data }) => (spec ?? data?.spec)?.template?.fingerprint === template.fingerprint)
+    .filter((revision) => isCurrent(workload, revision))
     .flatMap((revision) => revisions.id(revision.metadata) ?? []);
   return {
     isOwn: ownedBy(revisions.ownPods ? own.map((revision) => revision.metadata.uid) : [metadata.uid]),
@@ -101,6 +91,7 @@ export async function readAllPods(api: ApiClient, workload: Workload): Promise<P
       createdAt: pod.metadata.creationTimestamp,
       uid: pod.metadata.uid,
       mounts: mountedVolumes(pod.spec),
+      spec: pod.spec,
     }));
 }
 

@@ -2,7 +2,8 @@ import * as z from "zod";
 import { fingerprint } from "../fingerprint.ts";
 import { type Metadata, metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
 import { groupOf, type Target } from "../kube/resources.ts";
-import { TEMPLATE_HASH, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
+import { PIN, ROLL_ANNOTATIONS } from "../names.ts";
+import { ARGO_TEMPLATE_HASH, TEMPLATE_HASH, WORKLOAD_KINDS, type WorkloadKind } from "./kinds.ts";
 import { type PodSpec, podSpecSchema } from "./pod-spec.ts";
 import { AT_REST, type Progress } from "./progress.ts";
 
@@ -18,6 +19,8 @@ export interface Template {
   spec: PodSpec;
   /** Equal for a workload's template and for the revision that was made from it. */
   fingerprint: string;
+  /** The same without a roll's annotations, and so equal for all rolls of one release. Only where it asks for pins. */
+  release?: string | undefined;
 }
 
 export interface Workload extends WorkloadRef {
@@ -33,6 +36,11 @@ export interface Workload extends WorkloadRef {
   via?: Workload;
 }
 
+/** A pod template's annotations, without those that a roll writes. */
+export function withoutRoll(annotations: StringMap): StringMap {
+  return Object.fromEntries(Object.entries(annotations).filter(([key]) => !ROLL_ANNOTATIONS.includes(key)));
+}
+
 /** A pod template, from a workload or a revision. */
 export const templateSchema: z.ZodType<Template> = z
   .object({
@@ -42,11 +50,19 @@ export const templateSchema: z.ZodType<Template> = z
     spec: z.unknown(),
   })
   .transform(({ metadata, spec }) => {
-    const { [TEMPLATE_HASH]: _addedByController, ...labels } = metadata.labels;
-    return { metadata, spec, fingerprint: fingerprint([labels, metadata.annotations, spec], 10) };
+    const { [TEMPLATE_HASH]: _ofDeployment, [ARGO_TEMPLATE_HASH]: _ofRollout, ...labels } = metadata.labels;
+    const { annotations } = metadata;
+    const pins: Pick<Template, "release"> =
+      PIN in labels ? { release: fingerprint([labels, withoutRoll(annotations), spec], 10) } : {};
+    return { metadata, spec, ...pins, fingerprint: fingerprint([labels, annotations, spec], 10) };
   })
   .pipe(
-    z.object({ metadata: z.custom<Template["metadata"]>(), spec: podSpecSchema, fingerprint: z.string() }),
+    z.object({
+      metadata: z.custom<Template["metadata"]>(),
+      spec: podSpecSchema,
+      fingerprint: z.string(),
+      release: z.string().optional(),
+    }),
   );
 
 const selectorSchema = z

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { History, leaks, recordFaults, stalePods } from "../chaos/checks.ts";
+import { differingSiblings, History, leaks, recordFaults, stalePods } from "../chaos/checks.ts";
 import { runChaos } from "../chaos/run.ts";
 import { useCluster } from "../support/cluster.ts";
 
@@ -55,6 +55,13 @@ describe("each check can fail", () => {
         /A value/,
       ),
     );
+  });
+
+  test("on the pods of a pinned revision", () => {
+    const pod = (name, hash, key) => ({ name, labels: { "pod-template-hash": hash }, config: { key } });
+    const model = modelOf("a", { pinned: true });
+    model.space.pods = () => [pod("a-1", "x", "old"), pod("a-2", "y", "new"), pod("a-3", "x", "new")];
+    expect(differingSiblings([model])).toEqual(matching(/a-3 differs/));
   });
 
   // A dash is a version that `kubectl replace` has left, and a letter one that was rolled onto those values.

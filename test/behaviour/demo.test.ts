@@ -84,3 +84,13 @@ test.concurrent("bad-config breaks one service of ten, and the fix reaches all",
   expect(fixed.match(/Rolled.*deployment\/(\w+)/)[1]).toBe(broken.match(/(\w+) +has the bad/)[1]);
   expect(code).toBe(0);
 });
+
+test.concurrent("rollback brings the first value back with no person", async ({ expect, onTestFinished }) => {
+  const run = demo(["rollback"], onTestFinished);
+  const [code] = await once(run.child, "close");
+  const [, broken, fixed] = run.output.split(/^[34]\. /m);
+  expect(broken?.match(/is up with the first value/g), run.output).toHaveLength(2);
+  expect(broken).toMatch(/failed .*rolled back/);
+  expect(fixed.match(/is up with the fixed value/g)).toHaveLength(2);
+  expect([code, run.leftovers()]).toEqual([0, []]);
+});

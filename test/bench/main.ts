@@ -1,5 +1,6 @@
 import { cpus, totalmem } from "node:os";
 import { Argument, Command } from "commander";
+import { measurePin } from "./pin.ts";
 import { measureScale } from "./scale.ts";
 import { measureSize, SIZES } from "./size.ts";
 import { measureWorker } from "./worker.ts";
@@ -11,8 +12,8 @@ const program = new Command("npm run bench --")
   .description("Measures reroll on the local control plane, beside a bare client that makes the same writes.")
   .addArgument(
     new Argument("[part...]", "what to measure")
-      .choices(["small", "large", "worker", "scale"])
-      .default(["small", "large", "worker"]),
+      .choices(["small", "large", "pin", "worker", "scale"])
+      .default(["small", "large", "pin", "worker"]),
   )
   .option("--peer <command>", "also measure this controller at each size; it gets KUBECONFIG")
   .parse();
@@ -27,6 +28,9 @@ for (const part of program.processedArgs[0]) {
   if (part === "worker") {
     console.log("\nWorker");
     measureWorker(report);
+  } else if (part === "pin") {
+    console.log("\nThe pin function, with one ConfigMap and one Secret");
+    await measurePin(report);
   } else if (part === "scale") {
     for (const workloads of [2500, 10_000]) {
       console.log(`\n${workloads} workloads in ${workloads / 20} namespaces`);

@@ -25,6 +25,24 @@ export function stalePods(models) {
   );
 }
 
+/** At any moment, the pods of one pinned revision have the same values. */
+export function differingSiblings(models) {
+  return models.flatMap(({ space, workloads }) =>
+    [...workloads.values()]
+      .filter(({ pinned }) => pinned)
+      .flatMap(({ id }) => {
+        const pods = space.pods(id);
+        const revision = ({ labels }) => labels["pod-template-hash"] ?? labels["controller-revision-hash"];
+        const got = ({ config, files }) => [config, files];
+        return pods
+          .filter(
+            (pod) => !isDeepStrictEqual(got(pod), got(pods.find((each) => revision(each) === revision(pod)))),
+          )
+          .map(({ name }) => `${space.name}/${name} differs from a sibling of its revision.`);
+      }),
+  );
+}
+
 /** What is wrong with a workload's record, once everything is at rest. */
 export function recordFaults({ live, record }, { wipes }) {
   const id = idOf(live);

@@ -15,7 +15,7 @@ export function sourceManifest(source, values) {
 }
 
 /** A read is of one `key`, or of the whole source, as variables or as a `volume`. Only the key `extra` is optional. */
-export function workloadManifest({ id, kind, reads }, image) {
+export function workloadManifest({ id, kind, reads, pinned }, image) {
   const type = ({ source }) => (isSecret(source) ? "secret" : "configMap");
   const env = reads
     .filter(({ key }) => key)
@@ -43,6 +43,7 @@ export function workloadManifest({ id, kind, reads }, image) {
     envFrom,
     volumes,
     image,
+    pin: pinned ? "all" : undefined,
     spec: { revisionHistoryLimit: 2 },
   });
 }

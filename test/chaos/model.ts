@@ -21,6 +21,8 @@ const KINDS = [
   "StatefulSet",
   "DaemonSet",
 ];
+/** Which of those have pins. */
+const PINNED = [3, 4, 5, 6];
 
 const SOURCE_EDITS = {
   value: 50,
@@ -92,6 +94,7 @@ export class Model {
         reads,
         contents: [],
         busy: undefined,
+        pinned: PINNED.includes(i),
         control: i === all.length - 1,
       });
       await this.space.create(this.#manifest(id));
@@ -312,6 +315,9 @@ export class Model {
     ).catch((error) => (error.code === 409 ? undefined : Promise.reject(error)));
     if (!written) return false;
     each.wipes++;
+    // The revision that comes back may have older pins, which takes one more roll onto the present values.
+    if (replace && each.pinned && spec.template.metadata.annotations)
+      Object.assign(each, { changes: each.changes + 1, returns: each.returns + 1 });
     if (
       metadata.labels &&
       !isDeepStrictEqual(stateLabels(live, isIndexLabel), stateLabels(record, isIndexLabel))

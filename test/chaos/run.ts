@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitFor } from "../local/processes.ts";
-import { History, leaks, recordFaults, stalePods } from "./checks.ts";
+import { differingSiblings, History, leaks, recordFaults, stalePods } from "./checks.ts";
 import { Model, stateLabels } from "./model.ts";
 import { seeded } from "./random.ts";
 import { System } from "./system.ts";
@@ -127,16 +127,18 @@ export async function runChaos(
 ) {
   const random = seeded(seed, "operations");
   const history = new History();
-  const spaces = await Promise.all(Array.from({ length: namespaces }, () => cluster.space()));
+  const siblings = new Set();
+  const spaces = await Promise.all(Array.from({ length: namespaces }, () => cluster.space({ chaos: seed })));
   const listener = (object, deleted) =>
     spaces.some(({ name }) => name === object.metadata.namespace) && history.add(object, deleted);
   cluster.listeners.add(listener);
   const models = spaces.map((space, i) => new Model(space, spaces[0], seeded(seed, "model", i)));
-  await Promise.all(models.map((model) => model.populate()));
   const system = new System(cluster, seeded(seed, "faults"), { unconditional, circuitBreaker });
   const result = { operations: 0, counts: system.counts, violations: [], journals: [] };
   try {
-    await system.start(spaces.map(({ name }) => name));
+    await system.startPin(spaces, { chaos: seed });
+    await Promise.all(models.map((model) => model.populate()));
+    await system.start();
     result.journals = system.journals;
     await system.sweep();
     while (result.operations < operations && result.violations.length === 0) {
@@ -157,7 +159,7 @@ export async function runChaos(
           );
           await restartApiServer(cluster, system, models);
           system.count("etcd compacted and API server restarted");
-        } else if (kind === "kill") await system.kill(random.below(4));
+        } else if (kind === "kill") await system.kill(random.below(5));
         else if (kind === "expire") {
           await expireEvents(random.pick(spaces));
           system.count("Events expired");
@@ -165,6 +167,7 @@ export async function runChaos(
           kind = await random.pick(models).edit();
           if (kind) system.count(`edit: ${kind}`);
         }
+        for (const violation of differingSiblings(models)) siblings.add(violation);
         if (kind) done++;
         await sleep(kind ? PAUSE : 5);
       }
@@ -172,7 +175,13 @@ export async function runChaos(
       await quiesce(system, models);
       const records = await faultyRecords(models);
       const outputs = [...(await system.collectOutputs()), ...(await clusterOutputs(cluster))];
-      result.violations = [...stalePods(models), ...history.check(models), ...records, ...leaks(outputs)];
+      result.violations = [
+        ...stalePods(models),
+        ...siblings,
+        ...history.check(models),
+        ...records,
+        ...leaks(outputs),
+      ];
       onCheck(
         Object.assign(result, {
           rolls: history.rolls,

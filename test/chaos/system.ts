@@ -4,9 +4,13 @@ import https from "node:https";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePorts } from "../local/processes.ts";
+import { startPin } from "../support/pins.ts";
 import { serve } from "../support/servers.ts";
 
 export const CAPS = { total: 6, perNamespace: 3 };
+
+/** Their places among the processes. */
+const [BRIDGE, PIN] = [3, 4];
 
 const API_FAULTS = {
   none: 94,
@@ -19,7 +23,7 @@ const API_FAULTS = {
 };
 const EVENT_FAULTS = { none: 70, drop: 10, duplicate: 10, delay: 10 };
 
-/** reroll as a bridge and three function instances, with everything between them and the cluster unreliable. */
+/** reroll as a bridge, three function instances and the pin function, with everything between them and the cluster unreliable. */
 export class System {
   /** While it is off, requests and events pass as they are. */
   faulty = false;
@@ -42,25 +46,28 @@ export class System {
     this.circuitBreaker = circuitBreaker;
   }
 
-  async start(namespaces) {
-    const listen = async (handler) =>
-      (
-        await serve(
-          (request, response) => handler(request, response).catch(() => response.destroy()),
-          (cleanup) => this.#cleanups.push(cleanup),
-        )
-      ).url;
+  async #listen(handler) {
+    const guarded = (request, response) => handler(request, response).catch(() => response.destroy());
+    return (await serve(guarded, (cleanup) => this.#cleanups.push(cleanup))).url;
+  }
+
+  /** It comes before the workloads. A pod that it cannot pin is refused, so that every pod of a pinned workload counts. */
+  async startPin(spaces, labels) {
     this.agent = new https.Agent({ keepAlive: true, ca: readFileSync(this.cluster.plane.caFile) });
-    const server = await listen((request, response) => this.#proxy(request, response));
-    const sink = await listen((request, response) => this.#broker(request, response));
-    this.ports = await freePorts(3);
-    this.journals = this.ports.map(() => this.cluster.file(""));
-    const env = {
+    const server = await this.#listen((request, response) => this.#proxy(request, response));
+    this.env = {
       KUBECONFIG: this.cluster.kubeconfig({}, { server }),
       REROLL_LOG_LEVEL: "info",
-      REROLL_NAMESPACES: namespaces.join(),
-      REROLL_KEY_NAMESPACE: namespaces[0],
+      REROLL_NAMESPACES: spaces.map(({ name }) => name).join(),
+      REROLL_KEY_NAMESPACE: spaces[0].name,
     };
+    this.#processes[PIN] = await startPin(spaces[0], labels, { failurePolicy: "Fail", env: this.env });
+  }
+
+  async start() {
+    const sink = await this.#listen((request, response) => this.#broker(request, response));
+    this.ports = await freePorts(3);
+    this.journals = this.ports.map(() => this.cluster.file(""));
     const pacing = [
       "--settle=100ms",
       "--soak=1s",
@@ -71,9 +78,10 @@ export class System {
     const commands = [
       ...this.ports.map((port, i) => ["serve", `--port=${port}`, `--journal=${this.journals[i]}`, ...pacing]),
       ["bridge", `--sink=${sink}`, "--sweep-interval=8s", "--pending-interval=2s", "--watch-timeout=10s"],
+      this.#processes[PIN].command,
     ];
-    this.launch = (i) => this.cluster.launch(commands[i], env);
-    this.#processes = commands.map((_, i) => this.launch(i));
+    this.launch = (i) => this.cluster.launch(commands[i], this.env);
+    this.#processes = commands.map((_, i) => this.#processes[i] ?? this.launch(i));
     await Promise.all(this.#processes.map((each) => each.ready()));
   }
 
@@ -81,9 +89,9 @@ export class System {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
   }
 
-  /** Kills one of the four with SIGKILL, and starts it again. */
+  /** Kills one of the five with SIGKILL, and starts it again. */
   async kill(i) {
-    this.count(i === 3 ? "bridge killed" : "function killed");
+    this.count({ [BRIDGE]: "bridge killed", [PIN]: "pin killed" }[i] ?? "function killed");
     await this.#processes[i].stop("SIGKILL");
     this.outputs.push(this.#processes[i].output);
     this.#processes[i] = this.launch(i);
@@ -98,7 +106,7 @@ export class System {
     }
   }
 
-  /** Ends the faults, and resolves when all four are up and no event is held back. */
+  /** Ends the faults, and resolves when all five are up and no event is held back. */
   async calm() {
     Object.assign(this, { faulty: false, fullSweeps: false });
     for (let up = false; !up; ) {
@@ -114,7 +122,7 @@ export class System {
 
   async collectOutputs() {
     const metrics = await Promise.all(
-      this.#processes.map(async ({ url }) => (await fetch(`${url}/metrics`)).text()),
+      this.#processes.slice(0, PIN).map(async ({ url }) => (await fetch(`${url}/metrics`)).text()),
     );
     return [
       ...this.outputs.splice(0),
@@ -133,7 +141,12 @@ export class System {
   async #proxy(request, response) {
     let body = await buffer(request);
     // Records are overwritten and Events expire, so what is there at a check is not all that was written.
-    if (body.length > 0) this.outputs.push(String(body));
+    // A pin is the one thing that is meant to hold values.
+    const makesPin =
+      request.method === "POST" &&
+      /\/(secrets|configmaps)\?/.test(request.url) &&
+      body.includes("reroll.dev/pin-of");
+    if (body.length > 0 && !makesPin) this.outputs.push(String(body));
     const fault = this.cutOff ? "resetBefore" : this.faulty ? this.random.weighted(API_FAULTS) : "none";
     if (fault !== "none" && !this.cutOff) this.count(`API ${fault}`);
     if (fault === "throttle") return response.writeHead(429, { "retry-after": "1" }).end();

@@ -26,7 +26,7 @@ export const configKey = (name, key, optional = false) => ({
   valueFrom: { configMapKeyRef: { name, key, optional } },
 });
 
-/** An opted-in Deployment that reads `password` from the Secret `db`, unless told otherwise. `probe` adds a readiness probe. */
+/** An opted-in Deployment that reads `password` from the Secret `db`, unless told otherwise. `probe` adds a readiness probe, and `pin` that label. */
 export function workload(name, options = {}) {
   const {
     kind = "Deployment",
@@ -50,7 +50,10 @@ export function workload(name, options = {}) {
     spec: {
       selector: { matchLabels: labels },
       template: {
-        metadata: { labels, annotations: options.templateAnnotations },
+        metadata: {
+          labels: { ...labels, "reroll.dev/pin": options.pin },
+          annotations: options.templateAnnotations,
+        },
         spec: { containers: [container], initContainers, volumes },
       },
       ...options.spec,

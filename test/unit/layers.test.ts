@@ -11,7 +11,7 @@ const LAYERS = [
   ["shared/index.ts"],
   ["shared/notify/"],
   ["shared/journal/"],
-  ["shared/events/", "shared/bundles/"],
+  ["shared/events/", "shared/bundles/", "shared/pins/"],
   ["shared/reconcile/"],
   ["shared/decision/"],
   ["shared/policy/"],

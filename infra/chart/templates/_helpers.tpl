@@ -89,8 +89,8 @@ env:
 
 {{/* The spec of a part's Deployment. It ends inside the container's `env`. */}}
 {{- define "reroll.deployment" -}}
-{{- $root := index . 0 }}{{- $part := . -}}
-replicas: {{ $root.Values.replicas }}
+{{- $root := index . 0 }}{{- $part := . }}{{- $pin := eq (index . 1) "pin" -}}
+replicas: {{ ternary (dig "pin" "replicas" 2 $root.Values.AsMap) $root.Values.replicas $pin }}
 selector:
   matchLabels:
     {{- include "reroll.selector" $part | nindent 4 }}
@@ -108,10 +108,10 @@ template:
     {{- end }}
     containers:
       - readinessProbe:
-          httpGet: { path: /readyz, port: 8080 }
+          httpGet: { path: /readyz, port: 8080{{ if $pin }}, scheme: HTTPS{{ end }} }
           periodSeconds: 5
         livenessProbe:
-          httpGet: { path: /healthz, port: 8080 }
+          httpGet: { path: /healthz, port: 8080{{ if $pin }}, scheme: HTTPS{{ end }} }
           timeoutSeconds: 5
           failureThreshold: 6
         {{- include "reroll.container" $root | nindent 8 }}

@@ -23,9 +23,9 @@
 {{- end }}
 {{- if $decides }}
 {{- $verbs = concat $verbs (list "get" "list") (ternary (list "patch") (list) $write) | uniq }}
-{{- /* Reloader's patterns need the names of all sources. Helm says in a Secret's labels that a release is pending. */}}
+{{- /* Reloader's patterns need the names of all sources. Helm says in a Secret's labels that a release is pending. Pins are found by label. */}}
 {{- range $sources }}
-- { apiGroups: [""], resources: [{{ . }}], verbs: [get{{ if or (eq . "secrets") (has "reloader" $values.compat) }}, list{{ end }}] }
+- { apiGroups: [""], resources: [{{ . }}], verbs: [get{{ if or (eq . "secrets") (has "reloader" $values.compat) (dig "pin" "enabled" false $values.AsMap) }}, list{{ end }}] }
 {{- end }}
 - { apiGroups: [""], resources: [namespaces], verbs: [get] }
 - { apiGroups: [""], resources: [pods], verbs: [list] }

@@ -29,6 +29,8 @@ export interface Strategy<Name extends string = string, Reason extends string = 
   reasons: Record<Reason, { words: string }>;
   /** reroll removes the pods one by one. So it works where the controller would not, and has to keep looking. */
   removesPods?: true;
+  /** It changes the pod template, so the new pods get pins of their own. */
+  makesRevision?: true;
   /** The controller carries it out even while its own rollouts are paused. */
   ignoresPause?: true;
   /** The workload's status cannot show its end, so only `advance` does. */

@@ -11,6 +11,7 @@ import { ENABLED } from "../../../shared/names.ts";
 import type { ControlPlane } from "../control-plane.ts";
 import type { StartedPod } from "../kubelet/script.ts";
 import type { StandInKubelet } from "../kubelet.ts";
+import { inForce, registerPin } from "../pin-webhook.ts";
 import { hasExited, spawnTied, stopProcess, waitFor } from "../processes.ts";
 
 export const NAMESPACE = "shop";
@@ -31,7 +32,7 @@ export function randomValue(): string {
 export class Stage {
   readonly kubelet: StandInKubelet;
   readonly #plane: ControlPlane;
-  #reroll: ChildProcess | undefined;
+  readonly #children: ChildProcess[] = [];
 
   constructor(plane: ControlPlane, kubelet: StandInKubelet) {
     this.#plane = plane;
@@ -58,14 +59,20 @@ export class Stage {
   }
 
   /** A Deployment that has opted in, reads `key` into the variable VALUE, and has a readiness probe. */
-  async deploy(name: string, key: string, spec: object): Promise<void> {
+  async deploy(
+    name: string,
+    key: string,
+    spec: object,
+    labels: StringMap = {},
+    annotations: StringMap = {},
+  ): Promise<void> {
     const env = [{ name: "VALUE", valueFrom: { secretKeyRef: { name: "db", key } } }];
     const template = {
-      metadata: { labels: { app: name } },
+      metadata: { labels: { app: name, ...labels } },
       spec: { containers: [{ name, image: name, env, readinessProbe: { tcpSocket: { port: 8080 } } }] },
     };
     const deployment = {
-      metadata: { name, annotations: { [ENABLED]: "true" } },
+      metadata: { name, annotations: { [ENABLED]: "true", ...annotations } },
       spec: { ...spec, selector: { matchLabels: { app: name } }, template },
     };
     await this.#plane.api.create({ resource: DEPLOYMENTS, namespace: NAMESPACE }, deployment, z.unknown());
@@ -73,25 +80,40 @@ export class Stage {
 
   /** Starts `reroll run`, and shows those lines of its log that match. Gives a function that waits for lines in it. */
   startReroll(shown = /./, flags: string[] = []): (text: string, count?: number) => Promise<unknown> {
+    const { child, lines } = this.#start(["run", "--journal", JOURNAL, "--port", "0", ...flags], shown);
+    return (text, count = 1) =>
+      waitFor(`reroll to log "${text}"`, () => {
+        if (hasExited(child)) throw new RerollError("reroll stopped.");
+        return lines.filter((line) => line.includes(text)).length >= count;
+      });
+  }
+
+  /** Starts the pin function as a webhook, and waits until the API server calls it. */
+  async startPin(): Promise<void> {
+    const { api } = this.#plane;
+    const { lines } = this.#start(await registerPin(api, "reroll-pin", {}), /ERROR/);
+    await inForce(api, NAMESPACE, () => lines.some((line) => line.includes("Could not pin a pod")));
+  }
+
+  #start(args: string[], shown: RegExp): { child: ChildProcess; lines: string[] } {
     const { kubeconfig, folder } = this.#plane;
-    const args = ["--journal", JOURNAL, "--kubeconfig", kubeconfig, "--port", "0", "--log-format", "text"];
-    const child = spawnTied(process.execPath, [MAIN, "run", ...args, ...flags], {
-      cwd: folder,
-      env: { HOME: folder },
-      stdio: ["ignore", "inherit", "pipe"],
-    });
-    this.#reroll = child;
+    const child = spawnTied(
+      process.execPath,
+      [MAIN, ...args, "--kubeconfig", kubeconfig, "--log-format", "text"],
+      {
+        cwd: folder,
+        env: { HOME: folder },
+        stdio: ["ignore", "inherit", "pipe"],
+      },
+    );
+    this.#children.push(child);
     const lines: string[] = [];
     const log = child.stderr && createInterface(child.stderr);
     log?.on("line", (line) => {
       lines.push(line);
       if (shown.test(line)) console.log(`  reroll │ ${line}`);
     });
-    return (text, count = 1) =>
-      waitFor(`reroll to log "${text}"`, () => {
-        if (hasExited(child)) throw new RerollError("reroll stopped.");
-        return lines.filter((line) => line.includes(text)).length >= count;
-      });
+    return { child, lines };
   }
 
   async showCommand(...args: string[]): Promise<void> {
@@ -102,6 +124,6 @@ export class Stage {
   }
 
   async stop(): Promise<void> {
-    if (this.#reroll) await stopProcess(this.#reroll);
+    await Promise.all(this.#children.map((child) => stopProcess(child)));
   }
 }

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { cluster, target } from "./cluster.ts";
+import { PROBE } from "../../local/pin-webhook.ts";
+import { cluster, target, until } from "./cluster.ts";
 import { NodeSpace } from "./space.ts";
 
 export const CURRENT = { chart: "infra/chart", image: target.image };
@@ -22,6 +23,7 @@ fetch("http://127.0.0.1:8080", { method: "POST", headers, body }).then(({ status
 
 /** reroll as the chart installs it, in a namespace that enforces the restricted pod security standard. */
 export class Installation {
+  release = RELEASE;
   id = `deployment/${RELEASE}`;
 
   constructor(namespace) {
@@ -46,6 +48,21 @@ export class Installation {
     const args = ["upgrade", "--install", RELEASE, chart, "-n", this.home.name, "-f", "-", ...flags];
     await cluster.tool("helm", args, JSON.stringify({ ...common, ...this.values }));
     await this.home.rolledOut(this.id);
+    if (this.values.pin?.enabled) await this.pinsInForce();
+  }
+
+  /** The Service needs a moment more than its pods. */
+  async pinsInForce() {
+    await this.home.rolledOut(`${this.id}-pin`);
+    const namespace = this.values.namespaces?.[0] ?? "default";
+    const called = async () =>
+      (await Promise.all((await this.home.pods(`${this.id}-pin`)).map((pod) => this.home.log(pod))))
+        .join()
+        .includes("Could not pin a pod");
+    await until("the webhook to be in force", async () => {
+      await cluster.request("POST", `/api/v1/namespaces/${namespace}/pods?dryRun=All`, PROBE).catch(() => {});
+      return called();
+    });
   }
 
   pods = () => this.home.pods(this.id);

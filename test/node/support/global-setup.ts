@@ -5,6 +5,10 @@ export default async function setup(project) {
   const namespaceSelector = Object.entries(SHARED)
     .map((label) => label.join("="))
     .join();
-  const { home } = await Installation.create({ namespaceSelector, evict: { enabled: true } });
+  const { home } = await Installation.create({
+    namespaceSelector,
+    evict: { enabled: true },
+    pin: { enabled: true },
+  });
   project.provide("sharedInstallation", home.name);
 }

@@ -1,0 +1,52 @@
+import { Hono } from "hono";
+import { describeError } from "../../shared/errors.ts";
+import { parseJson, parseOrRefuse, readBody } from "../../shared/events/body.ts";
+import type { EventFunction } from "../../shared/events/server-app.ts";
+import type { PatchOperation } from "../../shared/kube/client.ts";
+import { PIN } from "../../shared/names.ts";
+import { copiesFor } from "../../shared/pins/copies.ts";
+import { originOf } from "../../shared/pins/owner.ts";
+import { answerTo, type NewPod, newPodSchema, reviewSchema } from "../../shared/pins/review.ts";
+import { pointAtPins } from "../../shared/pins/rewrite.ts";
+import { type Context, inScope } from "../../shared/reconcile/context.ts";
+
+interface Result {
+  patch: PatchOperation[];
+  problems: string[];
+}
+
+const UNTOUCHED: Result = { patch: [], problems: [] };
+
+async function pinPod(context: Context, namespace: string, pod: NewPod, dryRun: boolean): Promise<Result> {
+  const origin =
+    PIN in pod.metadata.labels && inScope(context, namespace) && (await originOf(context, namespace, pod));
+  if (!origin) return UNTOUCHED;
+  const { names, problems } = await copiesFor(context, origin, dryRun || context.options.dryRun);
+  for (const detail of problems)
+    context.log.warn("Could not pin a source", { namespace, revision: origin.revision.name, detail });
+  return { patch: pointAtPins(pod.spec, origin.workload.template.spec, names), problems };
+}
+
+/** A mutating webhook for the creation of pods. It points each at its revision's copies of the sources. */
+export function pin(context: Context): EventFunction {
+  const { log, options } = context;
+  const routes = new Hono().post("/pin", async (c) => {
+    const { request } = parseOrRefuse(
+      reviewSchema,
+      parseJson(await readBody(c.req.raw), "The body"),
+      "AdmissionReview",
+    );
+    const { uid, kind, operation, namespace, object, dryRun } = request;
+    if (kind.kind !== "Pod" || operation !== "CREATE" || !namespace)
+      return c.json(answerTo(uid, [], [], false));
+    const pod = parseOrRefuse(newPodSchema, object, "pod");
+    const { patch, problems } = await pinPod(context, namespace, pod, dryRun).catch(
+      (error: unknown): Result => {
+        log.warn("Could not pin a pod", { namespace, error: describeError(error) });
+        return { patch: [], problems: ["The pod is not pinned. The pin function's log says why."] };
+      },
+    );
+    return c.json(answerTo(uid, patch, problems, options.requirePins === true));
+  });
+  return { routes };
+}
