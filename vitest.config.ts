@@ -25,7 +25,7 @@ export default defineConfig({
           globalSetup: "test/support/global-setup.ts",
         },
       },
-      // These build again, to show that each way to install works from nothing. So `npm test` leaves them out.
+      // The ways to install and to try reroll. They build and start much from nothing, so `npm test` leaves them out.
       {
         extends: true,
         test: {

@@ -8,6 +8,7 @@ import { isLoopback, listen } from "../infra/node/listen.ts";
 import { prometheus } from "../infra/node/prometheus.ts";
 import { nodeSinkOptions } from "../infra/node/sink.ts";
 import { textFormat } from "../infra/node/text-log.ts";
+import { tokenIn } from "../infra/node/token-secret.ts";
 import { nodeTransport } from "../infra/node/transport.ts";
 import * as parse from "../infra/parse.ts";
 import { type COMMON, readVariables, SECRETS, type Values } from "../infra/settings-table.ts";
@@ -19,7 +20,7 @@ import { createLogger, jsonFormat, type Logger } from "../shared/log.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
 
-type Flags = Values<typeof COMMON> & { sink?: URL | undefined };
+type Flags = Values<typeof COMMON> & { sink?: URL | undefined; authSecret?: string | undefined };
 
 /** Something that makes events, beside the HTTP server. */
 export interface Feed {
@@ -118,7 +119,7 @@ async function start(
   if (functions.join() === "apply" && !flags.bundles)
     throw new RerollError("The apply function is off without --bundles.");
   const settings = { ...flags, ...(await secretsFor(flags)), functions };
-  const token = demandedToken(settings, functions.length > 0 && !isLoopback(flags.host));
+  const given = demandedToken(settings, functions.length > 0 && !isLoopback(flags.host) && !flags.authSecret);
   if (!settings.notifyUrl && (functions.join() === "notify" || flags.notifyFormat || flags.notifyOn))
     throw new RerollError("Notifications need a target. Set REROLL_NOTIFY_URL, or --notify-url-file.");
 
@@ -136,6 +137,9 @@ async function start(
     metrics,
     stopping,
   });
+  const { auth, authSecret, keyNamespace, dryRun } = flags;
+  const token =
+    given ?? (auth && authSecret ? await tokenIn(context.api, keyNamespace, authSecret, dryRun) : undefined);
   const feed = parts.feed(context, sink);
   let started = false;
   const notReady = (): string | undefined => {

@@ -142,6 +142,11 @@ const WATCHES = {
 export const RUN = {
   ...COMMON,
   ...WATCHES,
+  authSecret: value(
+    "name",
+    "Secret beside reroll-key with the bearer token, which is made if it is missing",
+    parse.objectName,
+  ),
   onlyBundles: toggle("apply Bundles and roll nothing, for an identity of their own"),
 };
 

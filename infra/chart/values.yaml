@@ -97,7 +97,7 @@ tolerations: []
 priorityClassName: ""
 
 standalone:
-  # A Secret whose entry "token" guards the event routes. Unless one is named, the chart makes it.
+  # A Secret whose entry "token" guards the event routes. Unless one is named, reroll makes RELEASE-auth.
   authSecret: ""
 
 knative:

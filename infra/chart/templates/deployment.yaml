@@ -8,11 +8,12 @@ spec:
   {{- include "reroll.deployment" $part | nindent 2 }}
           {{- if $standalone }}
             {{- include "reroll.notifyEnv" $part | nindent 12 }}
+            {{- with .Values.standalone.authSecret }}
             - name: REROLL_AUTH_TOKEN
-              valueFrom:
-                secretKeyRef:
-                  name: {{ .Values.standalone.authSecret | default (include "reroll.partName" (list . "auth")) | quote }}
-                  key: token
+              valueFrom: { secretKeyRef: { name: {{ . | quote }}, key: token } }
+            {{- else }}
+            - { name: REROLL_AUTH_SECRET, value: {{ include "reroll.partName" (list . "auth") | quote }} }
+            {{- end }}
           args: [run]
           {{- else }}
           # The SinkBinding gives K_SINK, and the PingSource sweeps.

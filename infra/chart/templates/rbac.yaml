@@ -18,6 +18,9 @@ automountServiceAccountToken: {{ ne $rules "" }}
 {{- end }}
 {{- if include "reroll.decides" $part }}
 {{- $key := include "reroll.keyRules" $ }}
+{{- if and (eq $part "run") (not $.Values.standalone.authSecret) }}
+{{- $key = printf "%s\n- { apiGroups: [\"\"], resources: [secrets], resourceNames: [%s-auth], verbs: [get] }" $key $name }}
+{{- end }}
 {{- if not $.Values.dryRun }}
 {{- $key = printf "%s\n%s" $key `- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete] }` }}
 {{- end }}

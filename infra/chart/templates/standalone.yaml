@@ -8,14 +8,15 @@ spec:
     {{- include "reroll.selector" (list . "run") | nindent 4 }}
   ports:
     - { name: http, port: 8080 }
-{{- if not .Values.standalone.authSecret }}
+{{- /* reroll makes this Secret itself. One that an earlier chart made stays in the release, or Helm would delete it. */}}
 {{- $present := lookup "v1" "Secret" .Release.Namespace (include "reroll.partName" (list . "auth")) }}
+{{- if and (not .Values.standalone.authSecret) (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $present) }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "reroll.metadata" (list . "auth") | nindent 2 }}
 data:
-  token: {{ dig "data" "token" (randAlphaNum 40 | b64enc) $present }}
+  token: {{ $present.data.token }}
 {{- end }}
 {{- end }}

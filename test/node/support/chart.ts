@@ -15,8 +15,8 @@ export const SHARED = { "test.reroll.dev/shared": target.run };
 const RELEASE = `reroll-${target.run}`;
 
 const SEND = `
-const [type, body] = process.argv.slice(1);
-const authorization = "Bearer " + process.env.REROLL_AUTH_TOKEN;
+const [type, body, token] = process.argv.slice(1);
+const authorization = "Bearer " + token;
 const event = { "ce-specversion": "1.0", "ce-id": crypto.randomUUID(), "ce-source": "/test", "ce-type": type };
 const headers = { ...event, authorization, "content-type": "application/json" };
 fetch("http://127.0.0.1:8080", { method: "POST", headers, body }).then(({ status }) => console.log(status));`;
@@ -81,9 +81,13 @@ export class Installation {
       .map(({ data }) => data);
   }
 
+  async token() {
+    return atob((await this.home.get(`secret/${RELEASE}-auth`)).data.token);
+  }
+
   /** Resolves once one of its pods has handled the event. It is sent from inside, past the NetworkPolicy. */
   async send(type, data) {
-    const command = ["node", "-e", SEND, `dev.reroll.${type}`, JSON.stringify(data)];
+    const command = ["node", "-e", SEND, `dev.reroll.${type}`, JSON.stringify(data), await this.token()];
     const status = (await this.home.kubectl(["exec", this.id, "--", ...command])).trim();
     if (status !== "204") throw new Error(`${type}: ${status}`);
   }

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
@@ -23,7 +24,7 @@ async function install(values) {
     "-n",
     home.name,
     "-f",
-    cluster.file(JSON.stringify({ logLevel: "debug", ...values })),
+    cluster.file(JSON.stringify({ logLevel: "debug", soak: "0s", ...values })),
   ];
   const manifests = await cluster.tool("helm", ["template", ...args]);
   await cluster.tool("kubectl", ["apply", "--validate=strict", "--dry-run=server", "-f", "-"], manifests);
@@ -45,10 +46,13 @@ async function install(values) {
       variables[name] = value ?? atob((await home.get(`secret/${ref.name}`)).data[ref.key]);
     }
     const reroll = cluster.launch([...container.args, "--host", "127.0.0.1"], { ...variables, ...env });
-    if (variables.REROLL_AUTH_TOKEN)
-      reroll.headers = { authorization: `Bearer ${variables.REROLL_AUTH_TOKEN}` };
     started.push(reroll);
-    return reroll.ready();
+    await reroll.ready();
+    if (container.args.join() === "run" && !values.dryRun) {
+      const { data } = await home.get(`secret/${variables.REROLL_AUTH_SECRET}`);
+      reroll.headers = { authorization: `Bearer ${atob(data.token)}` };
+    }
+    return reroll;
   };
   const can = async (account, verb, resource, namespace) => {
     const [, name, group, subresource] = /^(\w+)\.?([^/]*)\/?(.*)$/.exec(resource);
@@ -215,6 +219,50 @@ describe("the chart", () => {
       ),
     ).toEqual([true, false, false, false]);
     expect(await can("reroll-bundles", "get", "secrets", space.name)).toBe(false);
+  });
+
+  test.for(["standalone", "knative"])("with pins, %s renders the same twice", async (mode) => {
+    const render = (...more) =>
+      cluster.tool("helm", ["template", "infra/chart", "--set", `mode=${mode},pin.enabled=true`, ...more]);
+    expect(await render()).toBe(await render());
+    expect(await render()).toContain("kind: MutatingWebhookConfiguration");
+    const managed = await render("--set", "pin.certManager.enabled=true");
+    expect(managed).toMatch(/--tls-dir.*inject-ca-from.*kind: Certificate/s);
+    expect(managed).not.toContain("mutatingwebhookconfigurations");
+  });
+
+  test("only the pin function may create sources, and only where it is told", async () => {
+    const [space, other] = [await cluster.space(), await cluster.space()];
+    const { home, start, can, upgrade } = await install({
+      compat: [],
+      pin: { enabled: true, namespaces: [space.name] },
+    });
+    const asked = [
+      ["reroll-pin", space],
+      ["reroll-pin", other],
+      ["reroll", space],
+    ];
+    for (const resource of ["configmaps", "secrets"])
+      expect(
+        await Promise.all(asked.map(([account, { name }]) => can(account, "create", resource, name))),
+      ).toEqual([true, false, false]);
+    for (const [verb, resource] of [
+      ["patch", "secrets"],
+      ["delete", "secrets"],
+      ["patch", "deployments.apps"],
+      ["create", "pods"],
+    ])
+      expect(await can("reroll-pin", verb, resource, space.name)).toBe(false);
+    expect(await can("reroll", "list", "configmaps", space.name)).toBe(true);
+
+    await start((await home.podObjects(3)).find(({ spec }) => spec.serviceAccountName === "reroll-pin").spec);
+    const path = `/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/reroll-pin.${home.name}`;
+    const { webhooks } = await cluster.request("GET", path);
+    expect(
+      new X509Certificate(atob(webhooks[0].clientConfig.caBundle)).checkHost(`reroll-pin.${home.name}.svc`),
+    ).toBeTruthy();
+    await upgrade();
+    expect((await cluster.request("GET", path)).webhooks).toEqual(webhooks);
   });
 
   test("a dry run gets no permission to write, and needs none, also with a journal", async () => {
