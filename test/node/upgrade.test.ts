@@ -32,7 +32,9 @@ test.skipIf(!LAST_RELEASE.image)(
     const before = await state();
     expect(before.map(([rollouts]) => rollouts)).toEqual([1, 1, 0]);
 
+    const token = await reroll.token();
     await reroll.upgrade({}, CURRENT, ["--reuse-values"]);
+    expect(await reroll.token()).toBe(token);
     expect((await reroll.pods()).map(({ spec }) => spec.containers[0].image)).toEqual([CURRENT.image]);
     for (const id of ids) await space.recorded(id);
     // The first round has the new release evaluate each workload. The second waits for what that began.
