@@ -25,6 +25,7 @@ if (existsSync("test")) {
   const entryPoints = {
     demo: "test/local/demo.ts",
     bench: "test/bench/main.ts",
+    "bench-reload": "test/bench/reload.ts",
     chaos: "test/chaos/main.ts",
     node: "test/node/harness/main.ts",
   };

@@ -53,10 +53,11 @@ function printWorkload({
     "  ",
   );
   print(["bold", rest.dependencies.length > 0 ? "Dependencies" : "It names no ConfigMap or Secret."]);
-  for (const { source, state, keys, references } of rest.dependencies) {
+  for (const { source, state, keys, references, onChange } of rest.dependencies) {
     const whole = references.some(({ key }) => key === "*") && keys.length > 0;
     print(`  ${source}: ${state}`, ["gray", whole ? ` (consumes ${keys.join(", ")})` : ""]);
     printUses(references);
+    if (onChange) print(`    ${onChange}`);
   }
   printRevisions(status.revisions);
   if (rest.noEffect.length > 0) print(["bold", "Annotations that have no effect"]);

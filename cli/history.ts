@@ -15,10 +15,10 @@ async function history(words: string[], flags: LookupFlags): Promise<number> {
   const rolls = (record?.status?.rolls ?? []).map((roll) => ({ ...roll, at: isoSecond(roll.at) }));
   const revisions = await revisionValues(lookup, subject);
   answer(flags.output, { namespace: ref.namespace, workload: workloadId(ref), rolls, revisions }, () => {
-    const rows = rolls.flatMap(({ at, reason, outcome = "", changes }) =>
+    const rows = rolls.flatMap(({ at, reason, reload, outcome = "", changes }) =>
       (changes.length > 0 ? changes : [undefined]).map((change) => [
         at,
-        reason,
+        reload ? `${reason} (reload)` : reason,
         change?.source ?? "",
         change?.keys ?? "",
         change?.actor ?? change?.manager ?? "",

@@ -7,6 +7,7 @@ import { type Plan, plan, type WorkloadPlan } from "./lookup/plan.ts";
 
 const STYLES: Record<WorkloadPlan["outcome"], Style> = {
   restart: "green",
+  reload: "green",
   wait: "yellow",
   break: "red",
   held: "yellow",
@@ -35,6 +36,8 @@ function printPlan({ sources, workloads, summary }: Plan): void {
   }
   const waiting = workloads.filter(({ outcome }) => outcome === "wait").length;
   print();
+  const reloading = workloads.filter(({ outcome }) => outcome === "reload").length;
+  if (reloading > 0) print(`${count(reloading, "workload")} would reload, with no restart.`);
   if (waiting > 0) print(`${count(waiting, "workload")} would wait, and restart later.`);
   print(
     `${count(summary.restart, "workload")} with ${count(summary.pods, "pod")} would restart, and ${summary.break} would break.`,

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { FunctionName } from "../functions/index.ts";
 import type { Certificates } from "../infra/node/certificates.ts";
 import { findConnection } from "../infra/node/connection.ts";
+import { podExec } from "../infra/node/exec.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
 import { readText } from "../infra/node/files.ts";
 import { isLoopback, listen } from "../infra/node/listen.ts";
@@ -126,7 +127,7 @@ async function start(
   const http = nodeSinkOptions(env);
   const decides = needsCluster(settings);
   const transport =
-    decides || parts.watches ? await nodeTransport(await findConnection(flags, env)) : NO_CLUSTER;
+    decides || parts.watches ? await nodeTransport(await findConnection(flags, env), podExec) : NO_CLUSTER;
   const metrics = prometheus();
   const { context, sink, app, flush } = wire(settings, {
     source: parts.watches ? "/reroll/bridge" : "/reroll/audit",

@@ -1,9 +1,10 @@
 import { FUNCTION_NAMES } from "../functions/index.ts";
 import { MILESTONES } from "../shared/decision/milestones.ts";
+import { KUBELET_DELAY } from "../shared/decision/strategies/reload.ts";
 import { LEVELS } from "../shared/log.ts";
 import { NOTIFY_FORMATS } from "../shared/notify/notifier.ts";
 import { RENAMEABLE } from "../shared/policy/peers.ts";
-import { HOUR, SECOND } from "../shared/time.ts";
+import { HOUR, MINUTE, SECOND } from "../shared/time.ts";
 import * as parse from "./parse.ts";
 
 /** One row. Under the key `keyNamespace` it is the flag `--key-namespace` and the variable `REROLL_KEY_NAMESPACE`. */
@@ -80,6 +81,10 @@ export const CLUSTER = {
   all: { ...toggle("opt in every workload that does not opt out"), default: false },
   settle: duration("how long a source must be quiet before a roll", "1s"),
   soak: duration("how long new pods must stay up for a roll to succeed", "30s"),
+  kubeletDelay: duration(
+    "the longest that a kubelet takes to refresh a mounted file",
+    `${KUBELET_DELAY / MINUTE}m`,
+  ),
   sharedSources: list(
     "list",
     "sources whose copies in all namespaces share a cap and a halt, such as configmap/ca-bundle=2",

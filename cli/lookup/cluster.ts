@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { findConnection } from "../../infra/node/connection.ts";
+import { podExec } from "../../infra/node/exec.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
 import * as parse from "../../infra/parse.ts";
 import { CLUSTER, type Values } from "../../infra/settings-table.ts";
@@ -45,7 +46,7 @@ export function withLookupFlags(
 export async function connect(flags: LookupFlags): Promise<Place> {
   const connection = await findConnection(flags, process.env);
   const namespace = flags.namespace ?? connection.namespace ?? "default";
-  const transport = await nodeTransport(connection);
+  const transport = await nodeTransport(connection, podExec);
   return {
     transport,
     context: createContext(transport, { ...flags, namespaces: [], dryRun: false }, { log: warningsOnly() }),

@@ -7,8 +7,9 @@ import { thawsAt } from "../../shared/policy/freeze.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
 import { inFlightLimit, sourcePolicy } from "../../shared/policy/source-policy.ts";
 import { predecessors } from "../../shared/reconcile/neighbours.ts";
+import { restartReasons } from "../../shared/reconcile/reloadable.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
-import { type Dependency, isConsumed, referencesToShow } from "../../shared/sources/dependency.ts";
+import { type Dependency, isConsumed, referencesToShow, selects } from "../../shared/sources/dependency.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import { isoSecond } from "../../shared/time.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
@@ -31,7 +32,13 @@ export interface WorkloadExplanation {
   /** What a function would decide now. */
   now: { action: string; reason: string; detail: string };
   lastRoll: { at: string; cause: string } | null;
-  dependencies: { source: string; state: string; keys: string[]; references: Use[] }[];
+  dependencies: {
+    source: string;
+    state: string;
+    keys: string[];
+    references: Use[] /** Only where reloads are asked for. */;
+    onChange?: string | undefined;
+  }[];
   noEffect: string[];
   notes: string[];
 }
@@ -81,8 +88,7 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
   }
   lines.push(...(await predecessors(lookup.context, lookup.reads, workload)).mistakes);
   for (const { key, ...source } of policy.exclusions) {
-    const references =
-      policy.dependencies.find((each) => sourceId(each) === sourceId(source))?.references ?? [];
+    const references = policy.dependencies.flatMap((each) => (selects(source, each) ? each.references : []));
     const matches = references.some((each) => key === null || each.key === null || each.key === key);
     if (!matches && keys.includes(EXCLUDE))
       lines.push(
@@ -96,6 +102,24 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
     if (!source) lines.push(`${DEPENDS_ON}: ${sourceId(dependency)} does not exist.`);
   }
   return lines;
+}
+
+/** Whether a change to a dependency is reloaded, and why not. */
+async function onChange(
+  { reads }: Lookup,
+  subject: Subject,
+  dependency: Dependency,
+  keys: string[],
+): Promise<string | undefined> {
+  if (!subject.pacing.reload || !isConsumed(dependency)) return undefined;
+  const { source } = dependency.from
+    ? { source: undefined }
+    : await reads.source(subject.workload.namespace, dependency);
+  const fixed = keys.filter((key) => restartReasons(subject, { dependency, source }, [key]).length > 0);
+  const [why] = restartReasons(subject, { dependency, source }, keys);
+  if (!why) return "A change is reloaded, with no restart.";
+  if (fixed.length === keys.length) return `A change restarts the pods, since ${why}.`;
+  return `A change to ${fixed.join(", ")} restarts the pods, since ${why}. The other keys are reloaded.`;
 }
 
 export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
@@ -115,11 +139,19 @@ export async function explainWorkload(lookup: Lookup, subject: Subject): Promise
       at: isoSecond(lastRoll.at),
       cause: workload.template.metadata.annotations[CAUSE] ?? "",
     },
-    dependencies: policy.dependencies.map((dependency) => {
-      const source = sourceId(dependency);
-      const keys = Object.keys(situation.dependencies.find((each) => each.source === source)?.keys ?? {});
-      return { source, state: stateOf(situation, source), keys: keys.sort(), references: usesOf(dependency) };
-    }),
+    dependencies: await Promise.all(
+      policy.dependencies.map(async (dependency) => {
+        const source = sourceId(dependency);
+        const keys = Object.keys(situation.dependencies.find((each) => each.source === source)?.keys ?? {});
+        return {
+          source,
+          state: stateOf(situation, source),
+          keys: keys.sort(),
+          references: usesOf(dependency),
+          onChange: await onChange(lookup, subject, dependency, keys),
+        };
+      }),
+    ),
     noEffect: [...mistakes, ...(await idleSettings(lookup, subject))],
     notes: lookup.noKey
       ? [`No baseline can be compared, since ${lookup.noKey}. The state is an estimate.`]
@@ -148,7 +180,7 @@ export async function explainSource(
     const obstacle =
       (!optIn.enabled && describeOptIn(optIn)) ||
       (!isConsumed(dependency) &&
-        (policy.exclusions.some((each) => sourceId(each) === sourceId(ref))
+        (policy.exclusions.some((each) => selects(each, ref))
           ? "it excludes this source"
           : "its annotations do not cover this source")) ||
       sourcePolicy(dependency, source, options).ignored;

@@ -3,10 +3,10 @@ import * as z from "zod";
 import { situationIn } from "../../shared/decision/decide.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
 import { baselineFor } from "../../shared/decision/situation.ts";
-import { strategyOf } from "../../shared/decision/strategies/index.ts";
+import { strategyFor } from "../../shared/decision/strategies/index.ts";
 import { metadataSchema, type StringMap, stringMap } from "../../shared/kube/metadata.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
-import { stepWithEvidence } from "../../shared/reconcile/evidence.ts";
+import { stepWithEvidence, withEvidence } from "../../shared/reconcile/evidence.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
 import { Reads } from "../../shared/reconcile/reads.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
@@ -37,7 +37,7 @@ export interface WorkloadPlan {
   namespace: string;
   workload: string;
   /** `stale` means that its pods would keep the old values. */
-  outcome: "restart" | "wait" | "break" | "held" | "absorbed" | "stale";
+  outcome: "restart" | "reload" | "wait" | "break" | "held" | "absorbed" | "stale";
   /** What it would wait for. */
   reason?: string;
   pods: number;
@@ -154,24 +154,29 @@ async function planWorkload(
     record: undefined,
     workload: { ...snapshot.workload, labels, foreign: {} },
   };
-  const step = await stepWithEvidence(lookup.context, planned, workload, {
-    snapshot: supposed,
-    situation: situationIn(supposed),
-    contents,
-    pinned,
-  });
+  const observation = { snapshot: supposed, situation: situationIn(supposed), contents, pinned };
+  const step = await stepWithEvidence(lookup.context, planned, workload, observation);
   if (step.action === "wait" && step.reason !== "Halted" && step.reason !== "Queued")
     return { ...plan("wait", `${detail}; ${describeOutcome(step)}`), reason: step.reason };
   // A new value ends a halt, so all that a queue does to this change is to pace it.
   if (step.action === "roll" || step.action === "wait") {
-    if (progress.blocker && !strategyOf(snapshot).removesPods)
+    const { strategy, why } = await withEvidence(lookup.context, planned, workload, observation, (all) =>
+      strategyFor(
+        all,
+        all.tracked.filter(({ source }) => step.sources.includes(source)),
+      ),
+    );
+    if (progress.blocker && !strategy.actsOnPods)
       return plan("stale", `${detail}; it is ${progress.blocker}`);
     const paced = snapshot.dependencies.flatMap(({ source, maxInFlight, sharedCap }) =>
       (maxInFlight || sharedCap) && step.sources.includes(source)
         ? `the consumers of ${source} go ${maxInFlight || sharedCap} at a time`
         : [],
     );
-    return plan("restart", [detail, ...paced].join("; "));
+    return plan(
+      strategy.words.would,
+      [detail, ...(why ? [`no reload, since ${why}`] : []), ...paced].join("; "),
+    );
   }
   return plan(step.action === "hold" ? "held" : "absorbed", describeOutcome(step));
 }

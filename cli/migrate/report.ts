@@ -77,7 +77,7 @@ function differencesOf(
     missing.length > 0 && `Nothing rolls while ${missing.join(", ")} is missing.`,
     pacing.delay && "Its pause period delays the roll, and the Deployment is never paused.",
     blocker &&
-      !strategy.removesPods &&
+      !strategy.actsOnPods &&
       !strategy.ignoresPause &&
       workload.kind !== CRON_JOB &&
       `A roll will be reported as stale, since it is ${blocker}.`,

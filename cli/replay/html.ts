@@ -17,13 +17,13 @@ h1 { font-size: 19px; margin: 0 } h2 { font-size: 15px; margin: 0 0 10px; overfl
 form { display: flex; flex-wrap: wrap; gap: 8px 14px; align-items: center }
 select, input[type=search] { font: inherit; padding: 4px 8px; max-width: 220px }
 form label::after { content: ""; display: inline-block; width: 10px; height: 10px; margin-left: 5px; border-radius: 50%; background: var(--color) }
-.roll, .evict { --color: var(--roll) } .wait { --color: var(--wait) } .hold { --color: var(--hold) } .record { --color: var(--record) } .skip { --color: var(--skip) }
+.roll, .evict, .reload { --color: var(--roll) } .wait { --color: var(--wait) } .hold { --color: var(--hold) } .record { --color: var(--record) } .skip { --color: var(--skip) }
 .lane, #axis { display: grid; grid-template-columns: 200px 1fr; gap: 14px; padding-right: 10px }
 .lane { border-top: 1px solid var(--line); min-height: 58px; align-items: center; overflow-wrap: anywhere }
 .lane small { display: block } #axis div { grid-column: 2; display: flex; justify-content: space-between; font-size: 12px; padding-bottom: 4px }
 .track { position: relative; height: 54px }
 .track button { position: absolute; width: 15px; height: 15px; padding: 0; margin-left: -7px; border: 2px solid Canvas; border-radius: 50%; background: var(--color); cursor: pointer; top: 36px }
-.track .roll, .track .evict, .track .hold { top: 3px } .track .wait { top: 19px }
+.track .roll, .track .evict, .track .reload, .track .hold { top: 3px } .track .wait { top: 19px }
 .track .unwritten { opacity: .45 } .track .differs { border-radius: 0; border-color: #bf3989 }
 .track [aria-pressed=true] { outline: 2px solid CanvasText }
 aside { border: 1px solid var(--line); border-radius: 8px; padding: 14px 16px; position: sticky; top: 20px; max-height: 90vh; overflow: auto }

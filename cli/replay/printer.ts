@@ -7,6 +7,7 @@ import { type Entry, inFull } from "./timeline.ts";
 const STYLES = new Map<string, Style>([
   ["roll", "green"],
   ["evict", "green"],
+  ["reload", "green"],
   ["wait", "yellow"],
   ["hold", "red"],
 ]);

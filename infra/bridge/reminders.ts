@@ -79,14 +79,10 @@ export class Reminders {
    * A disruption budget that lets go changes nothing on the workload, and nor does a crash of a pod that was never
    * ready. So a rollout is looked at ever less often.
    */
-  #delay({ waiting, soakEnd, watch }: WorkloadSummary): number | undefined {
+  #delay({ waiting, dueAt, watch }: WorkloadSummary): number | undefined {
     const now = this.#now();
-    const poll = watch && Math.max(watch.evicts ? SECOND : SHORTEST_POLL, (now - watch.since) / 5);
-    const delays = [
-      (waiting?.until ?? 0) - now,
-      (soakEnd ?? 0) - now,
-      poll && poll < LONGEST_POLL ? poll : 0,
-    ];
+    const poll = watch && Math.max(watch.often ? SECOND : SHORTEST_POLL, (now - watch.since) / 5);
+    const delays = [(waiting?.until ?? 0) - now, (dueAt ?? 0) - now, poll && poll < LONGEST_POLL ? poll : 0];
     const due = delays.filter((delay) => delay > 0);
     return due.length > 0 ? Math.min(...due, HOUR) : undefined;
   }

@@ -14,10 +14,10 @@ export interface WorkloadSummary extends WorkloadRef {
   indexLabels: string[];
   pending: boolean;
   rolling: boolean;
-  /** When its roll began, while its pods can change with no sign on the workload, and whether it evicts them. */
-  watch: { since: number; evicts: boolean } | undefined;
-  /** When its new pods will have stayed up for long enough. */
-  soakEnd: number | undefined;
+  /** When its roll began, while its pods can change with no sign on the workload, and whether reroll sees to them itself. */
+  watch: { since: number; often: boolean } | undefined;
+  /** When its soak or its pause ends. */
+  dueAt: number | undefined;
   waiting: ClosedGate | undefined;
   inFlight: boolean;
   /** The Argo Rollout that runs its template. */
@@ -50,8 +50,8 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     indexLabels,
     pending: change.pending !== undefined,
     rolling: rollout.phase !== "None" || nodeCopies.cached !== undefined,
-    watch: watched ? { since: rollout.at, evicts: followerOf(rollout).removesPods === true } : undefined,
-    soakEnd: health.phase === "Starting" ? undefined : health.time,
+    watch: watched ? { since: rollout.at, often: followerOf(rollout).actsOnPods === true } : undefined,
+    dueAt: health.phase === "Starting" ? undefined : health.time,
     waiting: change.gate,
     inFlight: slot.phase !== "None",
     rollout: labels[ROLLOUT],

@@ -55,6 +55,13 @@ evict:
   # Grant the permission to evict pods, which reroll.dev/strategy: evict needs. With it, reroll also
   # removes a StatefulSet's broken pod that keeps a fix out.
   enabled: false
+reload:
+  # Grant `patch` on pods and their proxy, which reroll.dev/reload needs.
+  enabled: false
+  # Also grant `exec`, for signals and to check that files have arrived. It allows any command in any pod that reroll can see.
+  signals: false
+# The longest that a kubelet takes to refresh a mounted file. Without `exec`, a reload is repeated after this time.
+kubeletDelay: 2m
 notify:
   # A Secret whose entry "url" is the target's. A port other than 443 must be let through in networkPolicy.egress.
   secret: ""

@@ -17,8 +17,11 @@ async function createAgent({ server, proxy }: Connection, options: http.AgentOpt
   return new (new URL(server).protocol === "https:" ? https : http).Agent(options);
 }
 
+/** Makes a transport's `exec`, from the server's URL and a way to get the options for a connection to it. */
+export type MakeExec = (server: string, options: () => Promise<https.RequestOptions>) => Transport["exec"];
+
 /** Reaches the API server over `node:https`. */
-export async function nodeTransport(connection: Connection): Promise<Transport> {
+export async function nodeTransport(connection: Connection, makeExec?: MakeExec): Promise<Transport> {
   // Watches stay open, so they must not take up the pool.
   const watches = await createAgent(connection, {});
   const pool = await createAgent(connection, {
@@ -44,21 +47,19 @@ export async function nodeTransport(connection: Connection): Promise<Transport> 
     return cached.credentials;
   };
 
-  const attempt = (
-    request: ApiRequest,
-    { headers, cert, key }: Credentials,
-  ): Promise<http.IncomingMessage> => {
+  const secured = ({ cert, key }: Credentials): https.RequestOptions => ({
+    ca: connection.ca,
+    servername: connection.serverName,
+    checkServerIdentity,
+    rejectUnauthorized: !connection.insecure,
+    cert,
+    key,
+  });
+
+  const attempt = (request: ApiRequest, used: Credentials): Promise<http.IncomingMessage> => {
     const { method, timeout, signal } = request;
-    const tls = {
-      ca: connection.ca,
-      servername: connection.serverName,
-      checkServerIdentity,
-      rejectUnauthorized: !connection.insecure,
-      cert,
-      key,
-    };
     // A kubeconfig's own impersonation must not take the place of a Bundle's account, nor add groups to it.
-    const own = Object.entries(headers).filter(
+    const own = Object.entries(used.headers).filter(
       ([name]) => !(request.headers["impersonate-user"] && /^impersonate-/i.test(name)),
     );
     const options = {
@@ -68,11 +69,19 @@ export async function nodeTransport(connection: Connection): Promise<Transport> 
       headers: { ...request.headers, ...Object.fromEntries(own) },
       agent: signal ? watches : pool,
     };
-    return httpRequest(new URL(connection.server + request.path), { ...options, ...tls }, request.body);
+    return httpRequest(
+      new URL(connection.server + request.path),
+      { ...options, ...secured(used) },
+      request.body,
+    );
   };
 
   return {
     server: connection.server.replace(/\/\/[^/]*@/, "//"),
+    exec: makeExec?.(connection.server, async () => {
+      const used = await credentials();
+      return { ...secured(used), headers: used.headers, agent: watches };
+    }),
     async send(request) {
       const used = credentials();
       let response = await attempt(request, await used);

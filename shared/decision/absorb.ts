@@ -79,7 +79,7 @@ export function canAbsorb(situation: Situation, owed: DependencyState[]): boolea
 function carriedByTimes(situation: Situation, owed: DependencyState[]): boolean {
   const { blocker, olderPods, rolloutUnderWay, noneUpdated } = situation.workload;
   // No rollout replaces the older pods, whereas the roll will.
-  if (blocker && strategyOf(situation).removesPods) return false;
+  if (blocker && strategyOf(situation).actsOnPods) return false;
   const pods = podsOf(situation);
   if (!pods) return false;
   const current = pods.filter((pod) => pod.current);

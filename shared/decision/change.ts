@@ -11,6 +11,7 @@ import type { Outcome, RollReason } from "./reasons.ts";
 import { rolledBack } from "./rollback.ts";
 import { pendingFor, settledAt, startedInBetween, startedWithout } from "./settle.ts";
 import { causesOf, contentOf, type Situation, sourcesOf } from "./situation.ts";
+import { type AnyStrategy, followerOf, strategyFor } from "./strategies/index.ts";
 import { isUndone } from "./strategies/rollout.ts";
 
 /** What becomes of the change. The other regions move by it. */
@@ -21,7 +22,8 @@ export type Move = {
   /** The pods have to wait, and the baselines of `unmoved` with them. */
   | { kind: "wait"; unmoved: DependencyState[]; outcome: Outcome; requeueAt?: number | undefined }
   /** The pods are to get `owed`: by a roll of ours, or by a rollout that is under way. */
-  | { kind: "roll" | "absorb"; owed: DependencyState[]; outcome: Outcome }
+  | { kind: "roll"; owed: DependencyState[]; outcome: Outcome; strategy: AnyStrategy }
+  | { kind: "absorb"; owed: DependencyState[]; outcome: Outcome }
 );
 
 const SHORTEST_POLL = 100;
@@ -61,6 +63,10 @@ export function nextChange(situation: Situation<GateSettings>): Move {
   )
     return deliver(situation, "AbsorbUndone", absorbed);
 
+  const unfinished = causesOf(situation, rollout);
+  if (unfinished.length > 0 && followerOf(rollout).isAbandoned?.(situation))
+    return deliver(situation, "WasPending", unfinished);
+
   const sight = firstSight(situation);
   if (sight?.reason === "ChangedBeforeFirstSight")
     return deliver(situation, sight.reason, sight.dependencies);
@@ -84,15 +90,19 @@ function deliver(situation: Situation<GateSettings>, reason: RollReason, owed: D
   const { now, workload, state, missingUntracked, evidence } = situation;
   const { gate, pending } = state.change;
   const sources = sourcesOf(owed);
-  const roll: Move = { kind: "roll", change: NONE, owed, outcome: { action: "roll", reason, sources } };
+  const roll = (): Move => {
+    const { strategy } = strategyFor(situation, owed);
+    return { kind: "roll", change: NONE, owed, strategy, outcome: { action: "roll", reason, sources } };
+  };
   const absorb: Move = {
-    ...roll,
     kind: "absorb",
+    change: NONE,
+    owed,
     outcome: { action: "record", reason: "Absorbed", sources },
   };
   if (missingUntracked.length > 0) return hold(situation, missingUntracked, owed);
   if (situation.deferred) return settle(situation, owed, null);
-  if (situation.forced) return roll;
+  if (situation.forced) return roll();
 
   const released = workload.rolloutUnderWay || (gate && gate.template !== workload.template);
   if (
@@ -116,7 +126,7 @@ function deliver(situation: Situation<GateSettings>, reason: RollReason, owed: D
     return settle(situation, owed, podsExpected ? Math.min(settled, poll) : settled);
   }
   // During a long wait, every pod may have been replaced with no release.
-  return gate && canAbsorb(situation, owed) ? absorb : roll;
+  return gate && canAbsorb(situation, owed) ? absorb : roll();
 }
 
 /** New pods could not start. No baseline moves, and a roll that is owed meanwhile stays pending. */

@@ -36,6 +36,7 @@ export type Decision = {
   | { action: "roll"; reason: RollReason; annotations: StringMap; pools?: Pool[]; restartAt?: number }
   /** Set `spec.restartAt` on the Rollout that runs this template. */
   | { action: "evict"; reason: "Restarting"; restartAt: number }
+  | { action: "reload"; reason: "Reloading"; on: string; id: string; pods: string[]; certainFrom: number }
   | { action: "evict"; reason: "Evicting" | "Unblocking"; pod: { name: string; uid: string } }
 );
 

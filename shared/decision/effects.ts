@@ -10,6 +10,11 @@ export type Effect =
   /** Set `spec.restartAt` on the Rollout that runs this workload's template. */
   | { type: "RestartRollout"; restartAt: number }
   | { type: "EvictPod"; pod: { name: string; uid: string } }
+  /**
+   * Bring these pods their files, and have one after another reload, until one refuses. From `certainFrom` on, the kubelet
+   * has surely done its part. `id` goes into each pod's mark.
+   */
+  | { type: "ReloadPods"; id: string; pods: string[]; certainFrom: number }
   /** `job` is the suffix of its name. */
   | { type: "CreateJob"; job: string }
   /** Take a slot in each pool before the write. */

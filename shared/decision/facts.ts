@@ -2,8 +2,10 @@ import * as z from "zod";
 import { stringMap } from "../kube/metadata.ts";
 import { freezeSchema } from "../policy/freeze.ts";
 import type { OptIn } from "../policy/policy.ts";
+import { reloadSchema } from "../policy/reload-setting.ts";
 import { changeSchema } from "../state/record.ts";
 import { BLOCKERS, VERDICTS } from "../workloads/progress.ts";
+import { STAGES } from "../workloads/reload-mark.ts";
 
 // What a decision may know. It is plain JSON with no source value in it, and these schemas also read it back from
 // a journal. So a field that is added must be optional. Times are in milliseconds.
@@ -74,6 +76,8 @@ const dependencySchema = z.object({
   freeze: freezeSchema.optional(),
   /** What the present revision's pin of it holds. Absent where there is none, or a pod of that revision does without. */
   pin: z.enum(["present", "older", "unknown"]).optional(),
+  /** Only for a workload that asks for reloads: why its change takes a restart all the same. */
+  restartsBecause: z.string().optional(),
   /** Every pod started with this content, whatever the baseline says. */
   delivered: z.boolean().optional(),
   /** When the source was created, if it is immutable. */
@@ -125,6 +129,11 @@ const podHealthSchema = z.object({
   since: time,
   /** Of the container that has exited most often: how often, and how it last did. */
   exits: z.object({ count: z.number(), code: z.number(), outOfMemory: z.boolean() }).optional(),
+  unscheduled: z.boolean().optional(),
+  /** How far it has got with the last reload that reached it. */
+  reloaded: z
+    .object({ id: z.string(), stage: z.enum(STAGES), at: time, code: z.number(), certain: z.boolean() })
+    .optional(),
 });
 
 /** Facts that cost further reads, so they are fetched only when a step asks. `null` is "none to be had". */
@@ -191,6 +200,8 @@ const evidenceSchema = z.object({
   releases: z.array(z.object({ release: z.string(), startedAt: time })).nullable(),
   /** The template annotations that undo the open roll, if it can be undone. */
   rollbackTarget: z.record(z.string(), z.string()).nullable(),
+  /** What reroll lacks for a reload, in words. */
+  reloadAccess: z.string().nullable(),
   /** The first of the pools asked about in which no slot is free. */
   fullPool: z.string().nullable(),
 });
@@ -217,6 +228,9 @@ export const factsSchema = z.object({
     soak: z.number().min(0).optional(),
     /** A failed roll is to be undone. */
     rollsBack: z.boolean().optional(),
+    reload: reloadSchema.optional(),
+    /** The longest that the kubelet takes to refresh a mounted file. */
+    kubeletDelay: z.number().min(0).optional(),
     /** Its pods. */
     desired: z.number(),
     existing: z.number(),

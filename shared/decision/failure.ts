@@ -17,10 +17,17 @@ const WORDS: Record<Failure["kind"], (failure: Failure) => string> = {
   blocked: () => "an older pod that is not ready blocked the rollout until the progress deadline",
   stalled: () => "the rollout made no progress until its progress deadline",
   aborted: () => "Argo aborted the rollout",
+  refused: ({ count, total, exitCode }) =>
+    `${count} of ${total} pods refused the reload with HTTP ${exitCode} and keep their old config`,
+  nokill: () =>
+    "a pod could not be signalled, as happens if its image has neither sh nor kill. Use reroll.dev/reload: http or watch, or remove that annotation to restart the pods",
 };
 
 export function describeFailure(failure: Failure): string {
-  return WORDS[failure.kind](failure) + (failure.excused ? ", for which the value is not blamed" : "");
+  return (
+    WORDS[failure.kind](failure) +
+    (failure.excused && failure.kind !== "nokill" ? ", for which the value is not blamed" : "")
+  );
 }
 
 function failure(kind: Failure["kind"], of: PodHealth[], pods: PodHealth[], excused: boolean): Failure {
@@ -49,7 +56,7 @@ export function overdueFailure(
 ): Failure | undefined {
   const { state, pacing, workload, now } = situation;
   const steps = pods.map((pod) => (pod.state === "ready" && !pod.exits ? pod.since : pod.createdAt));
-  const progressAt = Math.max(wholeSecond(rollout.at), resumedAt, ...steps);
+  const progressAt = Math.max(wholeSecond(rollout.at), resumedAt, advance.progressAt ?? 0, ...steps);
   if (now < progressAt + pacing.progressDeadline && workload.verdict !== "Overdue") return undefined;
 
   const excused = state.health.before.down > 0 && !isWorse(situation, pods);

@@ -7,7 +7,7 @@ import type { GateSettings } from "./gates/index.ts";
 import { healthOf, isWorse, newPodsOf, soakedAt, troubleOf } from "./pod-health.ts";
 import { podsOf } from "./questions.ts";
 import type { Situation } from "./situation.ts";
-import { followerOf, strategyOf } from "./strategies/index.ts";
+import { followerOf } from "./strategies/index.ts";
 import type { Advance } from "./strategies/strategy.ts";
 
 export interface Judgement {
@@ -37,7 +37,7 @@ export function nextHealth(
     state.rollout,
     advance || !progress.next || progress.phase === "Reverted"
       ? progress
-      : { phase: "Running", paused: true },
+      : { phase: "Running", paused: true, failure: progress.failure },
   );
 }
 
@@ -45,7 +45,7 @@ export function nextHealth(
 function atStart(situation: Situation): Health {
   const { state, pacing, workload } = situation;
   const { health, rollout } = state;
-  if (rollout.phase !== "None" && (!workload.blocker || strategyOf(situation).removesPods))
+  if (rollout.phase !== "None" && (!workload.blocker || followerOf(rollout).actsOnPods))
     return {
       ...UNJUDGED,
       before: { ...health.before, failed: health.before.failed || health.phase === "Failed" },
@@ -71,9 +71,10 @@ function judge(situation: Situation, rollout: OpenRollout, advance: Advance): Ju
   const needed = Math.max(1, pacing.desired - before.down);
   const up = replaced && pacing.available >= needed;
   if (up && !pacing.soak) return PASSED;
-  const pods = replaced
-    ? healthOf(situation).filter((pod) => pod.state !== "terminating")
-    : newPodsOf(situation, rollout, !followerOf(rollout).unseenByController);
+  const pods =
+    replaced || followerOf(rollout).keepsPods
+      ? healthOf(situation).filter((pod) => pod.state !== "terminating")
+      : newPodsOf(situation, rollout, !followerOf(rollout).unseenByController);
   const end = up ? soakEnd(situation, pods, needed) : undefined;
   if (end !== undefined && now >= end && !isWorse(situation, pods)) return PASSED;
 
@@ -83,23 +84,31 @@ function judge(situation: Situation, rollout: OpenRollout, advance: Advance): Ju
     advance.paused || workload.verdict === "Waiting" || (advance.phase === "Stale" && slot.phase === "None");
   const resumedAt = { Paused: wholeSecond(now), Starting: health.time, Soaking: 0, Failed: 0 }[health.phase];
   const found =
+    advance.failure ??
     plainFailure(situation, pods) ??
     (soaking || paused ? undefined : overdueFailure(situation, rollout, advance, pods, resumedAt));
   // The first cause stands, unless the value turns out to be to blame after all.
   const failure =
     !health.failure || (health.failure.excused && found?.excused === false) ? found : health.failure;
-  const timed = { before, time: soaking ? end : 0, soak: pacing.soak ?? 0 };
+  const wakeAt = Math.ceil((advance.until ?? 0) / SECOND) * SECOND;
+  const timed = { before, time: soaking ? end : wakeAt, soak: pacing.soak ?? 0 };
   if (failure) return standing({ ...timed, phase: "Failed", failure });
   if (soaking) return standing({ ...timed, phase: "Soaking" });
-  return standing({ ...UNJUDGED, before, ...(paused ? { phase: "Paused" } : { time: resumedAt }) });
+  return standing({
+    ...UNJUDGED,
+    before,
+    ...(paused ? { phase: "Paused", time: wakeAt } : { time: resumedAt }),
+  });
 }
 
 /** When `needed` pods will have stayed up for the soak. Where the pods cannot be seen, it runs from the first look. */
 function soakEnd(situation: Situation, pods: PodHealth[], needed: number): number | undefined {
   const { state, pacing, now } = situation;
-  const noted = state.health.phase !== "Starting" && state.health.time;
+  const noted = ["Soaking", "Failed"].includes(state.health.phase) && state.health.time;
   if (pods.length < needed) return noted || wholeSecond(now + (pacing.soak ?? 0)) + SECOND;
-  const ends = pods.filter((pod) => pod.state === "ready").map((pod) => soakedAt(situation, pod));
+  const ends = pods
+    .filter((pod) => pod.state === "ready")
+    .map((pod) => soakedAt(situation, Math.max(pod.since, wholeSecond(pod.reloaded?.at ?? 0))));
   return ends.sort((a, b) => a - b)[needed - 1];
 }
 

@@ -6,6 +6,7 @@ import type { GateWording } from "./gates/gate.ts";
 import { GATE_REASONS } from "./gates/index.ts";
 import { describeReason, type Outcome } from "./reasons.ts";
 import { causesOf, type Situation, sourcesOf } from "./situation.ts";
+import { followerOf } from "./strategies/index.ts";
 
 // Each of these is a move of the state. The write is conditional, so however many instances race and
 // however often they sweep, exactly one sees it happen.
@@ -15,6 +16,8 @@ export const MILESTONES = ["rolled", "held", "failed", "halted", "reverted", "aw
 export interface Milestone {
   kind: (typeof MILESTONES)[number];
   sources: string[];
+  /** For a roll: what was done, such as "Restarted". */
+  did?: string;
   /** What happened, in words. */
   detail: string;
   changes: RecordedChange[];
@@ -59,7 +62,13 @@ export function milestonesOf(situation: Situation, next: State, outcome: Outcome
     ((reason === "Reverted" || reason === "RolledBack") && "reverted") ||
     (reason === "AwaitingApproval" && gateReached(situation.state, next) && "awaiting-approval");
   const own: Milestone | undefined = kind
-    ? { kind, sources, detail: describeReason(outcome), changes: changesOf(situation, sources) }
+    ? {
+        kind,
+        ...(action === "roll" && { did: followerOf(next.rollout).words.did }),
+        sources,
+        detail: describeReason(outcome),
+        changes: changesOf(situation, sources),
+      }
     : undefined;
   return [own, failureOf(situation, next), haltOf(situation, next)].filter((each) => each !== undefined);
 }

@@ -1,6 +1,8 @@
 import { SETTLE, STRATEGY } from "../names.ts";
 import { AnnotationReader, parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
 import type { Policy } from "../policy/policy.ts";
+import { readReload } from "../policy/reload-setting.ts";
+import type { SourceSelector } from "../sources/dependency.ts";
 import { MINUTE } from "../time.ts";
 import type { WorkloadKind } from "../workloads/kinds.ts";
 import { AT_REST, type Progress } from "../workloads/progress.ts";
@@ -21,6 +23,8 @@ export interface PacingReading {
   pacing: Pacing;
   /** Its own time to settle. */
   settle: number | null;
+  /** The sources that may be reloaded, if not all may. */
+  reloadSources: SourceSelector[] | undefined;
   /** The annotations that were asked for. */
   keys: string[];
   mistakes: string[];
@@ -31,7 +35,7 @@ export interface PacingReading {
 /** When and how a workload may roll, by its annotations, the installation and its own spec. */
 export function readPacing(
   { written, peer }: Pick<Policy, "written" | "peer">,
-  defaults: GateDefaults & { soak?: number | undefined },
+  defaults: GateDefaults & { soak?: number | undefined; kubeletDelay?: number | undefined },
   { desired, existing, available, deadline }: Progress = AT_REST,
   kind?: WorkloadKind,
 ): PacingReading {
@@ -44,6 +48,7 @@ export function readPacing(
     (word) => (["rollback", "none"].includes(word) ? word === "rollback" : undefined),
     "has no effect. Write rollback or none",
   );
+  const { reload, sources: reloadSources } = readReload(annotations);
   const parse = (word: string | undefined): StrategyName | undefined => NAMES.find((name) => name === word);
   const asked =
     annotations.value(STRATEGY, parse, `has no effect. Write one of ${NAMES.join(", ")}`) ??
@@ -62,12 +67,14 @@ export function readPacing(
       progressDeadline,
       ...(soak !== undefined && { soak }),
       ...(rollsBack && { rollsBack }),
+      ...(reload && { reload, kubeletDelay: defaults.kubeletDelay }),
       strategy,
       desired,
       existing,
       available,
     },
     settle,
+    reloadSources,
     keys: [...annotations.keys],
     mistakes: [
       ...annotations.mistakes,

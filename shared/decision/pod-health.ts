@@ -23,14 +23,14 @@ export function newPodsOf(
   );
 }
 
-/** When a ready pod will have stayed up for the soak. `since` can be up to a second early. */
-export function soakedAt({ pacing: { soak } }: Situation, { since }: PodHealth): number {
+/** When a pod that is up `since` then will have stayed up for the soak. That time can be up to a second early. */
+export function soakedAt({ pacing: { soak } }: Situation, since: number): number {
   return soak ? since + SECOND + soak : since;
 }
 
 /** A pod in a crash loop is ready for a moment after each restart, unless it has a probe. */
 export function isCrashing(situation: Situation, pod: PodHealth): boolean {
-  const steady = pod.state === "ready" && situation.now >= soakedAt(situation, pod);
+  const steady = pod.state === "ready" && situation.now >= soakedAt(situation, pod.since);
   return (pod.exits?.count ?? 0) >= EXITS_OF_A_CRASH && !steady;
 }
 

@@ -1,4 +1,5 @@
 import type { StringMap } from "../kube/metadata.ts";
+import type { Reload } from "../policy/reload-setting.ts";
 import type { AllEvidence, Facts } from "./facts.ts";
 
 /** A set of rolls of which only `limit` may be in flight: a source's, a shared source's, `namespace` or `installation`. */
@@ -12,6 +13,7 @@ export type Question =
   | { evidence: "queues" | "upstreams" | "holders"; sources: string[] }
   | { evidence: "releases"; releases: string[] }
   | { evidence: "rollbackTarget"; template: string; sources: string[] }
+  | { evidence: "reloadAccess"; how: Reload["how"] }
   | { evidence: "fullPool"; pools: Pool[] }
   | { evidence: "admissionAltersTemplate"; labels: StringMap };
 
@@ -29,6 +31,16 @@ export function ask<Q extends Question>(facts: Facts, question: Q): AllEvidence[
   const answer = facts.evidence[question.evidence];
   if (answer === undefined) throw new NeedsEvidence(question);
   return answer as AllEvidence[Q["evidence"]];
+}
+
+/** What `decide` comes to, or else the question that ended it. */
+export function orQuestion<T>(decide: () => T): T | NeedsEvidence {
+  try {
+    return decide();
+  } catch (thrown) {
+    if (thrown instanceof NeedsEvidence) return thrown;
+    throw thrown;
+  }
 }
 
 /** `null` where reroll may not list them. */

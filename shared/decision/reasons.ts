@@ -24,7 +24,7 @@ const TO_WAIT = {
 const UNDER_WAY = {
   Rolling: "the rollout after the change to … is not done",
   Stale: "older pods stay after the change to …",
-  Soaking: "the new pods are up after the change to …, and have to stay up",
+  Soaking: "the pods are up after the change to …, and have to stay up",
   StillFailed: "it did not get healthy after the change to …",
 };
 
@@ -67,7 +67,7 @@ export type SkipReason = keyof typeof TO_SKIP;
 
 /** What a step does, and why. */
 export interface Outcome {
-  action: "skip" | "record" | "hold" | "wait" | "roll" | "evict";
+  action: "skip" | "record" | "hold" | "wait" | "roll" | "evict" | "reload";
   reason: RollReason | RecordReason | SkipReason | keyof typeof TO_WAIT | GateReason | StrategyReason;
   /** The sources that it is about, such as `secret/db`. For a hold, what is missing. */
   sources: string[];

@@ -27,10 +27,11 @@ export function nextRollout(
 ): Rollout {
   const { now, workload, state } = situation;
   if (move.kind === "roll" || move.kind === "absorb") {
-    const by = move.kind === "roll" ? strategyOf(situation).marker : ABSORB;
+    const by = move.kind === "roll" ? move.strategy.marker : ABSORB;
     // A rollback is to end on the last revision that had passed, and so undoes all rolls since.
+    // Nor are the sources of an unfinished reload forgotten by the next.
     const earlier =
-      workload.pins &&
+      (workload.pins || (move.kind === "roll" && move.strategy.keepsPods)) &&
       state.rollout.phase === "Running" &&
       state.rollout.by === by &&
       by !== ABSORB &&

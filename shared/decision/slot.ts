@@ -7,12 +7,12 @@ import { isCapped, poolsOf } from "./gates/cap.ts";
 import type { GateSettings } from "./gates/index.ts";
 import type { Judgement } from "./health.ts";
 import { causesOf, type Situation, sourcesOf } from "./situation.ts";
-import { strategyOf } from "./strategies/index.ts";
+import type { AnyStrategy } from "./strategies/index.ts";
 
 /** A roll that restarts nothing, or nothing that works, needs no slot. */
-function needsSlot(situation: Situation): boolean {
+function needsSlot(situation: Situation, strategy: AnyStrategy): boolean {
   const { pacing, workload } = situation;
-  const restarts = pacing.desired > 0 && (!workload.blocker || strategyOf(situation).removesPods === true);
+  const restarts = pacing.desired > 0 && (!workload.blocker || strategy.actsOnPods === true);
   return restarts && pacing.available > 0;
 }
 
@@ -64,7 +64,7 @@ export function nextSlot(
   const { slot } = situation.state;
   const held = slot.phase !== "None";
   if (move.kind === "roll" || move.kind === "absorb") {
-    const claims = move.kind === "roll" && !situation.forced && (held || needsSlot(situation));
+    const claims = move.kind === "roll" && !situation.forced && (held || needsSlot(situation, move.strategy));
     const pools = claims ? poolsOf(situation, move.owed) : [];
     if (pools.length > 0)
       return { slot: take(situation, move.owed), effects: [{ type: "ClaimSlot", pools }] };

@@ -64,7 +64,9 @@ export function unfinishedAfter(situation: Situation, step: Step, namespace: str
   if (rollout.phase === "Stale") return byRegion("stale", "Stale", rollout, blocker ? ` (${blocker})` : "");
   if (health.phase === "Soaking")
     return byRegion("rolling", "Soaking", rollout, ` until ${isoSecond(health.time)}`);
-  if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout);
+  const waits =
+    health.phase === "Paused" && health.time > 0 ? `, and goes on at ${isoSecond(health.time)}` : "";
+  if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout, waits);
   return step.reason === "Cached" ? byStep("stale") : undefined;
 }
 

@@ -25,6 +25,7 @@ export function hasWritten({ write, action, recordOnly }: Step): boolean {
   return (
     write !== undefined ||
     action === "evict" ||
+    action === "reload" ||
     (recordOnly === true && (action === "record" || action === "hold"))
   );
 }

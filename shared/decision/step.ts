@@ -12,7 +12,7 @@ import type { GateSettings } from "./gates/index.ts";
 import { nextHealth } from "./health.ts";
 import { type Findings, idleOutcome } from "./idle-outcome.ts";
 import { nextNodeCopies } from "./node-copies.ts";
-import { NeedsEvidence } from "./questions.ts";
+import { type NeedsEvidence, orQuestion } from "./questions.ts";
 import type { Outcome } from "./reasons.ts";
 import { rollbackOf } from "./rollback.ts";
 import { advanceOf, nextRollout } from "./rollout.ts";
@@ -20,7 +20,6 @@ import { awaitsRecord, unlessHarmful } from "./safeguards.ts";
 import { causesOf, type Situation, situationOf, sourcesOf } from "./situation.ts";
 import { freeSlot, nextSlot } from "./slot.ts";
 import { type Step, skip } from "./step-result.ts";
-import { strategyOf } from "./strategies/index.ts";
 
 /** Takes one workload from its state to the next. It is pure: no clock, no cluster, no source value. */
 export function step(state: State, facts: Facts<GateSettings>): Step | NeedsEvidence {
@@ -30,12 +29,9 @@ export function step(state: State, facts: Facts<GateSettings>): Step | NeedsEvid
   if (isNewerFormat(withRecord(workload, facts.record?.labels))) return skip(state, "NewerFormat");
   if (optIn.rule === "scope") return skip(state, "OutOfScope");
   if (optIn.enabled === null) return skip(state, "NamespaceUnreadable");
-  try {
-    return unlessHarmful(situation, optIn.enabled ? transition(situation) : optOut(situation));
-  } catch (thrown) {
-    if (thrown instanceof NeedsEvidence) return thrown;
-    throw thrown;
-  }
+  return orQuestion(() =>
+    unlessHarmful(situation, optIn.enabled ? transition(situation) : optOut(situation)),
+  );
 }
 
 /** The template keeps our annotations, since removing them would roll. */
@@ -57,8 +53,7 @@ function transition(situation: Situation<GateSettings>): Step {
   const effects = [...ofSlot, ...resumeEffects(situation)];
   const baselines = nextBaselines(situation, move);
   const { nodeCopies, stale, requeueAt } = nextNodeCopies(situation, move, baselines);
-  const start =
-    move.kind === "roll" ? strategyOf(situation).start(situation, move.outcome.sources) : undefined;
+  const start = move.kind === "roll" ? move.strategy.start(situation, move.outcome.sources) : undefined;
   const finished = pacing.soak === undefined ? advance?.phase === "None" : judgement.verdict === "passed";
   const ends = finished && slot.phase === "None";
   const rollout = nextRollout(situation, move, advance, ends);
@@ -117,7 +112,7 @@ function transition(situation: Situation<GateSettings>): Step {
 /** No roll is owed. So the step takes the open rollout further, or else says how things stand. */
 function idleStep(situation: Situation, result: Omit<Step, keyof Outcome>, findings: Findings): Step {
   const { advance, changes } = findings;
-  const waits = advance?.next?.action === "evict" && awaitsRecord(situation);
+  const waits = advance?.next && advance.next.action !== "record" && awaitsRecord(situation);
   // A Job is made in the very step that ends its roll.
   if (advance?.next && !waits && (!changes || advance.next.action === "record")) {
     const { effect, ...outcome } = advance.next;
@@ -129,7 +124,8 @@ function idleStep(situation: Situation, result: Omit<Step, keyof Outcome>, findi
   return {
     ...result,
     ...outcome,
-    ...(waits && { requeueAt: situation.now + SECOND }),
+    // What there is to do comes after the record, or after this write.
+    ...(advance?.next && { requeueAt: situation.now + (waits && !changes ? SECOND : 0) }),
     ...(restores && { action: "record", reason: outcome.reason === "Cached" ? "Cached" : "Restored" }),
   };
 }

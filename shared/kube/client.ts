@@ -8,8 +8,8 @@ import { FIELD_MANAGER } from "../names.ts";
 import { RetryAfter } from "../retry-after.ts";
 import { MINUTE, SECOND } from "../time.ts";
 import { ApiError, describeCall, hasStatus, refusal, unless, unreachable, type Verb } from "./api-error.ts";
-import { pathOf, type Target } from "./resources.ts";
-import type { ApiRequest, ApiResponse, Transport } from "./transport.ts";
+import { PODS, pathOf, type Target } from "./resources.ts";
+import type { ApiRequest, ApiResponse, ExecRequest, ExecResult, Transport } from "./transport.ts";
 
 export interface CallOptions {
   query?: Record<string, string | number | undefined>;
@@ -55,6 +55,7 @@ const METHODS: Record<Verb, string> = {
 };
 const REQUEST_TIMEOUT = 15 * SECOND;
 const THROTTLE_RETRIES = 3;
+const LONGEST_REPLY = 64 * 1024;
 const PAGE_SIZE = 50;
 
 const listSchema = z.object({
@@ -154,6 +155,40 @@ export class ApiClient {
 
   async delete(target: Target, deleteOptions: object = {}, options: CallOptions = {}): Promise<void> {
     await unless([404], this.#call("delete", target, z.unknown(), options, deleteOptions));
+  }
+
+  /**
+   * Posts to a pod through the API server, and resolves to the status, or 0 if there was no answer. The answer is the app's,
+   * so its body is dropped, and its `Date` or 429 says nothing about the API server.
+   */
+  async postToPod(namespace: string, pod: string, port: number, path: string): Promise<number> {
+    await this.#turn?.();
+    const sentAt = Date.now();
+    const proxy = pathOf({ resource: PODS, namespace, name: `${pod}:${port}`, subresource: "proxy" });
+    const request = {
+      method: "POST",
+      path: proxy + path,
+      headers: { "user-agent": FIELD_MANAGER },
+      body: "",
+      timeout: REQUEST_TIMEOUT,
+    };
+    const response = await this.#transport.send(request).catch(() => undefined);
+    if (response) await getStream(response.body, { maxBuffer: LONGEST_REPLY }).catch(() => undefined);
+    this.#metrics.apiCall("create", "pods/proxy", response?.status ?? 0, Date.now() - sentAt);
+    return response?.status ?? 0;
+  }
+
+  get canExec(): boolean {
+    return this.#transport.exec !== undefined;
+  }
+
+  /** Resolves to `undefined` if the container cannot be reached. */
+  async exec(request: ExecRequest): Promise<ExecResult | undefined> {
+    await this.#turn?.();
+    const sentAt = Date.now();
+    const result = await this.#transport.exec?.(request).catch(() => undefined);
+    this.#metrics.apiCall("create", "pods/exec", result ? 101 : 0, Date.now() - sentAt);
+    return result;
   }
 
   /** Resolves once the server has accepted the watch, to its events. */

@@ -23,6 +23,22 @@ export interface Transport {
   /** The address, for messages. */
   server: string;
   send(request: ApiRequest): Promise<ApiResponse>;
+  /** Only a host that can open a WebSocket to the API server has this. It rejects if the container cannot be reached. */
+  exec?(request: ExecRequest): Promise<ExecResult>;
+}
+
+export interface ExecRequest {
+  namespace: string;
+  pod: string;
+  container: string;
+  command: string[];
+}
+
+export interface ExecResult {
+  /** The command was found, and exited with 0. */
+  ok: boolean;
+  /** It comes from the pod, so it is never put out. */
+  stdout: string;
 }
 
 /** For a process whose functions need no cluster, and so get no credentials. */

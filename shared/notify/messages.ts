@@ -29,7 +29,7 @@ const LONGEST_TEXT = 1500;
 
 export function messageFor(
   { workload, trigger, snapshot, decision }: JournalEntry,
-  { kind, sources, detail, changes }: Milestone,
+  { kind, did, sources, detail, changes }: Milestone,
 ): Message {
   const { namespace } = workload;
   const id = workloadId(workload);
@@ -38,7 +38,7 @@ export function messageFor(
   const keys = describeChanges(
     changes.map(({ source, keys, manager }) => ({ source, keys, manager: actor ? undefined : manager })),
   );
-  const text = `${HEADINGS[kind]} ${id} in namespace ${namespace}: ${detail}.${keys}${by}`;
+  const text = `${did ?? HEADINGS[kind]} ${id} in namespace ${namespace}: ${detail}.${keys}${by}`;
   return {
     event: kind,
     namespace,

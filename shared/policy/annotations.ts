@@ -53,14 +53,14 @@ export function readSettings({
   if (text !== undefined && enabled === undefined) {
     mistakes.push(`${ENABLED}: ${quote(text)} has no effect. Write "true" or "false".`);
   }
-  const list = (key: string): SourceSelector[] =>
+  const list = (key: string, wildcards: boolean): SourceSelector[] =>
     splitList(annotations[key] ?? "").flatMap((entry) => {
-      const selector = parseSelector(entry);
+      const selector = parseSelector(entry, wildcards);
       const how = "Write secret/NAME, configmap/NAME or configmap/NAME:KEY, separated by commas.";
       if (!selector) mistakes.push(`${key}: ${quote(entry)} is skipped. ${how}`);
       return selector ?? [];
     });
-  return { enabled, dependsOn: list(DEPENDS_ON), exclude: list(EXCLUDE), mistakes };
+  return { enabled, dependsOn: list(DEPENDS_ON, false), exclude: list(EXCLUDE, true), mistakes };
 }
 
 /** A sentence for each annotation that looks meant for reroll, but is none of `settings`. */
@@ -89,11 +89,13 @@ export function splitList(text: string): string[] {
   return text.split(/[\s,;"'[\]]+/).filter((entry) => entry !== "" && entry !== "-");
 }
 
-/** Reads `secret/NAME` or `configmap/NAME:KEY`. */
-export function parseSelector(entry: string): SourceSelector | undefined {
+/** Reads `secret/NAME` or `configmap/NAME:KEY`. With `wildcards`, the name may have a `*`. */
+export function parseSelector(entry: string, wildcards = false): SourceSelector | undefined {
   const [, kindText = "", name = "", key] = /^(\w+)\/([^:]+)(?::([-.\w]{1,253}))?$/.exec(entry) ?? [];
   const kind = KINDS.get(kindText.toLowerCase());
-  return kind && isObjectName(name) ? { kind, name, key: key ?? null } : undefined;
+  return kind && isObjectName(wildcards ? name.replaceAll("*", "x") : name)
+    ? { kind, name, key: key ?? null }
+    : undefined;
 }
 
 export function quote(text: string): string {

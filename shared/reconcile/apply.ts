@@ -15,8 +15,9 @@ import type { Context } from "./context.ts";
 import type { Content } from "./halts.ts";
 import type { Observation } from "./observe.ts";
 import type { Reads } from "./reads.ts";
+import { reloadPods } from "./reload-pods.ts";
 
-// All that reroll ever does to a workload or its pods is in this file.
+// All that reroll ever does to a workload or its pods is in this file, and for a reload in reload-pods.ts.
 
 function effectOf<Type extends Effect["type"]>(
   { effects }: Step,
@@ -59,6 +60,7 @@ export async function apply(
         for (const content of among(effect.sources)) await halts.raise(workload, content);
       else if (effect.type === "LiftHalts")
         for (const content of among(effect.sources)) await halts.lift(workload, content, effect.resumed);
+      else if (effect.type === "ReloadPods") await reloadPods(context, reads, workload, situation, effect);
       else await beforeWrite(api, workload, effect);
     }
     if (step.write)

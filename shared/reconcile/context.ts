@@ -35,6 +35,7 @@ export interface Options extends SourceOptions, KindOptions, Omit<GateDefaults, 
   settle: number;
   /** Milliseconds for which new pods must stay up. */
   soak: number;
+  kubeletDelay: number;
   keyNamespace: string;
   dryRun: boolean;
 }

@@ -1,6 +1,6 @@
 import type { AllEvidence, PodHealth } from "../decision/facts.ts";
 import { readNamespace } from "../decision/namespace-settings.ts";
-import { NeedsEvidence, type Question } from "../decision/questions.ts";
+import { NeedsEvidence, orQuestion, type Question } from "../decision/questions.ts";
 import { step } from "../decision/step.ts";
 import type { Step } from "../decision/step-result.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
@@ -20,17 +20,28 @@ import type { Reads } from "./reads.ts";
 type Observed = Pick<Observation, "snapshot" | "situation" | "contents" | "pinned">;
 
 /** Takes a step, adding to the snapshot whatever evidence that asks for. It stores nothing in the cluster. */
-export async function stepWithEvidence(
+export function stepWithEvidence(
   context: Context,
   reads: Reads,
   workload: Workload,
   observation: Observed,
 ): Promise<Step> {
+  return withEvidence(context, reads, workload, observation, (situation) => step(situation.state, situation));
+}
+
+/** The same for any part of the decision. */
+export async function withEvidence<T>(
+  context: Context,
+  reads: Reads,
+  workload: Workload,
+  observation: Observed,
+  decide: (situation: Observed["situation"]) => T | NeedsEvidence,
+): Promise<T> {
   const { snapshot, situation } = observation;
   let listed: Promise<Pod[]> | undefined;
   const allPods = (): Promise<Pod[]> => (listed ??= readAllPods(context.api, workload));
   for (;;) {
-    const answer = step(situation.state, situation);
+    const answer = orQuestion(() => decide(situation));
     if (!(answer instanceof NeedsEvidence)) return answer;
     const { question } = answer;
     const found = {
@@ -66,7 +77,7 @@ async function gather(
           scheduled,
           createdAt,
           starts,
-          ...(strategyOf(situation).removesPods && { evictable: { name, uid, ready } }),
+          ...(strategyOf(situation).actsOnPods && { evictable: { name, uid, ready } }),
         }));
       return pods ?? null;
     }
@@ -78,11 +89,18 @@ async function gather(
         readRollbackTarget(api, (await reads.freshKey()).bytes, workload, question.template, sources),
       );
     }
+    case "reloadAccess":
+      // A command or a dry run cannot know what the installation may do.
+      return options.inferAll || options.dryRun
+        ? null
+        : reads.access.lacking(workload.namespace, question.how);
     case "holders":
       return orNone(readHolders(api, workload, question.sources));
     case "lastRollAt":
       return (
-        (await reads.record(workload))?.status?.rolls.find(({ reason }) => reason !== "Absorbed")?.at ?? null
+        (await reads.record(workload))?.status?.rolls.find(
+          ({ reason, reload }) => reason !== "Absorbed" && !reload,
+        )?.at ?? null
       );
     case "relabels":
       return (
@@ -128,6 +146,8 @@ function healthOf({
   readinessAt,
   starts,
   exits,
+  scheduled,
+  reloaded,
 }: Pod): PodHealth {
   const running = starts.length > 0 ? "unready" : "unstarted";
   const state = goneBy ? "terminating" : ready ? "ready" : running;
@@ -139,5 +159,7 @@ function healthOf({
     state,
     since: goneBy ?? Math.max(createdAt, readinessAt, ...starts),
     exits,
+    ...(!scheduled && { unscheduled: true }),
+    reloaded,
   };
 }

@@ -3,6 +3,7 @@ import type { DependencyState } from "../decision/facts.ts";
 import { GATE_REASONS } from "../decision/gates/index.ts";
 import { baselineFor, type Situation } from "../decision/situation.ts";
 import type { Step } from "../decision/step-result.ts";
+import { followerOf } from "../decision/strategies/index.ts";
 import type { RecordedDependency, RecordedRoll } from "../state/record.ts";
 import type { Content } from "./halts.ts";
 
@@ -96,7 +97,10 @@ export function withRollOf(situation: Situation, step: Step, rolls: RecordedRoll
   const changes = changesOf(situation, step.sources).slice(0, MOST_CHANGES);
   const outcome = rolls.find((each) => each.at === at)?.outcome ?? "Running";
   const others = rolls.filter((each) => each.at !== at);
-  return [{ at, reason: step.reason, changes, outcome }, ...others]
+  return [
+    { at, reason: step.reason, reload: followerOf(step.next.rollout).keepsPods, changes, outcome },
+    ...others,
+  ]
     .sort((a, b) => b.at - a.at)
     .slice(0, MOST_ROLLS);
 }

@@ -3,7 +3,7 @@ import { beginsHold, failureOf, gateReached, haltOf } from "../decision/mileston
 import { describeOutcome } from "../decision/reasons.ts";
 import type { Situation } from "../decision/situation.ts";
 import type { Step } from "../decision/step-result.ts";
-import { strategyOf } from "../decision/strategies/index.ts";
+import { followerOf, strategyFor, strategyOf } from "../decision/strategies/index.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { CACHED } from "../names.ts";
 import { likelyWriter } from "../state/ownership.ts";
@@ -35,11 +35,28 @@ function suspect({ metadata }: Workload): string {
   return owner ? `${manager}, for its owner ${owner.kind}/${owner.name}` : manager;
 }
 
+/** Why a roll restarts pods that were to be reloaded, if it does. */
+export function declinedReload(
+  situation: Situation,
+  { action, sources }: Step,
+): { why?: string | undefined; warns?: boolean | undefined } {
+  const owed = situation.tracked.filter(({ source }) => sources.includes(source));
+  return action === "roll" ? strategyFor(situation, owed) : {};
+}
+
 /** The Events that a step leaves on its workload. */
 export function noticesFor(workload: Workload, situation: Situation, step: Step): Notice[] {
   const occasion = workload.metadata.resourceVersion;
   const halt = haltOf(situation, step.next);
   const notices = [noticeFor(workload, situation, step)].filter((notice) => notice !== undefined);
+  const { why, warns } = declinedReload(situation, step);
+  if (warns)
+    notices.push({
+      type: "Warning",
+      reason: "CannotReload",
+      occasion,
+      message: `The pods are restarted in place of a reload, since ${why}.`,
+    });
   const failure = failureOf(situation, step.next);
   if (failure)
     notices.push({
@@ -53,7 +70,7 @@ export function noticesFor(workload: Workload, situation: Situation, step: Step)
       type: "Normal",
       reason: "Recovered",
       occasion,
-      message: "The new pods have stayed up after all.",
+      message: "The roll has succeeded after all.",
     });
   if (halt)
     notices.push({
@@ -82,9 +99,9 @@ export function noticesFor(workload: Workload, situation: Situation, step: Step)
 }
 
 function noticeFor(workload: Workload, situation: Situation, step: Step): Notice | undefined {
-  const strategy = strategyOf(situation);
   const { rollout } = step.next;
-  const blocker = strategy.removesPods ? null : situation.workload.blocker;
+  const strategy = step.action === "roll" ? followerOf(rollout) : strategyOf(situation);
+  const blocker = strategy.actsOnPods ? null : situation.workload.blocker;
   const blocked = blocker && BLOCKED[blocker];
   const sources = step.sources.join(", ") || "a source";
   const by = describeChanges(changesOf(situation, step.sources));
@@ -104,7 +121,8 @@ function noticeFor(workload: Workload, situation: Situation, step: Step): Notice
       step.reason === "Forced"
         ? "on request, by reroll sync --force"
         : `because ${step.reason === "OlderPin" ? describeOutcome(step) : `${sources} changed`}`;
-    const message = `${strategy.words.doing} ${why}.${by}`;
+    const declined = declinedReload(situation, step).why;
+    const message = `${strategy.words.doing} ${why}.${declined ? ` They are not reloaded, since ${declined}.` : ""}${by}`;
     const rolled: Notice = { type: "Normal", reason: "Rolled", occasion: thisRoll, message };
     return { ...(stale ?? rolled), rolledAt: new Date(situation.now).toISOString() };
   }

@@ -28,6 +28,7 @@ import { readPinFacts } from "./pin-facts.ts";
 import { readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
 import type { FoundRecord } from "./records.ts";
+import { restartsBecause } from "./reloadable.ts";
 import { readSubject, type Subject } from "./subject.ts";
 
 export interface Observation {
@@ -99,7 +100,9 @@ export async function observe(
       : undefined;
   const followed = consumed.filter((_reading, i) => !dependencies[i]?.ignored);
   const pins = key && pinned.length > 0 ? await readPinFacts(api, key.bytes, asked, followed) : undefined;
-  for (const each of dependencies) {
+  for (const [i, each] of dependencies.entries()) {
+    const reading = consumed[i];
+    if (pacing.reload && reading) each.restartsBecause = restartsBecause(asked, reading, each);
     if (each.source === subjectOfEvent) each.actor = event?.actor ?? each.actor;
     if (pins) each.pin = pins.dependencies.get(each.source);
   }

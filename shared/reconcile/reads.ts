@@ -21,6 +21,7 @@ import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
 import { Halts } from "./halts.ts";
 import { LeaseStore } from "./leases.ts";
+import { PodAccess } from "./pod-access.ts";
 import type { FoundRecord } from "./records.ts";
 import { Slots } from "./slots.ts";
 
@@ -52,6 +53,7 @@ function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promis
 export class Reads {
   readonly slots: Slots;
   readonly halts: Halts;
+  readonly access: PodAccess;
   readonly #context: Context;
   readonly #sightings: Map<string, Sighting>;
   readonly #sources = new Map<string, Promise<SourceReading>>();
@@ -71,6 +73,7 @@ export class Reads {
   constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
     this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace, context.records));
     this.halts = new Halts(context);
+    this.access = new PodAccess(context.api);
     this.#read = read;
     this.#context = context;
     this.#sightings = sightings;

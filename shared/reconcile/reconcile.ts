@@ -32,6 +32,11 @@ export interface Reconciled {
 const REFUSALS: Partial<Record<Effect["type"], { reason: string; statuses: number[]; chartValue: string }>> =
   {
     EvictPod: { reason: "EvictionRefused", statuses: [403, 429, 500], chartValue: "evict.enabled" },
+    ReloadPods: {
+      reason: "CannotReload",
+      statuses: [403],
+      chartValue: "reload.enabled, and for a signal reload.signals",
+    },
     CreateJob: { reason: "JobRefused", statuses: [403], chartValue: "runJob.enabled" },
   };
 
@@ -101,8 +106,11 @@ export async function reconcile(
     () => undefined,
     (error: unknown) => ({ error }),
   );
+  // A step that has changed nothing would only be taken again, and again.
+  const isFutile =
+    (!hasWritten(taken) || (dryRun && !taken.write)) && (taken.requeueAt ?? 0) <= situation.now;
   return {
-    step: taken,
+    step: isFutile ? { ...taken, requeueAt: undefined } : taken,
     // The soak and the end of a rollout move no baseline, so a change to a source cannot have been lost to it.
     reliedOn:
       taken.recordOnly ||

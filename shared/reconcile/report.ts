@@ -16,6 +16,7 @@ const MESSAGES: Record<Step["action"], [done: string, dryRun: string]> = {
   wait: ["Waiting", "Would wait"],
   roll: ["Rolled", "Would roll"],
   evict: ["Evicted", "Would evict"],
+  reload: ["Reloading", "Would reload"],
 };
 
 export function fieldsOf(ref: WorkloadRef): Fields {
@@ -60,7 +61,7 @@ export async function report(
     ...fieldsOf(workload),
     reason: step.reason,
     sources: step.sources.join(",") || undefined,
-    pod: step.action === "evict" ? step.on : undefined,
+    pod: step.action === "evict" || step.action === "reload" ? step.on : undefined,
     // A standing warning must read the same each time, or it would be repeated.
     trigger: notice?.standing ? undefined : subjectOf(event),
     actor: event.actor,

@@ -19,6 +19,7 @@ import { hasTemplate, type Workload, workloadId } from "../workloads/workload.ts
 import { referenceOf } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
 import type { Reads } from "./reads.ts";
+import { reloadMistake } from "./reloadable.ts";
 
 /** A workload with what it asks for. Finding it out reads no source's content. */
 export interface Subject {
@@ -30,6 +31,7 @@ export interface Subject {
   optIn: OptIn;
   /** What each of its pins has to hold. */
   pinned: Dependency[];
+  reloadSources: PacingReading["reloadSources"];
 }
 
 /** Whether some reroll tracks the workload. */
@@ -177,7 +179,8 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
   const declaration = declarationOf(workload);
   const stated = policyOf(declaration, options);
   const reading = readPacing(stated, options, workload.progress, (workload.via ?? workload).kind);
-  const { pacing } = reading;
+  const cannotReload = reading.pacing.reload && reloadMistake(workload, reading.pacing.reload);
+  const pacing = cannotReload ? { ...reading.pacing, reload: undefined } : reading.pacing;
   let optIn = (await excluded(context, reads, workload, pacing)) ?? stated.optIn;
 
   // Another tool's opt-in can be for some sources only, and then the namespace or `--all` may add the rest.
@@ -203,7 +206,11 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
       : stated;
   const more =
     optIn.enabled || stated.optIn?.enabled
-      ? [...unworkable(workload, reading), ...pinMistakes(workload, pacing)]
+      ? [
+          ...unworkable(workload, reading),
+          ...pinMistakes(workload, pacing),
+          ...(cannotReload ? [cannotReload] : []),
+        ]
       : [];
   const unknown = unknownAnnotations(stated.written.annotations, [...POLICY_ANNOTATIONS, ...reading.keys]);
   const all =
@@ -216,6 +223,7 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
     policy: { ...policy, mistakes: all },
     pacing,
     settle: reading.settle,
+    reloadSources: reading.reloadSources,
     pinned:
       optIn.enabled && !pinObstacle(workload, pacing)
         ? pinnedParts(workload.template, policy.dependencies)

@@ -22,7 +22,7 @@ export interface Reference extends SourceRef {
   matched?: boolean;
 }
 
-/** An entry of `reroll.dev/depends-on` or `reroll.dev/exclude`. */
+/** An entry of an annotation that lists sources. In some, a `*` in the name stands for any characters. */
 export interface SourceSelector extends SourceRef {
   key: string | null;
 }
@@ -33,12 +33,28 @@ export interface Dependency extends SourceRef {
   excludedKeys: string[];
 }
 
+/** Whether an entry names a source. It takes linear time, however many `*` the entry has. */
+export function selects(entry: SourceRef, source: SourceRef): boolean {
+  const [first = "", ...rest] = entry.name.split("*");
+  const last = rest.pop();
+  const { name } = source;
+  if (entry.kind !== source.kind || entry.from !== source.from) return false;
+  if (last === undefined) return name === first;
+  let at = first.length;
+  for (const part of rest) {
+    const found = name.indexOf(part, at);
+    if (found < 0) return false;
+    at = found + part.length;
+  }
+  return name.startsWith(first) && name.endsWith(last) && at <= name.length - last.length;
+}
+
 /** Merges references by source and applies the exclusions. The result is sorted by source. */
 export function mergeReferences(references: Reference[], exclusions: SourceSelector[]): Dependency[] {
   const bySource = new Map<string, Dependency>();
   for (const reference of references) {
     const id = sourceId(reference);
-    const excluded = exclusions.filter((entry) => sourceId(entry) === id).map((entry) => entry.key);
+    const excluded = exclusions.filter((entry) => selects(entry, reference)).map((entry) => entry.key);
     const dependency = bySource.get(id) ?? {
       kind: reference.kind,
       name: reference.name,

@@ -43,6 +43,8 @@ const dependencySchema = z.object({
 const rollSchema = z.object({
   at: time,
   reason: z.string(),
+  /** The pods kept running. */
+  reload: z.boolean().optional(),
   changes: z.array(changeSchema),
   outcome: z.string().optional(),
 });

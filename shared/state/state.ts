@@ -95,7 +95,7 @@ export const ABSORB = "absorb";
 export interface Health {
   /** While it is `Paused`, the rollout is not meant to go on, and no deadline runs. */
   phase: "Starting" | "Paused" | "Soaking" | "Failed";
-  /** The second in which a pause ended or, once all pods are up, in which the soak ends. 0 is none. */
+  /** The second in which a pause ended or will end or, once all pods are up, in which the soak ends. 0 is none. */
   time: number;
   /** The soak in force, so that a look-up can tell until when. */
   soak: number;
@@ -123,6 +123,8 @@ export const FAILURE_KINDS = [
   "blocked",
   "stalled",
   "aborted",
+  "refused",
+  "nokill",
 ] as const;
 
 export interface Failure {
@@ -130,6 +132,7 @@ export interface Failure {
   /** How many pods it concerns, and of how many new ones. */
   count: number;
   total: number;
+  /** Or the HTTP status of a refused reload. */
   exitCode: number;
   /** It says nothing about the value, and so halts nobody. */
   excused: boolean;

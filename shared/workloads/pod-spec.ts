@@ -20,7 +20,21 @@ const containerSchema = z.object({
     )
     .default([]),
   envFrom: z.array(z.object({ configMapRef: named.optional(), secretRef: named.optional() })).default([]),
-  volumeMounts: z.array(z.object({ name: z.string(), subPath: z.string().default("") })).default([]),
+  volumeMounts: z
+    .array(
+      z.object({
+        name: z.string(),
+        mountPath: z.string().default(""),
+        subPath: z.string().default(""),
+        subPathExpr: z.string().optional(),
+      }),
+    )
+    .default([]),
+  ports: z
+    .array(z.object({ name: z.string().optional(), containerPort: z.number().optional() }))
+    .optional()
+    .catch(undefined),
+  restartPolicy: z.string().optional(),
 });
 
 const volumeSchema = z.object({
@@ -40,6 +54,8 @@ const volumeSchema = z.object({
 /** The parts of a pod spec that reroll reads. Sidecars are among `initContainers`. */
 export const podSpecSchema = z.object({
   schedulerName: z.string().optional(),
+  shareProcessNamespace: z.boolean().optional(),
+  hostPID: z.boolean().optional(),
   containers: z.array(containerSchema).default([]),
   initContainers: z.array(containerSchema).default([]),
   volumes: z.array(volumeSchema).default([]),
@@ -47,7 +63,7 @@ export const podSpecSchema = z.object({
 
 export type PodSpec = z.infer<typeof podSpecSchema>;
 type Unplaced = Omit<Reference, "place">;
-type Container = z.infer<typeof containerSchema>;
+export type Container = z.infer<typeof containerSchema>;
 
 export function mountedVolumes({ initContainers, containers }: PodSpec): string[] {
   return [...initContainers, ...containers].flatMap(({ volumeMounts }) =>

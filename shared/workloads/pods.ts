@@ -6,6 +6,7 @@ import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { sourceId } from "../sources/source.ts";
 import { mountedVolumes, type PodSpec, podSpecSchema, referencesOf } from "./pod-spec.ts";
 import { type PodStatus, podStatusSchema } from "./pod-status.ts";
+import { decodeMark, RELOADED, type ReloadMark } from "./reload-mark.ts";
 import { isCurrent, readRevisions } from "./revisions.ts";
 import type { Workload } from "./workload.ts";
 
@@ -30,6 +31,9 @@ export interface Pod extends Omit<PodStatus, "ended"> {
   /** The volumes that its containers mount. */
   mounts: string[];
   spec: PodSpec;
+  reloaded: ReloadMark | undefined;
+  /** It has any annotation at all. */
+  annotated: boolean;
 }
 
 type Holder = { sources: string[]; node: string; own: boolean; terminating: boolean; starts: number[] };
@@ -92,6 +96,8 @@ export async function readAllPods(api: ApiClient, workload: Workload): Promise<P
       uid: pod.metadata.uid,
       mounts: mountedVolumes(pod.spec),
       spec: pod.spec,
+      annotated: Object.keys(pod.metadata.annotations).length > 0,
+      reloaded: decodeMark(pod.metadata.annotations[RELOADED]),
     }));
 }
 

@@ -137,6 +137,7 @@ describe("the chart", () => {
         replicas: 2,
         compat: wide ? ["reloader", "wave"] : [],
         evict: { enabled: wide },
+        reload: { enabled: wide },
         kinds: [{ group: "example.com", version: "v1", kind: "Factory", templatePath: "spec.pod" }],
         ignoredWorkloadTypes: ["clonesets"],
         renamedAnnotations: { autoAnnotation: "example.com/auto" },
@@ -156,11 +157,17 @@ describe("the chart", () => {
           { name: "REROLL_AUTO_ANNOTATION", value: "example.com/auto" },
         ]),
       );
-      expect(await can("reroll", "create", "pods/eviction", space.name)).toBe(wide);
+      for (const [verb, resource] of [
+        ["create", "pods/eviction"],
+        ["create", "pods/proxy"],
+        ["patch", "pods"],
+      ])
+        expect(await can("reroll", verb, resource, space.name)).toBe(wide);
       for (const [verb, resource] of [
         ["patch", "secrets"],
         ["create", "secrets"],
         ["delete", "pods"],
+        ["get", "pods/exec"],
         ["create", "jobs.batch"],
         ["list", "clonesets.apps.kruise.io"],
         ["update", "deployments.apps"],

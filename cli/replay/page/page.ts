@@ -10,7 +10,7 @@ interface Shown
   snapshot: { dependencies: { source: string }[] };
 }
 
-const ACTIONS = ["roll", "evict", "wait", "hold", "record", "skip"];
+const ACTIONS = ["roll", "evict", "reload", "wait", "hold", "record", "skip"];
 
 function byId<T extends HTMLElement>(id: string): T {
   return document.getElementById(id) as T;

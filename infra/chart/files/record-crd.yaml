@@ -83,6 +83,7 @@ spec:
                     properties:
                       at: { type: string, format: date-time }
                       reason: { type: string }
+                      reload: { type: boolean }
                       outcome: { type: string }
                       changes:
                         type: array

@@ -70,7 +70,7 @@ env:
   {{- range .Values.kinds }}
   {{- $kinds = append $kinds (printf "%s/%s/%s/%s=%s" .group .version .kind (include "reroll.plural" .) (.templatePath | default "spec.template")) }}
   {{- end }}
-  {{- $settings := pick .Values "soak" "sharedSources" "ignoredWorkloadTypes" "resourcesToIgnore" "resourceLabelSelector" "namespaceSelector" "namespacesToIgnore" }}
+  {{- $settings := pick .Values "soak" "kubeletDelay" "sharedSources" "ignoredWorkloadTypes" "resourcesToIgnore" "resourceLabelSelector" "namespaceSelector" "namespacesToIgnore" }}
   {{- range $name, $value := merge (dict "kinds" $kinds) $settings .Values.renamedAnnotations }}
   {{- if $value }}
   - { name: REROLL_{{ snakecase $name | upper }}, value: {{ join "," $value | quote }} }

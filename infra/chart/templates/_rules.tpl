@@ -42,6 +42,17 @@
 {{- if and $write $values.evict.enabled }}
 - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
 {{- end }}
+{{- $reload := $values.reload | default dict }}
+{{- if and $reload.signals (not $reload.enabled) }}
+{{- fail "reload.signals needs reload.enabled" }}
+{{- end }}
+{{- if and $write $reload.enabled }}
+- { apiGroups: [""], resources: [pods], verbs: [patch] }
+- { apiGroups: [""], resources: [pods/proxy], verbs: [create] }
+{{- if $reload.signals }}
+- { apiGroups: [""], resources: [pods/exec], verbs: [get, create] }
+{{- end }}
+{{- end }}
 {{- if and $write $values.runJob.enabled }}
 - { apiGroups: [batch], resources: [jobs], verbs: [create] }
 {{- end }}

@@ -10,11 +10,24 @@ import type { Closed, GateDefaults, GateWording, SettingsOf } from "./gate.ts";
 import { halt } from "./halt.ts";
 import { helm } from "./helm.ts";
 import { order } from "./order.ts";
+import { refusedReload } from "./refused-reload.ts";
 import { rollback } from "./rolled-back.ts";
 import { schedule } from "./schedule.ts";
 
 /** In the order in which a roll passes them. An approval comes before the window, so that it can be given by day. */
-const GATES = [halt, rollback, freeze, helm, approval, cronJob, schedule, breaker, order, cap] as const;
+const GATES = [
+  halt,
+  rollback,
+  refusedReload,
+  freeze,
+  helm,
+  approval,
+  cronJob,
+  schedule,
+  breaker,
+  order,
+  cap,
+] as const;
 
 /** Turns `A | B` into `A & B`. */
 type AllOf<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void

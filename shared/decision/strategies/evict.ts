@@ -16,7 +16,7 @@ export const evict: Strategy<"evict", "Evicting"> = {
   fits: (kind) => kind !== CRON_JOB && kind !== KNATIVE_SERVICE,
   words: RESTARTS,
   reasons: { Evicting: { words: "evicting the pod § after the change to …" } },
-  removesPods: true,
+  actsOnPods: true,
   unseenByController: true,
   start: ({ now }) => ({
     patch: { type: "PatchWorkload", annotations: {} },

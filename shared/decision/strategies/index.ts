@@ -1,33 +1,56 @@
 import type { Rollout } from "../../state/state.ts";
+import type { DependencyState } from "../facts.ts";
+import type { Situation } from "../situation.ts";
 import { evict } from "./evict.ts";
+import { reload } from "./reload.ts";
 import { restart } from "./restart.ts";
 import { rollout } from "./rollout.ts";
 import { runJob } from "./run-job.ts";
 import type { Strategy } from "./strategy.ts";
 
+/** Those that `reroll.dev/strategy` can name. */
 export const STRATEGIES = [rollout, evict, restart, runJob] as const;
+/** Those that stand in for it, for the rolls that they can do. */
+const STAND_INS = [reload] as const;
+const ALL = [...STRATEGIES, ...STAND_INS] as const;
 
-type Listed = (typeof STRATEGIES)[number];
+type Listed = (typeof ALL)[number];
 type ReasonOf<Each> = Each extends { reasons: infer Reasons } ? keyof Reasons : never;
-export type StrategyName = Listed["name"];
+export type StrategyName = (typeof STRATEGIES)[number]["name"];
 export type StrategyReason = ReasonOf<Listed>;
-type AnyStrategy = Omit<Strategy<StrategyName, StrategyReason>, "reasons">;
+export type AnyStrategy = Omit<Strategy<Listed["name"], StrategyReason>, "reasons">;
 
 export const STRATEGY_REASONS: Record<StrategyReason, { words: string }> = Object.assign(
   {},
-  ...STRATEGIES.map((strategy) => strategy.reasons),
+  ...ALL.map((strategy) => strategy.reasons),
 );
 
-/** The strategy that a roll would use now. */
+/** The workload's own strategy. */
 export function strategyOf({
   pacing,
 }: {
   pacing?: { strategy: string | undefined } | undefined;
-}): AnyStrategy {
+}): AnyStrategy & { name: StrategyName } {
   return STRATEGIES.find(({ name }) => name === pacing?.strategy) ?? rollout;
+}
+
+/** The strategy for a roll of `owed`, and why no other stands in for it, where one was asked for. */
+export function strategyFor(
+  situation: Situation,
+  owed: DependencyState[],
+): { strategy: AnyStrategy; why?: string | undefined; warns?: boolean | undefined } {
+  const offers = STAND_INS.map((strategy) => ({ strategy, ...strategy.offer?.(situation, owed) }));
+  const declined = offers.find(({ why }) => why);
+  return (
+    offers.find(({ takes }) => takes) ?? {
+      strategy: strategyOf(situation),
+      why: declined?.why,
+      warns: declined?.warns,
+    }
+  );
 }
 
 /** The strategy that follows a rollout. Whatever is absorbed or undone is followed by its template. */
 export function followerOf(open: Rollout): AnyStrategy {
-  return STRATEGIES.find(({ marker }) => open.phase !== "None" && marker === open.by) ?? rollout;
+  return ALL.find(({ marker }) => open.phase !== "None" && marker === open.by) ?? rollout;
 }

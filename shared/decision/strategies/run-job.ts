@@ -1,12 +1,12 @@
 import { CRON_JOB } from "../../workloads/kinds.ts";
-import type { Strategy } from "./strategy.ts";
+import { RESTARTS, type Strategy } from "./strategy.ts";
 
 /** Starts a Job from a CronJob. */
 export const runJob: Strategy<"run-job", "JobStarted"> = {
   name: "run-job",
   marker: "job",
   fits: (kind) => kind === CRON_JOB,
-  words: { doing: "Starting a Job", does: "starts a Job" },
+  words: { ...RESTARTS, doing: "Starting a Job", does: "starts a Job" },
   reasons: { JobStarted: { words: "a Job was started for the change to …" } },
   start: ({ now }) => ({ patch: { type: "PatchWorkload", annotations: {} }, requeueAt: now }),
   advance({ workload, pacing }, { at }) {

@@ -85,9 +85,10 @@ export class PodRuntime {
     this.#updateView();
   }
 
-  /** Makes the next `advance` refresh the mounted files. */
+  /** Brings the next refresh of the mounted files forward. */
   refresh(): void {
-    this.#refreshedAt = Number.NEGATIVE_INFINITY;
+    const { refresh, lag } = this.#timings;
+    this.#refreshedAt = Math.min(this.#refreshedAt, this.#now + lag - refresh);
   }
 
   delete(gracePeriod: number): void {

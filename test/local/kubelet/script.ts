@@ -18,6 +18,8 @@ export interface Timings {
   pull: number;
   /** Between two refreshes of a pod's mounted files. */
   refresh: number;
+  /** From a write to a pod's annotations until the refresh that this causes. */
+  lag: number;
   /** From the start of a container that crashes until its exit. */
   crash: number;
   /** Before a container's second restart. */
@@ -35,6 +37,7 @@ export interface Timings {
 export const TIMINGS: Timings = {
   pull: 0,
   refresh: MINUTE,
+  lag: 0,
   crash: SECOND,
   backOff: 10 * SECOND,
   stop: 20,

@@ -2,28 +2,12 @@
 # Usage: base-images.sh FOLDER NODE_PREFIX
 # Makes FOLDER/busybox.tar, for the tests' apps, and FOLDER/node.tar, which stands in for node:24-slim.
 set -euo pipefail
+source "$(dirname "$0")/pack.sh"
 cd "$1"
 prefix=$2
 umask 022
 
-# Usage: pack NAME TAGS_JSON CONFIG_JSON. Packs the folder `root` as an image of one layer.
-pack() {
-  tar -C root -cf layer.tar .
-  digest=$(sha256sum layer.tar | cut -d' ' -f1)
-  cat >config.json <<END
-{ "architecture": "$(dpkg --print-architecture)", "os": "linux", "config": $3,
-  "history": [{ "created": "1970-01-01T00:00:00Z" }], "rootfs": { "type": "layers", "diff_ids": ["sha256:$digest"] } }
-END
-  echo "[{ \"Config\": \"config.json\", \"RepoTags\": $2, \"Layers\": [\"layer.tar\"] }]" >manifest.json
-  tar --remove-files -cf "$1.tar" config.json manifest.json layer.tar
-}
-
-mkdir -p root/{bin,etc,root,tmp,usr/bin}
-chmod 1777 root/tmp
-echo "root:x:0:0::/root:/bin/sh" >root/etc/passwd
-cp "$(command -v busybox)" root/bin/
-for name in $(busybox --list | grep -vx busybox); do ln -s busybox "root/bin/$name"; done
-ln -s /bin/busybox root/usr/bin/env
+add_busybox
 # Its own command makes it the pods' sandbox too.
 pack busybox '["local.test/busybox:1", "local.test/busybox:2"]' \
   '{ "Env": ["PATH=/bin"], "Cmd": ["sh", "-c", "trap exit TERM; sleep 2147483 & wait"] }'

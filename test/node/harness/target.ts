@@ -18,6 +18,8 @@ export interface Target extends TestRun {
   releasedImage?: string;
   /** Two images that have BusyBox, so that a test can change from one to the other. */
   appImages: [string, string];
+  /** Debian's nginx beside BusyBox, and its Prometheus with no shell. Only the throwaway node has them. */
+  serverImages?: Record<"nginx" | "prometheus", string>;
 }
 
 /** The commit of the last release. */

@@ -40,7 +40,7 @@ export async function condaPackages(name: string, specs: string[]): Promise<stri
 }
 
 /** Unpacks the packages, and what the host lacks for them. Nothing is installed, and apt's own lists stay. */
-function debianPackages(names: string[]): Promise<string> {
+export function debianPackages(names: string[]): Promise<string> {
   return cached("debian", names, async (into) => {
     const state = join(into, "apt");
     for (const each of ["lists", "archives"]) mkdirSync(join(state, each, "partial"), { recursive: true });

@@ -9,6 +9,8 @@ export default async function setup(project) {
     namespaceSelector,
     evict: { enabled: true },
     pin: { enabled: true },
+    reload: { enabled: true, signals: true },
+    kubeletDelay: "10s",
   });
   project.provide("sharedInstallation", home.name);
 }
