@@ -1,6 +1,7 @@
 import { describeError } from "../../shared/errors.ts";
 import { ApiError } from "../../shared/kube/api-error.ts";
 import type { StringMap } from "../../shared/kube/metadata.ts";
+import { PENDING } from "../../shared/names.ts";
 import { wouldAlterTemplate, write } from "../../shared/reconcile/apply.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { decodeState } from "../../shared/state/decode.ts";
@@ -21,7 +22,7 @@ export interface Removal {
 export function whatIsLost(labels: StringMap): string {
   const { change, slot } = decodeState({ labels, foreign: {} });
   const warnings = [
-    change.pending && "A roll was pending, so its pods are stale.",
+    PENDING in labels && "A roll was pending, so its pods are stale.",
     change.gate?.reason === "Halted" &&
       "It was halted, and the halt goes: a restart gives it a value that another workload failed on.",
     slot.phase === "Failed" && "It has failed on a value, and the halt of the other consumers goes.",

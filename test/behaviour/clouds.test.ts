@@ -25,6 +25,7 @@ async function invoke(space, event, env = {}) {
     REROLL_CERTIFICATE_AUTHORITY: readFileSync(cluster.plane.caFile, "base64"),
     REROLL_EKS_CLUSTER: "prod",
     REROLL_NAMESPACES: space.name,
+    REROLL_SOAK: "0s",
     ...env,
   };
   const args = ["--input-type=module", "-e", script, bundle, JSON.stringify(event)];

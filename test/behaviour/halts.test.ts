@@ -53,10 +53,11 @@ describe.concurrent("a bad value stops at one workload", () => {
 
   test("but a pod that was crashing before blames no value", async ({ expect }) => {
     const { space } = await fleet(cluster, "1", ["b"], { annotations: optedIn({ frozen: "true" }) }, 1, SOAK);
-    cluster.kubelet.crashes.set(space.name, (pod) => pod.name === "a-1");
+    for (const fault of ["crashes", "failsProbe"])
+      cluster.kubelet[fault].set(space.name, (pod) => pod.name === "a-1");
     cluster.kubelet.timings.set(space.name, { crash: 300, backOff: 600_000 });
     const spec = { replicas: 2, podManagementPolicy: "Parallel" };
-    await space.create(workload("a", { kind: "StatefulSet", spec }));
+    await space.create(workload("a", { kind: "StatefulSet", probe: true, spec }));
     await waitFor("its crash loop", async () =>
       (await space.podObjects(3)).some(
         ({ status }) => status.containerStatuses?.[0].state.waiting?.reason === "CrashLoopBackOff",

@@ -67,6 +67,7 @@ describe.concurrent("notifications", () => {
     expect(received.map(({ body }) => body.event)).toEqual([
       "awaiting-approval",
       "rolled",
+      "failed",
       "halted",
       "reverted",
       "held",

@@ -7,6 +7,7 @@ import { secret, secretKey, workload } from "../support/manifests.ts";
 import { copies, startPin } from "../support/pins.ts";
 import { cli } from "../support/reroll.ts";
 import { kubectlReplace, wipeLabels } from "../support/rivals.ts";
+import { nextSecond } from "../support/space.ts";
 import { atRest, db, optedIn, RELOADER, recorded, replacePod } from "../support/stages.ts";
 
 const cluster = useCluster();
@@ -87,6 +88,7 @@ describe.concurrent("a pinned workload", () => {
       const space = await pinned(ROLLS_BACK, { kind, templateAnnotations: { mine: "kept" } }, [limited("1")]);
       await space.deploy(workload("other", { annotations: optedIn({ after: id }) }));
       const { template } = (await space.get(id)).spec;
+      await nextSecond();
       crashOnBad(space);
       await space.set("secret/db", { password: "bad" });
       await space.event(id, "RolledBack");

@@ -115,17 +115,13 @@ describe.concurrent("a reload", () => {
     await waitFor("the pause", async () =>
       (await space.labels("app"))["reroll.dev/health"]?.startsWith("paused"),
     );
-    expect([loaded(space), (await status(space)).state]).toEqual([["one"], "rolling"]);
+    expect([callsOf(space)[0].at(-1).file, (await status(space)).state]).toEqual(["one", "rolling"]);
 
     await space.reroll.stop("SIGKILL");
     await cluster.kubelet.age(space.name, 600_000);
     await start(space, "1s");
     await recorded(space);
-    expect(
-      callsOf(space)
-        .flat()
-        .map(({ file }) => file),
-    ).toEqual(["one", "two"]);
+    expect(loaded(space)).toEqual(["two"]);
   });
 
   test("by watch hurries the files, and calls nobody", async ({ expect }) => {

@@ -31,7 +31,12 @@ describe("in workerd, through wrangler", () => {
   beforeAll(async () => {
     const { server, token, caFile, folder } = cluster.plane;
     const [port, inspector] = await freePorts(2);
-    const vars = { REROLL_SERVER: server, REROLL_SERVER_TOKEN: token, REROLL_AUTH_TOKEN: "t" };
+    const vars = {
+      REROLL_SERVER: server,
+      REROLL_SERVER_TOKEN: token,
+      REROLL_AUTH_TOKEN: "t",
+      REROLL_SOAK: "0s",
+    };
     const args = [
       ...["dev", "--config", CONFIG, "--local", "--ip", "127.0.0.1", "--persist-to", join(folder, "state")],
       ...["--port", `${port}`, "--inspector-port", `${inspector}`],

@@ -51,7 +51,7 @@ export function workload(name, options = {}) {
       selector: { matchLabels: labels },
       template: {
         metadata: {
-          labels: { ...labels, "reroll.dev/pin": options.pin },
+          labels: { ...labels, ...(options.pin && { "reroll.dev/pin": options.pin }) },
           annotations: options.templateAnnotations,
         },
         spec: { containers: [container], initContainers, volumes },

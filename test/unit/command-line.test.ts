@@ -109,7 +109,17 @@ describe("the table of settings", () => {
     expect(missing.map(([key]) => key)).toEqual([]);
   });
 
-  const SAMPLES = ["7", "7s", "-", "http://127.0.0.1:1", "secrets", "wave", "x.io/v1/Kind", "held"];
+  const SAMPLES = [
+    "7",
+    "7s",
+    "-",
+    "http://127.0.0.1:1",
+    "secrets",
+    "wave",
+    "x.io/v1/Kind",
+    "held",
+    "configmap/a=2",
+  ];
   const accepts = (row) => (text) => {
     try {
       return row.read(text) !== undefined;

@@ -12,6 +12,7 @@ import type { Advance, Strategy } from "./strategy.ts";
 /** The kubelet syncs a pod every 60 to 90 s, and its cache of a source may be a little behind. */
 export const KUBELET_DELAY = 2 * MINUTE;
 const PODS_AT_ONCE = 10;
+const SILENCE = 3 * SECOND;
 
 function whyRestart(situation: Situation, owed: DependencyState[]): string | undefined {
   const { rollout, health, nodeCopies } = situation.state;
@@ -75,6 +76,9 @@ function advance(situation: Parameters<Strategy["advance"]>[0], open: OpenRollou
   const touched = reached.map(({ pod }) => pod);
   if (troubleOf(situation, touched).crashing > state.health.before.crashing) return standing;
 
+  // Another look is at work on them, unless its marks have stopped coming.
+  const lastMark = Math.max(0, ...marked.map(({ mark }) => mark?.at ?? 0));
+  if (left.some(({ mark }) => mark?.stage === "hurried") && now < lastMark + SILENCE) return standing;
   // While one pod refuses, the others are left alone.
   const refusing = left.filter(({ mark }) => mark?.stage === "refused" || mark?.stage === "nokill");
   const candidates = (refusing.length > 0 ? refusing : left)
