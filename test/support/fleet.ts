@@ -37,6 +37,10 @@ export async function halted(cluster, options = hasty, args = []) {
   const broken = await waitFor("the first roll", () => flights.order[0]);
   const rest = names.filter((name) => name !== broken);
   for (const name of rest) await space.waits(name, "Halted");
+  // The halt is raised before the failure is written.
+  await waitFor("the slot to fail", async () =>
+    (await space.labels(broken))["reroll.dev/in-flight"]?.startsWith("failed."),
+  );
   return { space, flights, names, broken, rest };
 }
 

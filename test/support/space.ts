@@ -147,7 +147,9 @@ export class Space {
   waits(id, reason) {
     return waitFor(`${id} to wait as ${reason}`, async () =>
       (await this.labels(id))["reroll.dev/waiting"]?.startsWith(`${reason}.`),
-    );
+    ).catch(async (cause) => {
+      throw new Error(`${id} has the labels ${JSON.stringify(await this.labels(id))}.`, { cause });
+    });
   }
 
   annotateNamespace(annotations) {
