@@ -13,7 +13,13 @@ export async function measurePin(report) {
   const stage = await new Stage().start();
   const { cluster } = stage;
   try {
-    await stage.createAll([{ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } }]);
+    await stage.createAll(
+      [namespace, "reroll-system"].map((name) => ({
+        apiVersion: "v1",
+        kind: "Namespace",
+        metadata: { name },
+      })),
+    );
     await stage.launch(await registerPin(cluster.plane.api, "pin", {})).ready;
     await inForce(cluster.plane.api, namespace, () =>
       stage.calls().some(({ resource }) => resource === "replicasets"),

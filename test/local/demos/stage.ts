@@ -91,6 +91,7 @@ export class Stage {
   /** Starts the pin function as a webhook, and waits until the API server calls it. */
   async startPin(): Promise<void> {
     const { api } = this.#plane;
+    await api.create({ resource: NAMESPACES }, { metadata: { name: "reroll-system" } }, z.unknown());
     const { lines } = this.#start(await registerPin(api, "reroll-pin", {}), /ERROR/);
     await inForce(api, NAMESPACE, () => lines.some((line) => line.includes("Could not pin a pod")));
   }
