@@ -9,6 +9,7 @@ import { originOf } from "../../shared/pins/owner.ts";
 import { answerTo, type NewPod, newPodSchema, reviewSchema } from "../../shared/pins/review.ts";
 import { pointAtPins } from "../../shared/pins/rewrite.ts";
 import { type Context, inScope } from "../../shared/reconcile/context.ts";
+import { Reads } from "../../shared/reconcile/reads.ts";
 
 interface Result {
   patch: PatchOperation[];
@@ -18,10 +19,13 @@ interface Result {
 const UNTOUCHED: Result = { patch: [], problems: [] };
 
 async function pinPod(context: Context, namespace: string, pod: NewPod, dryRun: boolean): Promise<Result> {
-  const origin =
-    PIN in pod.metadata.labels && inScope(context, namespace) && (await originOf(context, namespace, pod));
+  if (!(PIN in pod.metadata.labels && inScope(context, namespace))) return UNTOUCHED;
+  const reads = new Reads(context);
+  // A pod waits for this, so the key is read beside its owner.
+  reads.freshKey().catch(() => undefined);
+  const origin = await originOf(context, namespace, pod);
   if (!origin) return UNTOUCHED;
-  const { names, problems } = await copiesFor(context, origin, dryRun || context.options.dryRun);
+  const { names, problems } = await copiesFor(context, reads, origin, dryRun || context.options.dryRun);
   for (const detail of problems)
     context.log.warn("Could not pin a source", { namespace, revision: origin.revision.name, detail });
   return { patch: pointAtPins(pod.spec, origin.workload.template.spec, names), problems };

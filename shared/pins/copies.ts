@@ -5,7 +5,7 @@ import { ApiError, unless } from "../kube/api-error.ts";
 import { PIN_OF } from "../names.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
 import type { Context } from "../reconcile/context.ts";
-import { Reads } from "../reconcile/reads.ts";
+import type { Reads } from "../reconcile/reads.ts";
 import { readSubject } from "../reconcile/subject.ts";
 import { consumedEntries, type Dependency, missingParts } from "../sources/dependency.ts";
 import { pinName, pinOf, readPins } from "../sources/pin.ts";
@@ -46,12 +46,12 @@ function copyOf(
 /** Finds a revision's pins, and makes those that it lacks. A dry run makes none. */
 export async function copiesFor(
   context: Context,
+  reads: Reads,
   { revision, workload }: Origin,
   dryRun: boolean,
 ): Promise<Copies> {
   const { api, options } = context;
   const { namespace } = workload;
-  const reads = new Reads(context);
   const { pinned, policy } = await readSubject(context, reads, workload);
   const copies: Copies = { names: new Map(), problems: [] };
   if (pinned.length === 0) return copies;

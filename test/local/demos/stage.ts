@@ -55,7 +55,8 @@ export class Stage {
 
   async setPassword(value: string): Promise<void> {
     const patch = [{ op: "add" as const, path: "/data/password", value: btoa(value) }];
-    await this.#plane.api.patch({ resource: SECRETS, namespace: NAMESPACE, name: "db" }, patch, z.unknown());
+    const target = { resource: SECRETS, namespace: NAMESPACE, name: "db" };
+    await this.#plane.api.patch(target, patch, z.unknown(), { query: { fieldManager: "demo" } });
   }
 
   /** A Deployment that has opted in, reads `key` into the variable VALUE, and has a readiness probe. */
