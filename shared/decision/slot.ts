@@ -51,7 +51,8 @@ function haltEffects(situation: Situation, slot: HeldSlot, next: Slot, { verdict
     causesOf(situation, slot).filter((each) => isCapped(each) && !changed.includes(each)),
   );
   if (next.phase === "Failed" && slot.phase !== "Failed") return [{ type: "Halt", sources }];
-  const recovered = verdict === "passed" && slot.phase !== "Taken" && pacing.desired > 0;
+  // A halt is raised before the failure is written, so a roll that seems never to have failed may have one too.
+  const recovered = verdict === "passed" && sources.length > 0 && pacing.desired > 0;
   return recovered ? [{ type: "LiftHalts", sources, resumed: false }] : [];
 }
 

@@ -55,6 +55,12 @@ export async function apply(
     for (const content of lease ? among((situation.evidence.queues ?? []).map(({ source }) => source)) : [])
       if (await halts.appeared(workload.namespace, content))
         throw new ApiError("Lost a race", 409, { lostRace: true });
+    // A workload that was read before its roll, beside a record from after it, looks like that roll undone.
+    if (
+      effectOf(step, "Halt") &&
+      (await workloads.get(workload))?.metadata.generation !== workload.metadata.generation
+    )
+      throw new ApiError("Lost a race", 409, { lostRace: true });
     for (const effect of step.effects) {
       if (effect.type === "Halt")
         for (const content of among(effect.sources)) await halts.raise(workload, content);

@@ -6,7 +6,9 @@ import { pinnedKinds } from "../policy/pinning.ts";
 import { consumedEntries, type Dependency } from "../sources/dependency.ts";
 import { digestOf } from "../sources/digest.ts";
 import { type Pin, pinOf, readPins } from "../sources/pin.ts";
+import { readSourceVersion } from "../sources/read.ts";
 import { type SourceEntry, sourceId } from "../sources/source.ts";
+import { SECOND } from "../time.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
 import { type Pod, readPods } from "../workloads/pods.ts";
 import { isCurrent, type Revision, readRevisions } from "../workloads/revisions.ts";
@@ -70,7 +72,7 @@ export async function readPinFacts(
 
   const unpinned = new Set<Pod>();
   const dependencies: PinFacts["dependencies"] = new Map();
-  for (const { dependency, source } of readings) {
+  for (const { dependency, source, seenAt, version } of readings) {
     const id = sourceId(dependency);
     const part = pinned.find((each) => sourceId(each) === id);
     if (part && !pins) dependencies.set(id, "unknown");
@@ -84,8 +86,15 @@ export async function readPinFacts(
     const vouches =
       strays.length === 0 &&
       !dependency.references.some(({ declared, key }) => declared && !covered(part, key));
-    if (pin && digest(pin.entries) !== digest(source?.entries)) dependencies.set(id, "older");
-    else if (pin && vouches) dependencies.set(id, "present");
+    if (!pin) continue;
+    if (digest(pin.entries) === digest(source?.entries)) {
+      if (vouches) dependencies.set(id, "present");
+      continue;
+    }
+    // A pin that was made after the source was read may be the newer of the two.
+    const outdated =
+      pin.createdAt + SECOND > seenAt && version !== (await readSourceVersion(api, workload.namespace, part));
+    if (!outdated) dependencies.set(id, "older");
   }
   return {
     dependencies,

@@ -6,7 +6,7 @@ import { allHave, crashOnBad, fleet, halted, hasty, leases, limited, NO_SWEEPS }
 import { watchFlights } from "../support/flights.ts";
 import { secret, secretKey, workload } from "../support/manifests.ts";
 import { RULES } from "../support/rules.ts";
-import { db, optedIn } from "../support/stages.ts";
+import { atRest, db, optedIn } from "../support/stages.ts";
 
 const cluster = useCluster();
 
@@ -117,6 +117,34 @@ describe.concurrent("a halt belongs to the value", () => {
     await cluster.kubelet.exit(space.name, space.pods(broken).find(({ ready }) => !ready).name, 1);
     await allHave(space, names, "bad");
     await expect.poll(() => leases(space), { timeout: 20_000 }).toEqual([]);
+  });
+
+  test("and ends with a roll that passes, also if that roll's failure was never written", async ({
+    expect,
+  }) => {
+    const space = await cluster.space();
+    await space.start("serve", ["--settle", "0s"]);
+    cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
+    await space.run(limited("1"), workload("app", { probe: true, ...hasty }));
+    await space.checked("app");
+    const halts = async () =>
+      (await leases(space)).filter(({ metadata }) => "reroll.dev/halt" in metadata.labels);
+    await space.set("secret/db", { password: "bad" });
+    await waitFor("the halt", async () => (await space.checked("app")) && (await halts()).length > 0);
+    const slot = (await space.labels("app"))["reroll.dev/in-flight"].replace("failed", "first");
+    await cluster.request(
+      "PATCH",
+      `/apis/apps/v1/namespaces/${space.name}/deployments/app?fieldManager=reroll`,
+      {
+        metadata: { labels: { "reroll.dev/in-flight": slot, "reroll.dev/health": null } },
+      },
+    );
+
+    cluster.kubelet.failsProbe.delete(space.name);
+    await cluster.kubelet.exit(space.name, space.pods("app").find(({ ready }) => !ready).name, 1);
+    await space.rolledOut("app");
+    await atRest(space);
+    expect(await halts()).toEqual([]);
   });
 
   test("and reroll uninstall warns that it goes", async ({ expect }) => {

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { beforeAll, describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
@@ -7,6 +8,7 @@ import { secret, secretKey, workload } from "../support/manifests.ts";
 import { copies, startPin } from "../support/pins.ts";
 import { cli } from "../support/reroll.ts";
 import { kubectlReplace, wipeLabels } from "../support/rivals.ts";
+import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, optedIn, RELOADER, recorded, replacePod } from "../support/stages.ts";
 
@@ -45,6 +47,29 @@ async function release(space, password, image) {
 }
 
 describe.concurrent("a pinned workload", () => {
+  test("is not rolled for a pin that is newer than reroll's reading of the source", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const [space, proxy] = [await cluster.space(PINNED), await apiProxy(cluster, onTestFinished)];
+    await space.deploy(db(), workload("app", { pin: "all", annotations: optedIn({ frozen: "true" }) }));
+    const file = cluster.file("");
+    const late = await cluster.launch(["serve", "--journal", file], proxy.env).ready();
+    let raced = false;
+    proxy.before = async ({ path }) => {
+      if (raced || !path.endsWith("/replicasets")) return;
+      raced = true;
+      // The pin is made again, from a value that is newer than the one which has just been read.
+      await space.set("secret/db", { password: "two" });
+      await space.kubectl(["delete", "secrets", "--selector", "reroll.dev/pin-of"]);
+      await replacePod(space);
+    };
+    await late.send("workload.changed", space.ref("app"));
+    await late.stop();
+    const [first] = readFileSync(file, "utf8").split("\n");
+    expect([raced, JSON.parse(first).data.snapshot.dependencies[0].pin]).toEqual([true, undefined]);
+  });
+
   test.for(KINDS)(
     "%s: keeps its values at a gate, rolls, and gets them back by rollout undo",
     async (kind, { expect }) => {
