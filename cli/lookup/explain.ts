@@ -36,7 +36,8 @@ export interface WorkloadExplanation {
     source: string;
     state: string;
     keys: string[];
-    references: Use[] /** Only where reloads are asked for. */;
+    references: Use[];
+    /** Only where reloads are asked for. */
     onChange?: string | undefined;
   }[];
   noEffect: string[];
