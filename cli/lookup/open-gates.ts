@@ -94,13 +94,18 @@ export async function resume(context: Context, namespace: string, source: Source
     shared.length > 0 ? undefined : namespace,
     indexLabel(source),
   );
+  // Elsewhere, a source of this name may be another installation's, with a halt of its own.
+  const sharesHalt = ({ metadata }: Consumer): boolean =>
+    stateOf(metadata).change.gate?.other === SHARED || shared.some(({ uid }) => uid === metadata.uid);
   const those = (applies: (state: State) => boolean): Consumer[] =>
-    consumers.filter(({ metadata }) => applies(stateOf(metadata)));
+    consumers.filter(
+      (each) => (each.namespace === namespace || sharesHalt(each)) && applies(stateOf(each.metadata)),
+    );
   const failed = those(({ slot }) => slot.phase === "Failed" && isCause(slot.causes, id));
   const halted = those(
     ({ change }) => change.gate?.reason === "Halted" && isCause(change.pending?.causes, id),
   );
-  if (shared.length === 0 && halted.some(({ metadata }) => stateOf(metadata).change.gate?.other === SHARED))
+  if (shared.length === 0 && halted.some(sharesHalt))
     throw new RerollError(
       `All namespaces share the halt of ${id}. Ending it takes access to the Leases in reroll's namespace (--key-namespace ${options.keyNamespace}).`,
     );

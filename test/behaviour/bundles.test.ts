@@ -6,6 +6,7 @@ import { applyOwned, specHash } from "../../shared/index.ts";
 import { waitFor } from "../local/processes.ts";
 import { bundle, deployer } from "../support/bundles.ts";
 import { useCluster } from "../support/cluster.ts";
+import { established } from "../support/crds.ts";
 import { configMap, secret, secretKey, workload } from "../support/manifests.ts";
 import { runToEnd } from "../support/reroll.ts";
 import { apiProxy } from "../support/servers.ts";
@@ -13,7 +14,7 @@ import { apiProxy } from "../support/servers.ts";
 const cluster = useCluster();
 beforeAll(async () => {
   await cluster.tool("kubectl", ["apply", "-f", "infra/chart/files/bundle-crd.yaml"]);
-  await cluster.tool("kubectl", ["wait", "--for=condition=Established", "crd/bundles.reroll.dev"]);
+  await established(cluster);
 });
 
 const ID = "bundle/shop";

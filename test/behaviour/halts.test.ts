@@ -218,7 +218,13 @@ describe.concurrent("across namespaces", () => {
     expect([await second.checked("a"), flights.order.length]).toEqual([0, 2]);
 
     for (const space of spaces) cluster.kubelet.crashes.delete(space.name);
-    expect(await second.json(["resume", "secret/db"], home)).toMatchObject({ shared: true });
+    // Another installation has a halt of its own, for a source of the same name.
+    await halted(cluster);
+    expect(await second.json(["resume", "secret/db"], home)).toMatchObject({
+      shared: true,
+      failed: [],
+      halted: expect.toSatisfy((names) => names.length === 3),
+    });
     for (const space of [second, third, late]) await allHave(space, ["a"], "bad");
     expect([flights.order.length, flights.most]).toEqual([5, 1]);
   });

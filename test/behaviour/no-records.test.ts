@@ -1,6 +1,7 @@
 import { beforeAll, describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
+import { established } from "../support/crds.ts";
 import { operate, removesLabels } from "../support/rivals.ts";
 import { KEY_RULES, RULES } from "../support/rules.ts";
 import { recordOf } from "../support/stages.ts";
@@ -12,7 +13,7 @@ const isOnRecords = ({ resources }) => resources.includes("workloadrecords");
 
 async function installCrd() {
   await cluster.tool("kubectl", ["apply", "--server-side", "-f", CRD]);
-  await cluster.tool("kubectl", ["wait", "--for=condition=Established", "-f", CRD]);
+  await established(cluster);
 }
 
 /** A reroll that may do everything, or everything but use records, and a workload that it tracks. */

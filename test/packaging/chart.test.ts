@@ -6,6 +6,7 @@ import { parse, parseAllDocuments, stringify } from "yaml";
 import { waitFor } from "../local/processes.ts";
 import { bundle, deployer } from "../support/bundles.ts";
 import { useCluster } from "../support/cluster.ts";
+import { established } from "../support/crds.ts";
 import { auditRecord, binary, eventList, json, TEST_DATA } from "../support/feeds.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { recordingSink } from "../support/servers.ts";
@@ -30,7 +31,7 @@ async function install(values) {
   await cluster.tool("kubectl", ["apply", "--validate=strict", "--dry-run=server", "-f", "-"], manifests);
   const upgrade = () => cluster.tool("helm", ["upgrade", "--install", ...args]);
   await upgrade();
-  await cluster.tool("kubectl", ["wait", "--for=condition=Established", `crd/${RECORDS}`]);
+  await established(cluster);
   const started = [];
   onTestFinished(() => Promise.all(started.map((each) => each.stop("SIGKILL"))));
 
@@ -339,7 +340,7 @@ describe("the chart's CRD for records", () => {
   test("outlasts its release with the records, and serves a reinstall and a second release", async () => {
     const [first, second] = [await cluster.space(), await cluster.space()];
     await release(first);
-    await kubectl("wait", "--for=condition=Established", `crd/${RECORDS}`);
+    await established(cluster);
     await first.create({
       apiVersion: "reroll.dev/v1alpha1",
       kind: "WorkloadRecord",
@@ -371,7 +372,7 @@ describe("the chart's CRD for records", () => {
 
   test("is left as it is where somebody applied it by hand", async () => {
     await kubectl("apply", "-f", CRD_FILE);
-    await kubectl("wait", "--for=condition=Established", `crd/${RECORDS}`);
+    await established(cluster);
     const before = await crd();
     expect(await release(await cluster.space())).toContain("apply the chart's files/record-crd.yaml");
     expect(await crd()).toEqual(before);
@@ -415,7 +416,7 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
       .filter((name) => name.startsWith("knative-"))
       .flatMap((name) => ["-f", join(folder, name)]);
     await cluster.tool("kubectl", ["apply", "--server-side", ...files]);
-    await cluster.tool("kubectl", ["wait", "--for=condition=Established", ...files]);
+    await established(cluster);
   });
 
   test.for(["cluster-wide", "per namespace"])(

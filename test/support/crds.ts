@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { waitFor } from "../local/processes.ts";
 import { TEST_DATA } from "./feeds.ts";
 
 const REAL = {
@@ -25,5 +26,15 @@ export async function installCrd(cluster, apiVersion, kind, plural, { status = t
   const file =
     TEST_DATA && REAL[kind] ? join(TEST_DATA, "crds", REAL[kind]) : cluster.file(JSON.stringify(minimal));
   await cluster.tool("kubectl", ["apply", "--server-side", "-f", file]);
-  await cluster.tool("kubectl", ["wait", "--for=condition=Established", "-f", file]);
+  await established(cluster);
+}
+
+/** Waits for every CRD. Some releases of `kubectl wait` fail on one that has no conditions yet. */
+export function established(cluster) {
+  return waitFor("the CRDs to be established", async () => {
+    const { items } = await cluster.request("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+    return items.every(({ status }) =>
+      status.conditions?.some((each) => each.type === "Established" && each.status === "True"),
+    );
+  });
 }
