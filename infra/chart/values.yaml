@@ -1,3 +1,6 @@
+# For a parent chart. With false, this chart renders nothing.
+enabled: true
+
 # standalone: one Deployment. knative: a Service for each function, a Broker and the bridge.
 mode: standalone
 
@@ -5,8 +8,15 @@ mode: standalone
 image:
   repository: reroll
   tag: "" # The chart's appVersion, unless set.
+  digest: "" # Such as sha256:…
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+global:
+  # Takes the place of the registry in image.repository.
+  imageRegistry: ""
+
+# Goes into every notification and decision.
+clusterName: ""
 
 # Act only in these namespaces, with a Role in each. Empty is the whole cluster, with ClusterRoles.
 namespaces: []
@@ -22,6 +32,8 @@ logLevel: info
 qps: 0
 # Write each decision to standard output, for `kubectl logs | reroll replay -`.
 journal: false
+# Leave out the decisions that change nothing.
+journalChangesOnly: false
 # Post each decision to this URL. Let it through in networkPolicy.egress.
 decisionSink: ""
 
@@ -92,16 +104,79 @@ bundles:
   # Where Bundles are applied. That identity may impersonate the ServiceAccounts of these namespaces, and no others.
   namespaces: []
 
+nameOverride: ""
+fullnameOverride: ""
+# For every object, and for the pods.
+commonLabels: {}
+serviceAccount:
+  create: true
+  # Each further part, such as pin, has an account named NAME-PART.
+  name: ""
+  annotations: {}
+rbac:
+  # With false, you grant the permissions yourself.
+  create: true
+
+# For every pod.
+podLabels: {}
+podAnnotations: {}
 resources:
   requests: { cpu: 50m, memory: 160Mi }
   limits: { memory: 384Mi }
-podAnnotations: {}
+# The container's. It is laid over settings that meet the restricted pod security standard.
+securityContext: {}
+# Any flag can be set here for all parts, as REROLL_<FLAG>.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
-# For the Deployment of either mode. Two replicas are safe, and need no leader.
+# For the Deployment that watches the cluster. Two replicas are safe, and need no leader.
 replicas: 1
+extraArgs: []
+
+# For every Deployment. Knative's functions do not get these.
+podSecurityContext: {}
 nodeSelector: {}
 tolerations: []
+affinity: {}
+# One with no labelSelector gets that of each Deployment.
+topologySpreadConstraints: []
 priorityClassName: ""
+podDisruptionBudget:
+  # With maxUnavailable: 1, unless you set that or minAvailable.
+  enabled: false
+
+metrics:
+  # /metrics needs no token. With false, it names no workload and no namespace.
+  names: true
+  # The NetworkPolicy peers that a monitor lets in. Empty is any namespace's pods whose
+  # app.kubernetes.io/name is prometheus, prometheus-agent, vmagent or alloy.
+  from: []
+# Enable one of these two. On Knative, only podMonitor reaches the functions.
+serviceMonitor:
+  enabled: false
+  namespace: "" # The release's, unless set.
+  labels: {}
+  interval: ""
+  scrapeTimeout: ""
+  relabelings: []
+  metricRelabelings: []
+podMonitor:
+  # It takes the same further values as serviceMonitor.
+  enabled: false
+prometheusRule:
+  # The alerts in files/alerts.yaml.
+  enabled: false
+  namespace: ""
+  labels: {}
+  # Names of alerts to leave out, and rules to add.
+  disabled: []
+  extraRules: []
+dashboard:
+  # A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+  enabled: false
+  namespace: ""
+  labels: {} # grafana_dashboard: "1", unless set.
 
 standalone:
   # A Secret whose entry "token" guards the event routes. Unless one is named, reroll makes RELEASE-auth.
@@ -120,7 +195,7 @@ knative:
 
 networkPolicy:
   enabled: true
-  # NetworkPolicy peers that may also connect, such as Prometheus or the sender of an audit feed.
+  # NetworkPolicy peers that may also connect, such as the sender of an audit feed.
   from: []
   # The API server's ports. Beside them, only DNS and Knative can be reached.
   apiServerPorts: [443, 6443, 8443]

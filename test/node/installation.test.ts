@@ -22,12 +22,15 @@ describe.concurrent("the chart's pod", () => {
     ]);
   });
 
-  test("catches up on a change that was made while it was gone", async ({
+  test("runs as a user that the platform assigns, and catches up on a change that was made while it was gone", async ({
     bareSpace: space,
     install,
     expect,
   }) => {
-    const reroll = await install();
+    const reroll = await install({ podSecurityContext: { runAsUser: 1000650000, runAsGroup: 0 } });
+    expect(await reroll.home.kubectl(["exec", reroll.id, "--", "node", "-p", "process.getuid()"])).toBe(
+      "1000650000\n",
+    );
     await space.deploy(secret("db", { password: "one" }), app("app"));
     await reroll.home.patch(reroll.id, { spec: { replicas: 0 } });
     await reroll.home.rolledOut(reroll.id);

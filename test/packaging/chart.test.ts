@@ -49,7 +49,7 @@ async function install(values) {
     const reroll = cluster.launch([...container.args, "--host", "127.0.0.1"], { ...variables, ...env });
     started.push(reroll);
     await reroll.ready();
-    if (container.args.join() === "run" && !values.dryRun) {
+    if (container.args[0] === "run" && variables.REROLL_AUTH_SECRET && !values.dryRun) {
       const { data } = await home.get(`secret/${variables.REROLL_AUTH_SECRET}`);
       reroll.headers = { authorization: `Bearer ${atob(data.token)}` };
     }
@@ -191,6 +191,128 @@ describe("the chart", () => {
       expect((await home.get("secret/reroll-auth")).data).toEqual(data);
     },
   );
+
+  test("takes the values that other charts take, and does the job with them", async () => {
+    const space = await optedIn();
+    const digest = `sha256:${"a".repeat(64)}`;
+    const { home, items, start, refusals } = await install({
+      namespaces: [space.name],
+      nameOverride: "restarter",
+      fullnameOverride: "ops",
+      commonLabels: { team: "platform", "app.kubernetes.io/name": "other" },
+      podLabels: { tier: "system" },
+      serviceAccount: { name: "ops-account", annotations: { role: "x" } },
+      image: { repository: "old.example.com:5000/team/reroll", digest },
+      global: { imageRegistry: "mirror.example.com" },
+      affinity: { nodeAffinity: {} },
+      topologySpreadConstraints: [{ maxSkew: 1, topologyKey: "zone", whenUnsatisfiable: "ScheduleAnyway" }],
+      podDisruptionBudget: { enabled: true, maxUnavailable: "50%" },
+      podSecurityContext: { fsGroup: 7 },
+      securityContext: { readOnlyRootFilesystem: false },
+      extraEnv: [{ name: "REROLL_SETTLE", value: "0s" }],
+      extraArgs: ["--concurrency=8"],
+      extraVolumes: [{ name: "tmp", emptyDir: {} }],
+      extraVolumeMounts: [{ name: "tmp", mountPath: "/tmp" }],
+      clusterName: "prod",
+      metrics: { names: false },
+    });
+    const [{ metadata, spec }] = await home.podObjects(1);
+    const selector = { matchLabels: { "app.kubernetes.io/name": "restarter" } };
+    expect(metadata.labels).toMatchObject({ team: "platform", tier: "system", ...selector.matchLabels });
+    expect(spec).toMatchObject({
+      serviceAccountName: "ops-account",
+      affinity: { nodeAffinity: {} },
+      topologySpreadConstraints: [{ labelSelector: selector }],
+      securityContext: { fsGroup: 7 },
+      containers: [
+        {
+          image: `mirror.example.com/team/reroll:0.1.0@${digest}`,
+          args: ["run", "--concurrency=8"],
+          securityContext: { readOnlyRootFilesystem: false, runAsNonRoot: true },
+        },
+      ],
+    });
+    expect(spec.containers[0].securityContext.runAsUser).toBeUndefined();
+    expect(spec.containers[0].volumeMounts).toContainEqual({ name: "tmp", mountPath: "/tmp" });
+    expect(spec.containers[0].env.filter(({ name }) => /SETTLE|NAME(S)?$/.test(name))).toEqual([
+      { name: "REROLL_CLUSTER_NAME", value: "prod" },
+      { name: "REROLL_NO_METRIC_NAMES", value: "true" },
+      { name: "REROLL_SETTLE", value: "0s" },
+    ]);
+    expect(await items("pdb")).toMatchObject([
+      { metadata: { name: "ops" }, spec: { selector, maxUnavailable: "50%" } },
+    ]);
+    space.reroll = await start(spec);
+    await expectEveryPath(space);
+    expect(refusals()).toEqual([]);
+    expect(
+      (await space.json(["version"], { env: { REROLL_KEY_NAMESPACE: home.name } })).installation.name,
+    ).toBe("ops");
+  });
+
+  test("works as a subchart, with monitors that the NetworkPolicy lets in, and with no RBAC of its own", async () => {
+    const parent = join(cluster.plane.folder, "parent");
+    cpSync("infra/chart", join(parent, "charts/reroll"), { recursive: true });
+    writeFileSync(
+      join(parent, "Chart.yaml"),
+      stringify({ apiVersion: "v2", name: "parent", version: "1.0.0" }),
+    );
+    const render = async (reroll) => {
+      const text = await cluster.tool(
+        "helm",
+        ["template", "platform", parent, "-f", "-"],
+        JSON.stringify({ global: { other: 1 }, reroll }),
+      );
+      return Object.fromEntries(
+        parseAllDocuments(text)
+          .flatMap((each) => each.toJS() ?? [])
+          .map((each) => [each.kind, each]),
+      );
+    };
+    const on = { enabled: true, labels: { release: "prometheus" } };
+    const values = {
+      serviceMonitor: { ...on, interval: "1m" },
+      podMonitor: on,
+      prometheusRule: { ...on, disabled: ["RerollDown"] },
+      dashboard: { enabled: true },
+    };
+    expect(await render({ ...values, enabled: false, pin: { enabled: true } })).toEqual({});
+
+    const all = await render({
+      ...values,
+      enabled: true,
+      rbac: { create: false },
+      serviceAccount: { create: false },
+    });
+    expect(Object.keys(all).filter((kind) => /Role|Account/.test(kind))).toEqual([]);
+    const { template } = all.Deployment.spec;
+    expect(all.ServiceMonitor.spec.endpoints).toEqual([
+      { port: all.Service.spec.ports[0].name, path: "/metrics", honorLabels: true, interval: "1m" },
+    ]);
+    expect(all.Service.metadata.labels).toMatchObject(all.ServiceMonitor.spec.selector.matchLabels);
+    expect(template.metadata.labels).toMatchObject(all.PodMonitor.spec.selector.matchLabels);
+    expect(all.PodMonitor.spec.podMetricsEndpoints[0].port).toBe(template.spec.containers[0].ports[0].name);
+    expect(all.NetworkPolicy.spec.ingress).toMatchObject([
+      { from: [{ namespaceSelector: {} }], ports: [{ port: 8080 }] },
+    ]);
+    const [{ rules }] = parse(readFileSync("infra/chart/files/alerts.yaml", "utf8")).groups;
+    expect(all.PrometheusRule).toMatchObject({
+      metadata: { labels: on.labels },
+      spec: { groups: [{ rules: rules.slice(1) }] },
+    });
+    expect(JSON.parse(all.ConfigMap.data["reroll.json"]).uid).toBe("reroll");
+  });
+
+  test("renders with the last release's values, as under --reuse-values", async () => {
+    const chart = join(cluster.plane.folder, "reused");
+    cpSync("infra/chart", chart, { recursive: true });
+    cpSync("test/fixtures/chart-values-0.1.0.yaml", join(chart, "values.yaml"));
+    for (const mode of ["standalone", "knative"]) {
+      const render = (path) =>
+        cluster.tool("helm", ["template", path, "--set", `mode=${mode},soak=30s,kubeletDelay=2m`]);
+      expect(await render(chart)).toBe(await render("infra/chart"));
+    }
+  });
 
   test("Bundles get the CRD and an identity that may impersonate only where it is told", async () => {
     await expect(

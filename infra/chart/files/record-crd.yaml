@@ -43,6 +43,10 @@ spec:
                 workloadVersion:
                   description: The workload's resource version when the record was written.
                   type: string
+                sourceVersions:
+                  description: The same for each source.
+                  type: object
+                  additionalProperties: { type: string }
                 template:
                   description: A fingerprint of the pod template.
                   type: string
@@ -85,6 +89,8 @@ spec:
                       reason: { type: string }
                       reload: { type: boolean }
                       outcome: { type: string }
+                      changedAt: { type: string, format: date-time }
+                      approvedBy: { type: string }
                       changes:
                         type: array
                         items:

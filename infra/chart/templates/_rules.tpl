@@ -92,7 +92,7 @@
 {{- define "reroll.grant" -}}
 {{- $root := index . 0 }}{{- $namespace := index . 3 }}
 {{- $kind := ternary "ClusterRole" "Role" (eq $namespace "") }}
-{{- range $object := list $kind (printf "%sBinding" $kind) }}
+{{- range $object := ternary (list $kind (printf "%sBinding" $kind)) list (dig "rbac" "create" true $root.Values.AsMap) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $object }}
@@ -109,7 +109,7 @@ rules:
 {{- else }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ index $ 2 | quote }} }
 subjects:
-  - { kind: ServiceAccount, name: {{ include "reroll.partName" $ }}, namespace: {{ $root.Release.Namespace | quote }} }
+  - { kind: ServiceAccount, name: {{ include "reroll.accountName" $ | quote }}, namespace: {{ $root.Release.Namespace | quote }} }
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if eq .Values.mode "knative" }}
+{{- if and (include "reroll.enabled" .) (eq .Values.mode "knative") }}
 {{- $deadLetter := dict "apiVersion" "serving.knative.dev/v1" "kind" "Service" "name" (include "reroll.partName" (list . "dead-letter")) }}
 {{- /* A Trigger's delivery replaces the Broker's whole, so each gets all of it. */}}
 {{- $delivery := merge (dict "deadLetterSink" (dict "ref" $deadLetter "uri" "/dead-letter")) .Values.knative.delivery }}

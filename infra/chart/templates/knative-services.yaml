@@ -1,4 +1,14 @@
-{{- if eq .Values.mode "knative" }}
+{{- define "reroll.functionFields" -}}
+ports: [{ containerPort: 8080 }]
+readinessProbe:
+  httpGet: { path: /readyz }
+livenessProbe:
+  httpGet: { path: /healthz }
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- end }}
+
+{{- if and (include "reroll.enabled" .) (eq .Values.mode "knative") }}
 {{- if .Values.dryRun }}
 {{- fail "dryRun keeps its baselines in one process's memory, so it needs mode=standalone" }}
 {{- end }}
@@ -14,7 +24,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "reroll.labels" $part | nindent 8 }}
+        {{- include "reroll.labels" (append $part $.Values.podLabels) | nindent 8 }}
       annotations:
         autoscaling.knative.dev/min-scale: "0"
         autoscaling.knative.dev/max-scale: {{ $.Values.knative.maxScale | quote }}
@@ -22,18 +32,13 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      {{- include "reroll.pod" $part | nindent 6 }}
-      timeoutSeconds: {{ ternary 600 120 (eq $function "sweep") }}
-      containers:
-        - {{- include "reroll.container" $ | nindent 10 }}
-            {{- include "reroll.notifyEnv" $part | nindent 12 }}
-          # A Broker can send no static token. The Service is cluster-local, behind the NetworkPolicy.
-          args: [serve, {{ $function }}, --no-auth]
-          readinessProbe:
-            httpGet: { path: /readyz }
-          livenessProbe:
-            httpGet: { path: /healthz }
-            timeoutSeconds: 5
-            failureThreshold: 6
+      {{- $timeout := ternary 600 120 (eq $function "sweep") }}
+      timeoutSeconds: {{ $timeout }}
+      {{- /* A function answers only when it is done, and Knative's own limit for that is 300 s. */}}
+      {{- if gt $timeout 300 }}
+      responseStartTimeoutSeconds: {{ $timeout }}
+      {{- end }}
+      {{- /* A Broker can send no static token. The Service is cluster-local, behind the NetworkPolicy. */}}
+      {{- include "reroll.pod" (dict "root" $ "part" $function "args" (list "serve" $function "--no-auth") "fields" (include "reroll.functionFields" $)) | nindent 6 }}
 {{- end }}
 {{- end }}

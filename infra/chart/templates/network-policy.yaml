@@ -1,8 +1,13 @@
-{{- if .Values.networkPolicy.enabled }}
+{{- if and (include "reroll.enabled" .) .Values.networkPolicy.enabled }}
 {{- $knative := list }}
 {{- if eq .Values.mode "knative" }}
 {{- $names := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .Values.knative.systemNamespaces }}
 {{- $knative = list (dict "namespaceSelector" (dict "matchExpressions" (list $names))) }}
+{{- end }}
+{{- $scrapers := list }}
+{{- if or (.Values.serviceMonitor).enabled (.Values.podMonitor).enabled }}
+{{- $names := dict "key" "app.kubernetes.io/name" "operator" "In" "values" (list "prometheus" "prometheus-agent" "vmagent" "alloy") }}
+{{- $scrapers = (.Values.metrics).from | default (list (dict "namespaceSelector" dict "podSelector" (dict "matchExpressions" (list $names)))) }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -14,14 +19,24 @@ spec:
       {{- include "reroll.selector" (list . "") | nindent 6 }}
   policyTypes: [Ingress, Egress]
   {{- /* A rule with no peers would admit everybody. */}}
-  {{- with concat $knative .Values.networkPolicy.from }}
+  {{- $peers := concat $knative .Values.networkPolicy.from }}
+  {{- if or $peers $scrapers }}
   ingress:
+    {{- with $peers }}
     - from: {{ toJson . }}
+    {{- end }}
+    {{- with $scrapers }}
+    - from: {{ toJson . }}
+      ports: [{ protocol: TCP, port: 8080 }]
+    {{- end }}
   {{- end }}
   egress:
     - ports:
-        - { protocol: UDP, port: 53 }
-        - { protocol: TCP, port: 53 }
+        {{- /* OpenShift's DNS pods listen on 5353. */}}
+        {{- range list 53 5353 }}
+        - { protocol: UDP, port: {{ . }} }
+        - { protocol: TCP, port: {{ . }} }
+        {{- end }}
         {{- range .Values.networkPolicy.apiServerPorts }}
         - { protocol: TCP, port: {{ . }} }
         {{- end }}

@@ -1,6 +1,5 @@
-{{- /* `helm upgrade --reuse-values` from a release without pins has none of these values. */}}
 {{- $pin := .Values.pin | default dict }}
-{{- if $pin.enabled }}
+{{- if and (include "reroll.enabled" .) $pin.enabled }}
 {{- if .Values.dryRun }}
 {{- fail "pin.enabled makes copies of sources, so it does not go with dryRun" }}
 {{- end }}
@@ -17,11 +16,7 @@
 {{- end }}
 {{- $sources := list "configmaps" "secrets" }}
 {{- range .Values.resourcesToIgnore }}{{ $sources = without $sources . }}{{ end }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "reroll.metadata" $part | nindent 2 }}
-automountServiceAccountToken: true
+{{- include "reroll.account" (list . "pin" true) }}
 {{- $rules := list
   (printf `- { apiGroups: [""], resources: %s, verbs: [get, list, create] }` (toJson $sources))
   `- { apiGroups: [""], resources: [namespaces, podtemplates], verbs: [get] }`
@@ -40,33 +35,18 @@ automountServiceAccountToken: true
 {{- include "reroll.grant" (list . "pin" (printf "%s:%s-webhook" .Release.Namespace $name) "" $trust) }}
 {{- end }}
 {{- include "reroll.grant" (list . "pin" (printf "%s-key" $name) .Release.Namespace $own) }}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  {{- include "reroll.metadata" $part | nindent 2 }}
-spec:
-  {{- include "reroll.deployment" $part | nindent 2 }}
-          # The API server sends no token. A forged call can have nothing copied but what a real template asks for.
-          args:
-            - serve
-            - pin
-            - --no-auth
-            - {{ ternary "--tls-dir=/tls" (printf "--webhook=%s" $webhook) $certManager }}
-            {{- with $namespaces }}
-            - --namespaces={{ join "," . }}
-            {{- end }}
-            {{- if eq $failurePolicy "Fail" }}
-            - --require-pins
-            {{- end }}
-          # Calls still come for a moment after the pod is deleted.
-          lifecycle:
-            preStop:
-              exec: { command: [sleep, "5"] }
-          {{- if $certManager }}
-          volumeMounts: [{ name: tls, mountPath: /tls, readOnly: true }]
-      volumes: [{ name: tls, secret: { secretName: {{ $name }}-certificate } }]
-      {{- end }}
+{{- /* The API server sends no token. A forged call can have nothing copied but what a real template asks for. */}}
+{{- $args := list "serve" "pin" "--no-auth" (ternary "--tls-dir=/tls" (printf "--webhook=%s" $webhook) $certManager) }}
+{{- with $namespaces }}{{ $args = append $args (printf "--namespaces=%s" (join "," .)) }}{{ end }}
+{{- if eq $failurePolicy "Fail" }}{{ $args = append $args "--require-pins" }}{{ end }}
+{{- $deployment := dict "root" . "part" "pin" "replicas" (dig "replicas" 2 $pin) "args" $args }}
+{{- /* Calls still come for a moment after the pod is deleted. */}}
+{{- $_ := set $deployment "lifecycle" (fromYaml `preStop: { exec: { command: [sleep, "5"] } }`) }}
+{{- if $certManager }}
+{{- $_ = set $deployment "volumes" (list (dict "name" "tls" "secret" (dict "secretName" (printf "%s-certificate" $name)))) }}
+{{- $_ = set $deployment "mounts" (list (dict "name" "tls" "mountPath" "/tls" "readOnly" true)) }}
+{{- end }}
+{{- include "reroll.deployment" $deployment }}
 ---
 apiVersion: v1
 kind: Service
@@ -102,7 +82,7 @@ webhooks:
     objectSelector:
       matchExpressions:
         - { key: reroll.dev/pin, operator: In, values: [configmaps, all] }
-        - { key: app.kubernetes.io/name, operator: NotIn, values: [reroll] }
+        - { key: app.kubernetes.io/name, operator: NotIn, values: [{{ include "reroll.appName" . | quote }}] }
     {{- if or $namespaces .Values.namespacesToIgnore }}
     namespaceSelector:
       matchExpressions:

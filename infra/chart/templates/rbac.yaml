@@ -1,3 +1,4 @@
+{{- if include "reroll.enabled" . }}
 {{- $parts := list "run" }}
 {{- if eq .Values.mode "knative" }}
 {{- $parts = append (include "reroll.functions" . | fromJsonArray) "bridge" }}
@@ -5,12 +6,7 @@
 {{- range $part := $parts }}
 {{- $name := include "reroll.partName" (list $ $part) }}
 {{- $rules := include "reroll.rules" (list $ $part) }}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "reroll.metadata" (list $ $part) | nindent 2 }}
-automountServiceAccountToken: {{ ne $rules "" }}
+{{- include "reroll.account" (list $ $part (ne $rules "")) }}
 {{- if $rules }}
 {{- range $namespace := $.Values.namespaces | default (list "") }}
 {{- include "reroll.grant" (list $ $part (printf "%s:%s" $.Release.Namespace $name) $namespace $rules) }}
@@ -25,5 +21,6 @@ automountServiceAccountToken: {{ ne $rules "" }}
 {{- $key = printf "%s\n%s" $key `- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete] }` }}
 {{- end }}
 {{- include "reroll.grant" (list $ $part (printf "%s-key" $name) $.Release.Namespace $key) }}
+{{- end }}
 {{- end }}
 {{- end }}

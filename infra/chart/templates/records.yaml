@@ -1,3 +1,4 @@
+{{- if include "reroll.enabled" . }}
 {{- $part := list . "records" }}
 {{- $installs := include "reroll.records" (list . "installCRD") }}
 {{- /* It is not in crds/, since `helm upgrade` neither adds nor updates what is there. */}}
@@ -7,7 +8,8 @@
 {{ toYaml $crd }}
 {{- end }}
 {{- /* With `namespaces` and without the CRD, a release has no object that needs cluster rights. */}}
-{{- if or $installs (and (include "reroll.records" (list . "enabled")) (not .Values.namespaces)) }}
+{{- $wide := or $installs (and (include "reroll.records" (list . "enabled")) (not .Values.namespaces)) }}
+{{- if and $wide (dig "rbac" "create" true .Values.AsMap) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -18,4 +20,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - { apiGroups: [reroll.dev], resources: [workloadrecords], verbs: [get, list, watch] }
+{{- end }}
 {{- end }}

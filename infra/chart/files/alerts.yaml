@@ -1,0 +1,60 @@
+# docs/runbook.md says what to do about each. Replicas report the same, so the rules take the max of them.
+groups:
+  - name: reroll
+    rules:
+      - alert: RerollDown
+        expr: absent(reroll_build_info)
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: reroll is not running, or Prometheus cannot reach it
+          description: No change to a ConfigMap or Secret reaches a pod until it is back.
+      - alert: RerollSweepFailing
+        expr: time() - max(reroll_last_sweep_timestamp_seconds) > 1800
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: reroll has not finished a sweep for 30 minutes
+          description: It cannot list the workloads. Its log has the cause.
+      - alert: RerollRollFailed
+        expr: max by (namespace, kind, name) (reroll_workload_state{state="failed"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} did not get healthy after a config change"
+          description: "Run reroll explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}"
+      - alert: RerollWorkloadHeld
+        expr: max by (namespace, kind, name) (reroll_workload_state{state="held"})
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a ConfigMap, Secret or key that is missing"
+          description: "New pods cannot start. Run reroll explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}"
+      - alert: RerollWorkloadStale
+        expr: max by (namespace, kind, name, state) (reroll_workload_state{state=~"stale|reverted"})
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} runs on old config"
+          description: "Run reroll explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}"
+      - alert: RerollRollStuck
+        # A freeze, a window, an approval and a delay are waits that somebody has asked for.
+        expr: max by (namespace, kind, name) (reroll_workload_state{state=~"pending|rolling", reason!~"Frozen|OutsideWindow|AwaitingApproval|CoolingDown|Delayed|Suspended"})
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has waited an hour for a config change"
+          description: "Run reroll explain {{ $labels.kind }}/{{ $labels.name }} -n {{ $labels.namespace }}"
+      - alert: RerollApiErrors
+        expr: sum(rate(reroll_api_requests_total{code=~"0|401|429|5.."}[10m])) / sum(rate(reroll_api_requests_total[10m])) > 0.1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Over a tenth of reroll's calls to the API server fail
+          description: Its log has the cause.
+      - alert: RerollNotificationsLost
+        expr: sum(increase(reroll_notifications_total{outcome=~"refused|dropped"}[30m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A notification from reroll has not arrived
+          description: Check the target's URL and notify.format.

@@ -1,0 +1,61 @@
+{{/* The variables that every part gets. */}}
+{{- define "reroll.settings" -}}
+- { name: REROLL_HOST, value: 0.0.0.0 }
+- { name: REROLL_KEY_NAMESPACE, value: {{ .Release.Namespace | quote }} }
+- { name: REROLL_ALL, value: {{ .Values.all | quote }} }
+- { name: REROLL_SETTLE, value: {{ .Values.settle | quote }} }
+- { name: REROLL_DRY_RUN, value: {{ .Values.dryRun | quote }} }
+- { name: REROLL_LOG_LEVEL, value: {{ .Values.logLevel }} }
+- { name: REROLL_MAX_IN_FLIGHT, value: {{ .Values.maxInFlight | int | quote }} }
+- { name: REROLL_MAX_IN_FLIGHT_PER_NAMESPACE, value: {{ .Values.maxInFlightPerNamespace | int | quote }} }
+- { name: REROLL_NO_CIRCUIT_BREAKER, value: {{ not .Values.circuitBreaker | quote }} }
+- { name: REROLL_QPS, value: {{ .Values.qps | quote }} }
+- { name: REROLL_COMPAT, value: {{ join "," .Values.compat | default "none" | quote }} }
+- { name: REROLL_CROSS_NAMESPACE, value: {{ .Values.crossNamespace | quote }} }
+{{- $kinds := list }}
+{{- range .Values.kinds }}
+{{- $kinds = append $kinds (printf "%s/%s/%s/%s=%s" .group .version .kind (include "reroll.plural" .) (.templatePath | default "spec.template")) }}
+{{- end }}
+{{- $derived := dict "kinds" $kinds "journal" (ternary "-" "" .Values.journal) "noMetricNames" (not (dig "metrics" "names" true .Values.AsMap)) }}
+{{- $plain := pick .Values "namespaces" "soak" "kubeletDelay" "sharedSources" "clusterName" "journalChangesOnly" "decisionSink" "ignoredWorkloadTypes" "resourcesToIgnore" "resourceLabelSelector" "namespaceSelector" "namespacesToIgnore" }}
+{{- range $name, $value := merge $derived $plain .Values.renamedAnnotations }}
+{{- if $value }}
+- { name: REROLL_{{ snakecase $name | upper }}, value: {{ join "," $value | quote }} }
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root context and a part. On Knative, only the notify function gets the target's URL. */}}
+{{- define "reroll.partSettings" -}}
+{{- $root := index . 0 }}{{- $part := index . 1 }}{{- $notify := $root.Values.notify }}
+{{- include "reroll.settings" $root }}
+{{- if and $notify.secret (has $part (list "run" "notify")) }}
+- name: REROLL_NOTIFY_URL
+  valueFrom: { secretKeyRef: { name: {{ $notify.secret | quote }}, key: url } }
+- { name: REROLL_NOTIFY_FORMAT, value: {{ $notify.format | quote }} }
+- { name: REROLL_NOTIFY_ON, value: {{ join "," $notify.events | quote }} }
+{{- else if and $notify.secret (include "reroll.decides" $part) }}
+- { name: REROLL_NOTIFY_URL, value: "http://{{ include "reroll.partName" (list $root "notify") }}.{{ $root.Release.Namespace }}.svc" }
+- { name: REROLL_NOTIFY_FORMAT, value: cloudevents }
+{{- end }}
+{{- if eq $part "run" }}
+{{- with $root.Values.standalone.authSecret }}
+- name: REROLL_AUTH_TOKEN
+  valueFrom: { secretKeyRef: { name: {{ . | quote }}, key: token } }
+{{- else }}
+- { name: REROLL_AUTH_SECRET, value: {{ include "reroll.partName" (list $root "auth") | quote }} }
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A part's `env`. An entry of `extraEnv` takes the place of the chart's own. */}}
+{{- define "reroll.env" -}}
+{{- $extra := (index . 0).Values.extraEnv | default list }}
+{{- $names := list }}
+{{- range $extra }}{{ $names = append $names .name }}{{ end }}
+{{- $own := list }}
+{{- range include "reroll.partSettings" . | fromYamlArray }}
+{{- if not (has .name $names) }}{{ $own = append $own . }}{{ end }}
+{{- end }}
+{{- concat $own $extra | toYaml }}
+{{- end }}
