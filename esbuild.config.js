@@ -1,5 +1,5 @@
 // Nothing is minified, so that what runs can be read.
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const node = { bundle: true, platform: "node", target: "node20", format: "esm" };
@@ -8,13 +8,19 @@ const banner = {
   js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
 };
 
+for (const name of existsSync("dist/cli") ? readdirSync("dist/cli") : [])
+  if (name.startsWith("part-")) rmSync(`dist/cli/${name}`);
+
 await Promise.all([
   build({
     ...node,
     banner,
     entryPoints: ["cli/main.ts"],
-    outfile: "dist/cli/main.js",
-    external: ["selfsigned"],
+    outdir: "dist/cli",
+    // What only some commands import is in files of its own, which the others never load. Such a file has no
+    // named exports if it is CommonJS, so import those packages through a module of ours.
+    splitting: true,
+    chunkNames: "part-[name]-[hash]",
   }),
   build({ ...node, banner, entryPoints: ["infra/lambda/index.ts"], outfile: "dist/lambda/index.mjs" }),
   build({ entryPoints: ["cli/replay/page/page.ts"], outfile: "dist/cli/replay/page/page.js" }),

@@ -1,11 +1,10 @@
 import { X509Certificate } from "node:crypto";
-import { isIP } from "node:net";
 import { join } from "node:path";
 import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
-import { type PatchOperation, pointer } from "../../shared/kube/client.ts";
 import { metadataSchema, stringMap } from "../../shared/kube/metadata.ts";
+import { type PatchOperation, pointer } from "../../shared/kube/patch.ts";
 import { SECRETS, type Target } from "../../shared/kube/resources.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { HOUR, SECOND } from "../../shared/time.ts";
@@ -55,22 +54,12 @@ export function certificatesIn(folder: string): Certificates {
 }
 
 async function generate({ webhooks }: Configuration, now: number, lifetime: number): Promise<Identity> {
-  // Only this process needs the library, so the bundle leaves it out.
-  const selfsigned = await import("selfsigned");
-  const altNames = webhooks.map(({ clientConfig: { service, url = "" } }) => {
-    const host = service
-      ? `${service.name}.${service.namespace}.svc`
-      : new URL(url).hostname.replace(/[[\]]/g, "");
-    return isIP(host) ? ({ type: 7, ip: host } as const) : ({ type: 2, value: host } as const);
-  });
-  const made = await selfsigned.generate([{ name: "commonName", value: `reroll pin ${now}` }], {
-    keyType: "ec",
-    algorithm: "sha256",
-    notBeforeDate: new Date(now - HOUR),
-    notAfterDate: new Date(now + lifetime),
-    extensions: [{ name: "subjectAltName", altNames }],
-  });
-  return { cert: made.cert, key: made.private };
+  // Only this process needs the library, so no other loads it.
+  const { selfSigned } = await import("./self-signed.ts");
+  const hosts = webhooks.map(({ clientConfig: { service, url = "" } }) =>
+    service ? `${service.name}.${service.namespace}.svc` : new URL(url).hostname.replace(/[[\]]/g, ""),
+  );
+  return selfSigned(hosts, `reroll pin ${now}`, now - HOUR, now + lifetime);
 }
 
 /**

@@ -11,9 +11,7 @@ const IDLE_TIMEOUT = 20 * SECOND;
 const REREAD_CREDENTIALS = MINUTE;
 
 async function createAgent({ server, proxy }: Connection, options: http.AgentOptions): Promise<http.Agent> {
-  if (proxy?.startsWith("socks"))
-    return new (await import("socks-proxy-agent")).SocksProxyAgent(proxy, options);
-  if (proxy) return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, options);
+  if (proxy) return (await import("./proxy-agent.ts")).proxyAgent(proxy, options);
   return new (new URL(server).protocol === "https:" ? https : http).Agent(options);
 }
 

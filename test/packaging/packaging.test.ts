@@ -1,5 +1,13 @@
 import { exec } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { describe, test } from "vitest";
@@ -102,7 +110,10 @@ describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
     const stages = readFileSync("infra/Dockerfile", "utf8")
       .split(/^FROM /m)
       .slice(1);
-    expect(stages.map((stage) => stage.split(/\s/)[0])).toEqual(["node:24-slim", "node:24-slim"]);
+    expect(stages.map((stage) => /^(?:--\S+ )?(\S+)/.exec(stage)[1])).toEqual([
+      "node:24-slim",
+      "node:24-slim",
+    ]);
     for (const [stage, root] of [
       [stages[0], build],
       [stages[1], image],
@@ -118,7 +129,10 @@ describe.concurrent("installed elsewhere", { timeout: 400_000 }, () => {
     }
     const setting = (name) => new RegExp(`^${name} (.*)$`, "m").exec(stages[1])[1];
     expect(setting("USER")).toMatch(/^[1-9]\d*:[1-9]\d*$/);
-    expect(existsSync(join(image, "node_modules/typescript"))).toBe(false);
+    expect([readdirSync(image).sort(), readdirSync(join(image, "dist"))]).toEqual([
+      ["dist", "package.json"],
+      ["cli"],
+    ]);
     await expectMainJob(
       expect,
       JSON.parse(setting("ENTRYPOINT")).slice(1),
