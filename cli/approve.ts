@@ -1,8 +1,10 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { describeChanges } from "../shared/decision/changes.ts";
 import type { RecordedChange } from "../shared/state/record.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
-import { connect, type LookupFlags, namedWorkloads, withLookupFlags } from "./lookup/cluster.ts";
+import { defineCommand } from "./command.ts";
+import { connect, namedWorkloads } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { approve } from "./lookup/open-gates.ts";
 import { answer, finish, print } from "./lookup/output.ts";
 
@@ -29,8 +31,10 @@ async function run(names: string[], flags: LookupFlags): Promise<number> {
 }
 
 export function command(): Command {
-  const base = new Command("approve")
-    .description("let the pending roll of a workload with reroll.dev/approval: manual go ahead")
-    .argument("<workload...>", "such as deploy/api");
-  return withLookupFlags(base, { across: false }).action((names, flags) => finish(() => run(names, flags)));
+  const base = defineCommand(
+    "approve",
+    "let the pending roll of a workload with reroll.dev/approval: manual go ahead",
+    ["reroll approve deploy/api"],
+  ).argument("<workload...>", "such as deploy/api");
+  return withLookupFlags(base).action((names, flags) => finish(() => run(names, flags)));
 }

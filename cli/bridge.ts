@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { Bridge } from "../infra/bridge/bridge.ts";
 import { BundleBridge } from "../infra/bridge/bundle-bridge.ts";
 import { fileOutlet } from "../infra/node/file-outlet.ts";
@@ -7,11 +7,14 @@ import { Spool } from "../infra/spool.ts";
 import { toCloudEvent } from "../shared/events/encode.ts";
 import { dryRunSink } from "../shared/events/sink.ts";
 import type { RerollEvent } from "../shared/reconcile/event.ts";
+import { defineCommand } from "./command.ts";
 import { withFlags } from "./flags.ts";
 import { allOf, runService } from "./service.ts";
 
 export function command(): Command {
-  const bridge = new Command("bridge").description("watch the cluster and post CloudEvents to a sink");
+  const bridge = defineCommand("bridge", "watch the cluster and post CloudEvents to a sink", [
+    "reroll bridge --sink http://127.0.0.1:8080",
+  ]);
   return withFlags(bridge, BRIDGE).action((flags: Values<typeof BRIDGE>) => {
     if (!flags.sink && !flags.dryRun && !flags.record)
       bridge.error("error: --sink <url> is required, or K_SINK.");

@@ -1,23 +1,13 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { RerollError } from "../shared/errors.ts";
-import { parseSelector } from "../shared/policy/annotations.ts";
-import {
-  joinNames,
-  type LookupFlags,
-  namedWorkloads,
-  openLookup,
-  withLookupFlags,
-} from "./lookup/cluster.ts";
-import {
-  explainSource,
-  explainWorkload,
-  type SourceExplanation,
-  type Use,
-  type WorkloadExplanation,
-} from "./lookup/explain.ts";
+import { defineCommand } from "./command.ts";
+import { joinNames, namedSource, namedWorkloads, openLookup } from "./lookup/cluster.ts";
+import { explainWorkload, type Use, type WorkloadExplanation } from "./lookup/explain.ts";
+import { explainSource, type SourceExplanation } from "./lookup/explain-source.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { answer, finish, note, print, printTable } from "./lookup/output.ts";
 import { printRevisions } from "./lookup/revisions.ts";
-import { stateCell } from "./status.ts";
+import { stateCell } from "./lookup/status-table.ts";
 
 function printUses(uses: Use[]): void {
   printTable(
@@ -67,7 +57,9 @@ function printWorkload({
 
 function printSource(explanation: SourceExplanation): void {
   const { namespace, source, state, maxInFlight, frozen, noEffect = [], consumers } = explanation;
-  print(["bold", source], ` in namespace ${namespace} is ${state}`);
+  const stands =
+    state === "unknown" ? "may not be read by you, so its own settings are unknown" : `is ${state}`;
+  print(["bold", source], ` in namespace ${namespace} ${stands}`);
   if (maxInFlight) print(`  Its consumers roll ${maxInFlight} at a time.`);
   if (frozen) print("  It is frozen, so its changes wait.");
   for (const line of noEffect) print(["yellow", `  ${line}`]);
@@ -83,7 +75,7 @@ function printSource(explanation: SourceExplanation): void {
 
 async function explain(words: string[], flags: LookupFlags): Promise<number> {
   const [text = "", ...more] = joinNames(words);
-  const source = parseSelector(text);
+  const source = namedSource(words);
   if (more.length > 0 || source?.key || !text.includes("/")) {
     throw new RerollError(
       "Name one workload or source, such as deployment/NAME, secret/NAME or configmap/NAME.",
@@ -97,10 +89,9 @@ async function explain(words: string[], flags: LookupFlags): Promise<number> {
 }
 
 export function command(): Command {
-  const base = new Command("explain")
-    .description("say why a workload rolls or does not, or who consumes a source")
-    .argument("<object...>", "such as deploy/api or secret/db");
-  return withLookupFlags(base, { across: false }).action((words, flags) =>
-    finish(() => explain(words, flags)),
-  );
+  const base = defineCommand("explain", "say why a workload rolls or does not, or who consumes a source", [
+    "reroll explain deploy/api",
+    "reroll explain secret/db",
+  ]).argument("<object...>", "such as deploy/api or secret/db");
+  return withLookupFlags(base).action((words, flags) => finish(() => explain(words, flags)));
 }

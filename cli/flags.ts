@@ -1,5 +1,12 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { flagName, POLICY, readVariable, type Setting, type Table } from "../infra/settings-table.ts";
+import {
+  flagName,
+  POLICY,
+  readVariable,
+  type Setting,
+  type Table,
+  variableName,
+} from "../infra/settings-table.ts";
 import { describeError } from "../shared/errors.ts";
 
 /** Variables that platforms set, and that stand in for a flag's own. */
@@ -29,19 +36,33 @@ function flagFor(key: string, setting: Setting<unknown>): Option {
   return flag.default(setting.default, setting.shownDefault);
 }
 
-/** Gives a command a flag for each row. One that the command line leaves out is read from its variable. */
-export function withFlags(command: Command, table: Table): Command {
+/**
+ * Gives a command a flag for each row. One that the command line leaves out is read from its variable. The option
+ * `stated` lists the rows that either has set.
+ */
+export function withFlags(command: Command, table: Table, hidden = false): Command {
   const rows = Object.entries(table);
-  for (const [key, setting] of rows) command.addOption(flagFor(key, setting));
-  return command
-    .addHelpText("after", "\nEach flag can also be set as REROLL_<FLAG>, such as REROLL_KEY_NAMESPACE.")
-    .hook("preAction", () => {
-      try {
-        for (const [key, setting] of rows)
-          if (command.getOptionValueSource(key) !== "cli")
-            command.setOptionValue(key, readVariable(process.env, key, setting, PLATFORM_VARIABLES[key]));
-      } catch (error) {
-        command.error(`error: ${describeError(error)}`);
-      }
-    });
+  for (const [key, setting] of rows) command.addOption(flagFor(key, setting).hideHelp(hidden));
+  if (!hidden)
+    command.addHelpText(
+      "after",
+      "\nEach flag can also be set as REROLL_<FLAG>, such as REROLL_KEY_NAMESPACE.",
+    );
+  return command.hook("preAction", () => {
+    const typed = (key: string): boolean => command.getOptionValueSource(key) === "cli";
+    const stated = rows.filter(
+      ([key, setting]) => typed(key) || process.env[variableName(key, setting)]?.trim(),
+    );
+    command.setOptionValue(
+      "stated",
+      stated.map(([key]) => key),
+    );
+    try {
+      for (const [key, setting] of rows)
+        if (!typed(key))
+          command.setOptionValue(key, readVariable(process.env, key, setting, PLATFORM_VARIABLES[key]));
+    } catch (error) {
+      command.error(`error: ${describeError(error)}`);
+    }
+  });
 }

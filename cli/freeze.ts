@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import * as parse from "../infra/parse.ts";
 import { RerollError } from "../shared/errors.ts";
 import { NAMESPACES, SECRETS } from "../shared/kube/resources.ts";
@@ -7,15 +7,10 @@ import { parseSelector } from "../shared/policy/annotations.ts";
 import { FROZEN, LONGEST_REASON, parseTime } from "../shared/policy/freeze.ts";
 import { LONGEST_SETTING, parseDuration } from "../shared/time.ts";
 import { targetOf, workloadId } from "../shared/workloads/workload.ts";
+import { defineCommand } from "./command.ts";
 import { option } from "./flags.ts";
-import {
-  connect,
-  joinNames,
-  type LookupFlags,
-  namedWorkloads,
-  type Place,
-  withLookupFlags,
-} from "./lookup/cluster.ts";
+import { connect, joinNames, namedWorkloads, type Place } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { type Freezable, type Frozen, setFreeze } from "./lookup/freezes.ts";
 import { answer, finish, note, print } from "./lookup/output.ts";
 
@@ -25,8 +20,10 @@ interface Flags extends LookupFlags {
   reason?: string;
 }
 
+const NAMESPACE = /^(?:ns|namespaces?)\/(.*)$/i;
+
 async function named(word: string, place: Place): Promise<Freezable[]> {
-  const [, text] = /^(?:ns|namespaces?)\/(.*)$/i.exec(word) ?? [];
+  const [, text] = NAMESPACE.exec(word) ?? [];
   if (text !== undefined) {
     const name = parse.namespace(text);
     return [
@@ -50,12 +47,14 @@ async function named(word: string, place: Place): Promise<Freezable[]> {
 }
 
 async function objectsOf(words: string[], flags: Flags, place: Place): Promise<Freezable[]> {
-  const { cluster, allNamespaces, keyNamespace } = flags;
+  const { cluster, allNamespaces } = flags;
+  const { keyNamespace } = place.context.options;
   if (Boolean(cluster || allNamespaces) === words.length > 0)
     throw new RerollError(
       "Name workloads such as deploy/api, or namespaces such as namespace/shop, or else pass --cluster.",
     );
   if (words.length > 0) return (await Promise.all(joinNames(words).map((word) => named(word, place)))).flat();
+  if (keyNamespace !== flags.keyNamespace) note(`This is for the installation in namespace ${keyNamespace}.`);
   const missing = `No reroll has its Secret ${KEY_SECRET} in namespace ${keyNamespace}. Name the right one with --key-namespace.`;
   return [
     {
@@ -84,7 +83,7 @@ function reasonOf(text: string): string {
 }
 
 async function run(words: string[], flags: Flags, freezes: boolean): Promise<number> {
-  const place = await connect(flags);
+  const place = await connect(flags, { everywhere: joinNames(words).every((word) => NAMESPACE.test(word)) });
   const { context } = place;
   const objects = await objectsOf(words, flags, place);
   const until = flags.until === undefined ? undefined : endOf(flags.until, context.api.now());
@@ -109,12 +108,15 @@ function withTargets(base: Command, freezes: boolean): Command {
   base
     .argument("[target...]", "such as deploy/api or namespace/shop")
     .option("--cluster", "the whole cluster, as with -A");
-  return withLookupFlags(base).action((words, flags) => finish(() => run(words, flags, freezes)));
+  return withLookupFlags(base, { across: true }).action((words, flags) =>
+    finish(() => run(words, flags, freezes)),
+  );
 }
 
-export function freezeCommand(): Command {
-  const base = new Command("freeze")
-    .description("keep the rolls of a workload, a namespace or the cluster waiting")
+export function command(): Command {
+  const base = defineCommand("freeze", "keep the rolls of a workload, a namespace or the cluster waiting", [
+    'reroll freeze namespace/shop --until 2h --reason "load test"',
+  ])
     .option(
       "--until <time>",
       "a duration such as 2h, or a time such as 2030-01-02T08:00:00Z; no end, unless set",
@@ -125,7 +127,9 @@ export function freezeCommand(): Command {
 
 export function unfreezeCommand(): Command {
   return withTargets(
-    new Command("unfreeze").description("end a freeze, and let the waiting rolls go ahead"),
+    defineCommand("unfreeze", "end a freeze, and let the waiting rolls go ahead", [
+      "reroll unfreeze namespace/shop",
+    ]),
     false,
   );
 }

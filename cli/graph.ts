@@ -1,9 +1,12 @@
-import { Command } from "commander";
+import type { Command } from "commander";
+import { printable } from "../infra/node/text-log.ts";
 import type { Subject } from "../shared/reconcile/subject.ts";
 import { isConsumed, referencesToShow } from "../shared/sources/dependency.ts";
 import { sourceId } from "../shared/sources/source.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
-import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
+import { defineCommand } from "./command.ts";
+import { openLookup } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { answer, finish, note, print } from "./lookup/output.ts";
 
 interface Edge {
@@ -48,28 +51,30 @@ function printTree(edges: Edge[]): void {
   }
 }
 
+// These are for programs, so no line is broken. Their quoting makes all text printable.
+
 function printMermaid(edges: Edge[]): void {
   // A template can name a source with any characters in it.
   const quote = (text: string): string =>
     `"${text.replace(/[^-\w./, ]/gu, (char) => `#${char.codePointAt(0)};`)}"`;
   const ids = new Map([...new Set([...edges.map(from), ...edges.map(to)])].map((name, i) => [name, `n${i}`]));
-  print("flowchart LR");
-  for (const [name, id] of ids) print(`  ${id}[${quote(name)}]`);
+  console.log("flowchart LR");
+  for (const [name, id] of ids) console.log(`  ${id}[${quote(name)}]`);
   for (const edge of edges)
-    print(
+    console.log(
       `  ${ids.get(from(edge))} ${edge.tracked ? "-->" : "-.->"}|${quote(label(edge))}| ${ids.get(to(edge))}`,
     );
 }
 
 function printDot(edges: Edge[]): void {
-  const quote = JSON.stringify;
-  print("digraph reroll {");
-  print("  rankdir=LR;");
+  const quote = (text: string): string => printable(JSON.stringify(text));
+  console.log("digraph reroll {");
+  console.log("  rankdir=LR;");
   for (const edge of edges)
-    print(
+    console.log(
       `  ${quote(from(edge))} -> ${quote(to(edge))} [label=${quote(label(edge))}${edge.tracked ? "" : ", style=dashed"}];`,
     );
-  print("}");
+  console.log("}");
 }
 
 const PRINTERS: Record<string, (edges: Edge[]) => void> = {
@@ -79,15 +84,17 @@ const PRINTERS: Record<string, (edges: Edge[]) => void> = {
 };
 
 async function graph(flags: LookupFlags): Promise<number> {
-  const { lookup, scope } = await openLookup(flags);
-  const edges = (await lookup.list(scope)).flatMap(edgesOf).sort((a, b) => from(a).localeCompare(from(b)));
+  const { lookup, scope } = await openLookup(flags, { alone: true });
+  const edges = (await lookup.list(scope, [], flags.selector))
+    .flatMap(edgesOf)
+    .sort((a, b) => from(a).localeCompare(from(b)));
   answer(flags.output, edges, PRINTERS[flags.output ?? ""] ?? printTree);
   return 0;
 }
 
 export function command(): Command {
-  const base = new Command("graph").description("show the sources and their consumers");
-  return withLookupFlags(base, { formats: [...Object.keys(PRINTERS), "json", "yaml"] }).action((flags) =>
-    finish(() => graph(flags)),
+  const base = defineCommand("graph", "show the sources and their consumers", ["reroll graph -o mermaid"]);
+  return withLookupFlags(base, { formats: Object.keys(PRINTERS), across: true, selects: true }).action(
+    (flags) => finish(() => graph(flags)),
   );
 }

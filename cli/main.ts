@@ -1,42 +1,32 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
-import { Command } from "commander";
+import type { Command } from "commander";
 import { printable } from "../infra/node/text-log.ts";
 import { describeError } from "../shared/errors.ts";
-import { command as approve } from "./approve.ts";
-import { command as bridge } from "./bridge.ts";
-import { command as explain } from "./explain.ts";
-import { freezeCommand, unfreezeCommand } from "./freeze.ts";
-import { command as graph } from "./graph.ts";
-import { command as history } from "./history.ts";
-import { command as migrate } from "./migrate.ts";
-import { command as plan } from "./plan.ts";
-import { command as replay } from "./replay.ts";
-import { command as resume } from "./resume.ts";
-import { command as run } from "./run.ts";
-import { command as serve } from "./serve.ts";
-import { command as status } from "./status.ts";
-import { command as sync } from "./sync.ts";
-import { command as uninstall } from "./uninstall.ts";
+import { defineCommand, exitsWith2 } from "./command.ts";
+import { VERSION } from "./package-version.ts";
 
-const COMMANDS = [
-  run,
-  serve,
-  bridge,
-  status,
-  explain,
-  history,
-  plan,
-  graph,
-  sync,
-  approve,
-  resume,
-  freezeCommand,
-  unfreezeCommand,
-  migrate,
-  uninstall,
-  replay,
-];
+/** A command's code is loaded only if it is needed. */
+const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
+  run: () => import("./run.ts"),
+  serve: () => import("./serve.ts"),
+  bridge: () => import("./bridge.ts"),
+  status: () => import("./status.ts"),
+  explain: () => import("./explain.ts"),
+  history: () => import("./history.ts"),
+  wait: () => import("./wait.ts"),
+  plan: () => import("./plan.ts"),
+  graph: () => import("./graph.ts"),
+  sync: () => import("./sync.ts"),
+  approve: () => import("./approve.ts"),
+  resume: () => import("./resume.ts"),
+  freeze: () => import("./freeze.ts"),
+  unfreeze: async () => ({ command: (await import("./freeze.ts")).unfreezeCommand }),
+  migrate: () => import("./migrate.ts"),
+  uninstall: () => import("./uninstall.ts"),
+  replay: () => import("./replay.ts"),
+  version: () => import("./version.ts"),
+  options: () => import("./options.ts"),
+};
 
 // Node's own report of a crash would print the error's message, which can quote a source.
 process.on("uncaughtException", (error) => {
@@ -45,14 +35,28 @@ process.on("uncaughtException", (error) => {
   process.stderr.write(`error: ${printable(describeError(error))}\n`, () => process.exit(2));
 });
 
-// Relative to the bundle, which is in dist/cli.
-const { version }: { version: string } = JSON.parse(
-  readFileSync(new URL("../../package.json", import.meta.url), "utf8"),
+const program = defineCommand(
+  "reroll",
+  "Restarts a Kubernetes workload exactly when a ConfigMap or Secret that it consumes has changed.",
+  ["reroll status -A", "reroll -n shop explain deploy/api"],
 );
-const program = new Command("reroll")
-  .description(
-    "Restarts a Kubernetes workload exactly when a ConfigMap or Secret that it consumes has changed.",
-  )
-  .version(version);
-for (const command of COMMANDS) program.addCommand(command());
-await program.parseAsync();
+exitsWith2(program).version(VERSION).enablePositionalOptions();
+
+const args = process.argv.slice(2);
+const named = Object.entries(COMMANDS).filter(([name]) => name === args[0]);
+for (const [, load] of named.length > 0 ? named : Object.entries(COMMANDS))
+  program.addCommand((await load()).command());
+if (named.length === 0) {
+  const { default: addCompletion } = await import("@bomb.sh/tab/commander");
+  addCompletion(program, { completionCommandName: "completion" });
+  program.commands
+    .find((each) => each.name() === "completion")
+    ?.addHelpText("before", "Examples:\n  source <(reroll completion bash)\n");
+}
+
+// As with kubectl, flags may come before the command. A flag's value is no command, even in `-n status`.
+const flags = program.commands.flatMap(({ options }) => options.filter(({ required }) => required));
+const takesValue = (word: string | undefined): boolean =>
+  word !== undefined && flags.some(({ short, long }) => word === short || word === long);
+const at = args.findIndex((word, i) => !word.startsWith("-") && !takesValue(args[i - 1]));
+await program.parseAsync([...(at > 0 ? args.splice(at, 1) : []), ...args], { from: "user" });

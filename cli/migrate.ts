@@ -1,8 +1,13 @@
-import { Command } from "commander";
+import type { Command } from "commander";
+import { stringify } from "yaml";
 import { describeError, RerollError } from "../shared/errors.ts";
-import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
-import { answer, count, finish, print, printTable } from "./lookup/output.ts";
+import { defineCommand } from "./command.ts";
+import { connect } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
+import { Lookup } from "./lookup/lookup.ts";
+import { answer, count, finish, note, print, printTable } from "./lookup/output.ts";
 import { findLeftovers, type Leftover } from "./migrate/leftovers.ts";
+import { findReloaders, type Reloader, settingsFor } from "./migrate/reloader-flags.ts";
 import { type Outlook, outlooks } from "./migrate/report.ts";
 
 type Result = Omit<Leftover, "mend"> & { fixed: boolean; error?: string };
@@ -26,7 +31,27 @@ async function mendAll(leftovers: Leftover[], fix: boolean): Promise<Result[]> {
   return results;
 }
 
-function printReport({ workloads, leftovers }: { workloads: Outlook[]; leftovers: Result[] }): void {
+function printValues({ namespace, name, values, notes }: Reloader): void {
+  const needed = Object.keys(values).length > 0;
+  print(
+    ["bold", `Reloader runs as deployment/${name} in namespace ${namespace}.`],
+    needed ? " These chart values match its flags:" : " The chart's defaults match its flags.",
+  );
+  for (const line of needed ? stringify(values).trimEnd().split("\n") : []) print(`  ${line}`);
+  for (const line of notes) print(["gray", `  # ${line}`]);
+  print();
+}
+
+function printReport({
+  workloads,
+  leftovers,
+  reloaders = [],
+}: {
+  workloads: Outlook[];
+  leftovers: Result[];
+  reloaders: Reloader[] | undefined;
+}): void {
+  reloaders.forEach(printValues);
   for (const { namespace, workload, tools, detail, differences, warnings } of workloads) {
     print(["bold", `${namespace}/${workload}`], ["gray", ` (${tools.join(", ")}) `], detail);
     for (const line of differences) print(["yellow", "  differs: "], line);
@@ -51,23 +76,37 @@ function printReport({ workloads, leftovers }: { workloads: Outlook[]; leftovers
 }
 
 async function migrate(flags: LookupFlags & { fix?: boolean }): Promise<number> {
-  const { lookup, context } = await openLookup(flags);
+  const place = await connect(flags, { everywhere: true, alone: true });
+  const { context } = place;
+  const reloaders = await findReloaders(context.api);
+  if (!reloaders)
+    note("Reloader's flags are not read, since you may not list Deployments across the cluster.");
+  // Until reroll is installed, the report is of an installation with the values that it prints.
+  const [only, ...more] = place.installation ? [] : (reloaders ?? []);
+  const supposed = Object.entries(only && more.length === 0 ? settingsFor(only) : {}).filter(
+    ([key]) => !flags.stated.includes(key),
+  );
+  const lookup = await Lookup.open(
+    place.transport,
+    { ...context.options, ...Object.fromEntries(supposed) },
+    place,
+  );
   const subjects = await lookup.list(flags.namespace);
   const workloads = await outlooks(lookup, subjects, flags.namespace);
   const found = await findLeftovers(
-    context,
+    { ...context, options: lookup.context.options },
     subjects.map(({ workload }) => workload),
   );
   const leftovers = await mendAll(found, flags.fix ?? false);
-  answer(flags.output, { workloads, leftovers }, printReport);
+  answer(flags.output, { workloads, leftovers, reloaders }, printReport);
   return leftovers.some(({ error }) => error) ? 2 : 0;
 }
 
 export function command(): Command {
-  const base = new Command("migrate")
-    .description(
-      "report what reroll makes of Reloader's and Wave's annotations, in every namespace unless -n names one",
-    )
-    .option("--fix", "mend what they left behind; stop them first");
-  return withLookupFlags(base).action((flags) => finish(() => migrate(flags)));
+  const base = defineCommand(
+    "migrate",
+    "report what reroll makes of Reloader's and Wave's annotations, in every namespace unless -n names one",
+    ["reroll migrate"],
+  ).option("--fix", "mend what they left behind; stop them first");
+  return withLookupFlags(base, { across: true }).action((flags) => finish(() => migrate(flags)));
 }

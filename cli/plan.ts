@@ -1,63 +1,69 @@
-import { Command } from "commander";
-import { describeKeys } from "../shared/sources/key-changes.ts";
-import { type LookupFlags, openLookup, withLookupFlags } from "./lookup/cluster.ts";
-import { readManifests } from "./lookup/manifests.ts";
-import { answer, type Cell, count, finish, print, printTable, type Style } from "./lookup/output.ts";
-import { type Plan, plan, type WorkloadPlan } from "./lookup/plan.ts";
+import { type Command, Option } from "commander";
+import * as parse from "../infra/parse.ts";
+import { RerollError } from "../shared/errors.ts";
+import { defineCommand } from "./command.ts";
+import { option } from "./flags.ts";
+import { openLookup, requireNamespace } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
+import { answer, finish, note } from "./lookup/output.ts";
+import { readManifests } from "./plan/manifests.ts";
+import { plan } from "./plan/plan.ts";
+import { printMarkdown, printPlan } from "./plan/print.ts";
 
-const STYLES: Record<WorkloadPlan["outcome"], Style> = {
-  restart: "green",
-  reload: "green",
-  wait: "yellow",
-  break: "red",
-  held: "yellow",
-  absorbed: "gray",
-  stale: "yellow",
-};
-
-function printPlan({ sources, workloads, summary }: Plan): void {
-  const changes = sources.map((each) => [
-    each.namespace,
-    each.source,
-    each.change === "refused" ? "refused (immutable)" : each.change,
-    describeKeys(each),
-  ]);
-  printTable([["NAMESPACE", "SOURCE", "CHANGE", "KEYS"], ...changes]);
-  const rows = workloads.map((each): Cell[] => [
-    each.namespace,
-    each.workload,
-    [STYLES[each.outcome], each.outcome],
-    String(each.pods),
-    each.detail,
-  ]);
-  if (rows.length > 0) {
-    print();
-    printTable([["NAMESPACE", "WORKLOAD", "OUTCOME", "PODS", "DETAIL"], ...rows]);
-  }
-  const waiting = workloads.filter(({ outcome }) => outcome === "wait").length;
-  print();
-  const reloading = workloads.filter(({ outcome }) => outcome === "reload").length;
-  if (reloading > 0) print(`${count(reloading, "workload")} would reload, with no restart.`);
-  if (waiting > 0) print(`${count(waiting, "workload")} would wait, and restart later.`);
-  print(
-    `${count(summary.restart, "workload")} with ${count(summary.pods, "pod")} would restart, and ${summary.break} would break.`,
-  );
+interface Flags extends LookupFlags {
+  filename: string[];
+  recursive?: boolean;
+  check?: boolean;
+  prune?: boolean;
+  release?: string;
 }
 
-async function run(
-  flags: LookupFlags & { filename: string[]; recursive?: boolean; check?: boolean },
-): Promise<number> {
-  const { lookup, namespace } = await openLookup(flags);
-  const result = await plan(lookup, await readManifests(flags.filename, flags.recursive ?? false, namespace));
-  answer(flags.output, result, printPlan);
+async function run(flags: Flags): Promise<number> {
+  const { filename, prune, release, selector } = flags;
+  if (Boolean(prune) !== Boolean(release || selector))
+    throw new RerollError("--prune goes with --release NAME, for Helm, or with --selector.");
+  const { lookup, ...place } = await openLookup(flags, { alone: true, mayBeNew: true });
+  const { namespace } = place;
+  const manifests = await readManifests(filename, flags.recursive ?? false, namespace);
+  if (!manifests.namespaces.includes(namespace)) await requireNamespace(place.context.api, namespace);
+  const { sources, workloads, skipped, errors } = manifests;
+  if (sources.length + workloads.size + skipped.length === 0 && (errors.length > 0 || !prune)) {
+    for (const error of errors.slice(0, -1)) note(`error: ${error}`);
+    throw new RerollError(
+      errors.at(-1) ?? `There is no ConfigMap, Secret or workload in ${filename.join(", ")}.`,
+    );
+  }
+
+  const result = await plan(
+    lookup,
+    manifests,
+    namespace,
+    release ? { release, namespace } : selector && { selector },
+  );
+  answer(flags.output, result, flags.output === "markdown" ? printMarkdown : printPlan);
+  for (const error of result.errors) note(`error: ${error}`);
+  if (result.errors.length > 0) return 2;
   return flags.check && result.summary.break > 0 ? 1 : 0;
 }
 
 export function command(): Command {
-  const base = new Command("plan")
-    .description("show what applying ConfigMaps and Secrets would restart or break")
+  const base = defineCommand("plan", "show what applying manifests would restart or break", [
+    "reroll plan -f secrets.yaml",
+    "helm template shop . | reroll plan -f - --prune --release shop -o markdown",
+  ])
     .requiredOption("-f, --filename <path...>", "manifests: files, folders, or - for standard input")
     .option("-R, --recursive", "also read the folders within a folder")
-    .option("--check", "exit with 1 if a workload would break");
-  return withLookupFlags(base, { across: false }).action((flags) => finish(() => run(flags)));
+    .option("--check", "exit with 1 if a workload would break")
+    .addOption(new Option("--prune", "count what the manifests no longer have as deleted"))
+    .addOption(
+      option(
+        "--release <name>",
+        "with --prune: among this Helm release's objects",
+        parse.objectName,
+      ).conflicts("selector"),
+    )
+    .addOption(
+      option("-l, --selector <labels>", "with --prune: among the objects with these labels", parse.selector),
+    );
+  return withLookupFlags(base, { formats: ["markdown"] }).action((flags) => finish(() => run(flags)));
 }

@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
-import { Command, Option } from "commander";
+import { type Command, Option } from "commander";
 import { httpUrl } from "../infra/parse.ts";
-import { CLUSTER } from "../infra/settings-table.ts";
 import { RerollError } from "../shared/errors.ts";
 import type { JournalEntry } from "../shared/reconcile/context.ts";
 import { KindTable } from "../shared/workloads/kinds.ts";
-import { option, withFlags } from "./flags.ts";
-import { type LookupFlags, namespaceFlag } from "./lookup/cluster.ts";
+import { defineCommand } from "./command.ts";
+import { option } from "./flags.ts";
+import { type LookupFlags, namespaceFlag, withCommonFlags } from "./lookup/flags.ts";
 import { count, finish, note } from "./lookup/output.ts";
 import { type Filter, passes, sourceFilter, timeFilter, workloadFilter } from "./replay/filter.ts";
 import { HtmlReport } from "./replay/html.ts";
@@ -102,8 +102,11 @@ function speed(text: string): number {
 }
 
 export function command(): Command {
-  const base = new Command("replay")
-    .description("decide a journal again and show its timeline, or show what raw events become")
+  const base = defineCommand(
+    "replay",
+    "decide a journal again and show its timeline, or show what raw events become",
+    ["reroll replay journal.jsonl --workload deploy/api --since 2h"],
+  )
     .argument("<file...>", "journals, CloudEvents or audit logs; - is standard input")
     .addOption(namespaceFlag("only this namespace"))
     .addOption(option("--workload <name>", "only this workload, such as deploy/api", workloadFilter))
@@ -118,5 +121,5 @@ export function command(): Command {
     )
     .addOption(option("--to <url>", "send the events to a function", httpUrl))
     .addOption(option("--speed <factor>", "with --to, keep their pacing; 1 is the original", speed));
-  return withFlags(base, CLUSTER).action((paths, flags) => finish(() => replay(paths, flags)));
+  return withCommonFlags(base).action((paths, flags) => finish(() => replay(paths, flags)));
 }

@@ -1,16 +1,15 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { RerollError } from "../shared/errors.ts";
-import { parseSelector } from "../shared/policy/annotations.ts";
 import { sourceId } from "../shared/sources/source.ts";
-import { connect, joinNames, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
+import { defineCommand } from "./command.ts";
+import { connect, namedSource } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { resume } from "./lookup/open-gates.ts";
 import { answer, count, finish, print } from "./lookup/output.ts";
 
 async function run(words: string[], flags: LookupFlags): Promise<number> {
-  const [text = "", ...more] = joinNames(words);
-  const source = parseSelector(text);
-  if (!source || source.key || more.length > 0)
-    throw new RerollError("Name one source, such as secret/NAME or configmap/NAME.");
+  const source = namedSource(words);
+  if (!source || source.key) throw new RerollError("Name one source, such as secret/NAME or configmap/NAME.");
   const { context, namespace } = await connect(flags);
   const id = sourceId(source);
   const resumed = await resume(context, namespace, source);
@@ -27,8 +26,8 @@ async function run(words: string[], flags: LookupFlags): Promise<number> {
 }
 
 export function command(): Command {
-  const base = new Command("resume")
-    .description("let a source's halted rollout go on with the value that it has")
-    .argument("<source...>", "such as secret/db");
-  return withLookupFlags(base, { across: false }).action((words, flags) => finish(() => run(words, flags)));
+  const base = defineCommand("resume", "let a source's halted rollout go on with the value that it has", [
+    "reroll resume secret/db",
+  ]).argument("<source...>", "such as secret/db");
+  return withLookupFlags(base).action((words, flags) => finish(() => run(words, flags)));
 }

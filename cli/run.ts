@@ -1,13 +1,16 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { FUNCTION_NAMES, inPlace } from "../functions/index.ts";
 import { Bridge } from "../infra/bridge/bridge.ts";
 import { BundleBridge } from "../infra/bridge/bundle-bridge.ts";
 import { RUN, type Values } from "../infra/settings-table.ts";
+import { defineCommand } from "./command.ts";
 import { withFlags } from "./flags.ts";
 import { allOf, runService } from "./service.ts";
 
 export function command(): Command {
-  const run = new Command("run").description("watch the cluster and roll workloads, in one process");
+  const run = defineCommand("run", "watch the cluster and roll workloads, in one process", [
+    "reroll run --dry-run",
+  ]);
   return withFlags(run, RUN).action((flags: Values<typeof RUN>) =>
     runService(flags, {
       functions: flags.onlyBundles ? ["apply"] : FUNCTION_NAMES,

@@ -1,18 +1,21 @@
-import { Argument, Command } from "commander";
+import { Argument, type Command } from "commander";
 import { ALL_FUNCTIONS, FUNCTION_NAMES, type FunctionName, inPlace } from "../functions/index.ts";
 import { SweepTimer } from "../infra/bridge/sweep-timer.ts";
 import { certificatesIn, ownCertificates } from "../infra/node/certificates.ts";
 import { SERVE, type Values } from "../infra/settings-table.ts";
 import { RerollError } from "../shared/errors.ts";
+import { defineCommand } from "./command.ts";
 import { withFlags } from "./flags.ts";
 import { runService } from "./service.ts";
 
 export function command(): Command {
-  const serve = new Command("serve")
-    .description("serve the functions over HTTP, for events from a bridge, a broker or an audit feed")
-    .addArgument(
-      new Argument("[function...]", "functions to serve; all but pin, unless named").choices(ALL_FUNCTIONS),
-    );
+  const serve = defineCommand(
+    "serve",
+    "serve the functions over HTTP, for events from a bridge, a broker or an audit feed",
+    ["reroll serve --sweep-interval 5m --pending-interval 30s"],
+  ).addArgument(
+    new Argument("[function...]", "functions to serve; all but pin, unless named").choices(ALL_FUNCTIONS),
+  );
   return withFlags(serve, SERVE).action((names: FunctionName[], flags: Values<typeof SERVE>) =>
     runService(flags, {
       functions: names.length > 0 ? names : FUNCTION_NAMES,

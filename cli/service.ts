@@ -20,8 +20,13 @@ import { NO_CLUSTER } from "../shared/kube/transport.ts";
 import { createLogger, jsonFormat, type Logger } from "../shared/log.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { SECOND, sleep } from "../shared/time.ts";
+import { VERSION } from "./package-version.ts";
 
-type Flags = Values<typeof COMMON> & { sink?: URL | undefined; authSecret?: string | undefined };
+type Flags = Values<typeof COMMON> & {
+  sink?: URL | undefined;
+  authSecret?: string | undefined;
+  flush?: boolean | undefined;
+};
 
 /** Something that makes events, beside the HTTP server. */
 export interface Feed {
@@ -128,7 +133,7 @@ async function start(
   const decides = needsCluster(settings);
   const transport =
     decides || parts.watches ? await nodeTransport(await findConnection(flags, env), podExec) : NO_CLUSTER;
-  const metrics = prometheus();
+  const metrics = prometheus(VERSION, flags.metricNames);
   const { context, sink, app, flush } = wire(settings, {
     source: parts.watches ? "/reroll/bridge" : "/reroll/audit",
     journalOutlet: flags.journal ? fileOutlet(flags.journal) : undefined,
@@ -148,7 +153,7 @@ async function start(
     return started ? feed.notReady?.() : "Starting.";
   };
   const listener = await listen(
-    app({ token, notReady, scrape: metrics.scrape }),
+    app({ token, notReady, scrape: metrics.scrape, beforeAnswer: flags.flush ? flush : undefined }),
     flags.host,
     flags.port,
     log,

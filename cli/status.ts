@@ -1,41 +1,85 @@
-import { Command } from "commander";
-import { type LookupFlags, namedWorkloads, openLookup, withLookupFlags } from "./lookup/cluster.ts";
-import { answer, type Cell, finish, note, printTable } from "./lookup/output.ts";
-import { type State, statusReport } from "./lookup/status.ts";
+import { type Command, Option } from "commander";
+import { RerollError } from "../shared/errors.ts";
+import { sourceId } from "../shared/sources/source.ts";
+import { defineCommand } from "./command.ts";
+import { namedSource, namedWorkloads, openLookup, type Place } from "./lookup/cluster.ts";
+import { consumersOf } from "./lookup/consumers.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
+import { follow } from "./lookup/follow.ts";
+import type { Lookup } from "./lookup/lookup.ts";
+import { answer, finish, note } from "./lookup/output.ts";
+import { notesOn, type Status, statusReport } from "./lookup/status.ts";
+import { printStatuses } from "./lookup/status-table.ts";
 
-export function stateCell({ state, estimate }: { state: State; estimate: boolean }): Cell {
-  if (state === "fresh") return ["green", estimate ? "fresh (estimate)" : state];
-  return [["held", "failed", "reverted", "stale"].includes(state) ? "red" : "yellow", state];
+interface Report {
+  notes: string[];
+  workloads: (Status & { current?: boolean })[];
 }
 
-async function status(names: string[], flags: LookupFlags & { check?: boolean }): Promise<number> {
+async function reportOn(names: string[], flags: LookupFlags, place: Place, lookup: Lookup): Promise<Report> {
+  const source = namedSource(names);
+  if (!source) {
+    const subjects = await lookup.list(place.scope, await namedWorkloads(names, place), flags.selector);
+    return statusReport(lookup, subjects, names.length > 0);
+  }
+  if (!place.scope) throw new RerollError("A name needs one namespace: use -n in place of -A.");
+  const { workloads } = await consumersOf(lookup, place.scope, source, flags.selector);
+  return { notes: notesOn(lookup, workloads), workloads };
+}
+
+/** As `kubectl get --watch` does, it prints each workload once, and again whenever its line changes. */
+async function watch(reports: AsyncIterable<Report>, flags: LookupFlags, place: Place): Promise<void> {
+  let shown: Map<string, string> | undefined;
+  const idOf = ({ namespace, workload }: Status): string => `${namespace}/${workload}`;
+  const lineOf = ({ state, detail }: Status): string => `${state} ${detail}`;
+  for await (const { notes, workloads } of reports) {
+    const news = workloads.filter((each) => shown?.get(idOf(each)) !== lineOf(each));
+    if (!shown) notes.forEach(note);
+    if (flags.output === "json" || flags.output === "yaml")
+      for (const each of news) {
+        if (flags.output === "yaml") console.log("---");
+        answer(flags.output, each, () => undefined);
+      }
+    else printStatuses(news, { ...flags, headers: flags.headers && !shown }, place);
+    shown = new Map(workloads.map((each) => [idOf(each), lineOf(each)]));
+  }
+}
+
+async function status(
+  names: string[],
+  flags: LookupFlags & { check?: boolean; watch?: boolean },
+): Promise<number> {
   const { lookup, ...place } = await openLookup(flags);
-  const subjects = await lookup.list(place.scope, await namedWorkloads(names, place));
-  const report = await statusReport(lookup, subjects, names.length > 0);
+  const look = (each: Lookup): Promise<Report> => reportOn(names, flags, place, each);
+  if (flags.watch) await watch(follow(lookup, place.scope, look), flags, place);
+  const report = await look(lookup);
   answer(flags.output, report, ({ workloads, notes }) => {
-    const rows = workloads.map((each) => [
-      each.namespace,
-      each.workload,
-      stateCell(each),
-      each.reason ? `${each.detail} (${each.reason})` : each.detail,
-    ]);
-    const table = [["NAMESPACE", "WORKLOAD", "STATE", "DETAIL"], ...rows].map((row) =>
-      row.slice(place.scope ? 1 : 0),
-    );
-    if (rows.length > 0) printTable(table);
+    const source = namedSource(names);
+    if (workloads.length > 0) printStatuses(workloads, flags, place);
+    else if (source) note(`No workload names ${sourceId(source)}.`);
     else note(`No workload is tracked in ${place.scope ? `namespace ${place.scope}` : "any namespace"}.`);
     notes.forEach(note);
   });
-  const states = report.workloads.map(({ state }) => state);
-  if (!flags.check) return 0;
-  if (states.some((state) => state !== "fresh" && state !== "unknown")) return 1;
-  return states.includes("unknown") ? 2 : 0;
+  const others = report.workloads.filter(({ state, current }) => !(current ?? state === "fresh"));
+  if (!flags.check || others.length === 0) return 0;
+  return others.every(({ state }) => state === "unknown") ? 2 : 1;
 }
 
 export function command(): Command {
-  const base = new Command("status")
-    .description("show whether each workload's pods have the present values")
-    .argument("[workload...]", "such as deploy/api; all tracked ones unless named")
-    .option("--check", "exit with 1 unless all are fresh");
-  return withLookupFlags(base).action((names, flags) => finish(() => status(names, flags)));
+  const base = defineCommand("status", "show whether each workload's pods have the present values", [
+    "reroll status -A",
+    "reroll status secret/db --watch",
+  ])
+    .argument(
+      "[object...]",
+      "such as deploy/api, or secret/db for its consumers; all tracked workloads unless named",
+    )
+    .option("--check", "exit with 1 unless all are fresh")
+    .addOption(new Option("-w, --watch", "go on, and print each change").conflicts("check"));
+  return withLookupFlags(base, {
+    formats: ["wide", "name"],
+    across: true,
+    selects: true,
+    table: true,
+  }).action((names, flags) => finish(() => status(names, flags)));
 }

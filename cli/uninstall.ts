@@ -1,7 +1,9 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import pMap from "p-map";
 import { describeError } from "../shared/errors.ts";
-import { connect, type LookupFlags, withLookupFlags } from "./lookup/cluster.ts";
+import { defineCommand } from "./command.ts";
+import { connect } from "./lookup/cluster.ts";
+import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { CONCURRENCY } from "./lookup/lookup.ts";
 import { answer, count, finish, note, printTable } from "./lookup/output.ts";
 import { removeHalts } from "./migrate/remove-halts.ts";
@@ -9,7 +11,7 @@ import { removeRecords } from "./migrate/remove-records.ts";
 import { joinRemovals, type Removal, removeLabels } from "./migrate/uninstall.ts";
 
 async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<number> {
-  const { context } = await connect(flags);
+  const { context, installation } = await connect(flags, { everywhere: true, alone: true });
   const dryRun = flags.dryRun ?? false;
   const labelled: Removal[] = [];
   for (const kind of await context.kinds.served()) {
@@ -43,7 +45,10 @@ async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<num
     ]);
     if (rows.length === 0) return note("No workload has reroll's labels.");
     printTable([["NAMESPACE", "WORKLOAD", "RESULT", "DETAIL", "RECORD"], ...rows]);
-    note("A reroll that is still running puts its labels and records back.");
+    const running = installation?.ready
+      ? `deployment/${installation.name} in namespace ${installation.namespace} is still running, and`
+      : "A reroll that is still running";
+    note(`${running} puts its labels and records back.`);
   });
   halts.forEach(note);
   if (failure) note(`WorkloadRecords may be left. ${failure}`);
@@ -51,10 +56,10 @@ async function uninstall(flags: LookupFlags & { dryRun?: boolean }): Promise<num
 }
 
 export function command(): Command {
-  const base = new Command("uninstall")
-    .description(
-      "remove reroll's labels and records and restart nothing, in every namespace unless -n names one",
-    )
-    .option("--dry-run", "show what would be removed, and write nothing");
-  return withLookupFlags(base).action((flags) => finish(() => uninstall(flags)));
+  const base = defineCommand(
+    "uninstall",
+    "remove reroll's labels and records and restart nothing, in every namespace unless -n names one",
+    ["reroll uninstall --dry-run"],
+  ).option("--dry-run", "show what would be removed, and write nothing");
+  return withLookupFlags(base, { across: true }).action((flags) => finish(() => uninstall(flags)));
 }

@@ -29,6 +29,16 @@ export function objectName(text: string): string {
   throw new RerollError(`${JSON.stringify(text)} is not an object's name: use a-z, 0-9, "-" and ".".`);
 }
 
+export function clusterName(text: string): string {
+  if (/^\P{C}{1,100}$/u.test(text.trim())) return text.trim();
+  throw new RerollError("Write a name of up to 100 characters, on one line.");
+}
+
+export function userName(text: string): string {
+  if (/^[ -~]+$/.test(text.trim())) return text.trim();
+  throw new RerollError("Write a name in printable ASCII.");
+}
+
 export function integer(text: string, min: number, max: number): number {
   const value = /^\d+$/.test(text.trim()) ? Number(text) : Number.NaN;
   if (value >= min && value <= max) return value;

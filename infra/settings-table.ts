@@ -70,14 +70,19 @@ export const POLICY = {
   ...renamedAnnotations,
 };
 
-/** How to reach the cluster, and what every decision depends on. The look-ups take these too. */
-export const CLUSTER = {
+/** How to reach the cluster. */
+const CONNECTION = {
   kubeconfig: value("file", "kubeconfig to use, before KUBECONFIG and the pod's account", String),
   context: value("name", "context of the kubeconfig", String),
   server: value("url", "API server of a managed cluster, in place of a kubeconfig", parse.serverUrl),
   certificateAuthority: value("pem", "its certificate authority: a file, PEM or base64", String),
   gke: toggle("log in to --server as this host's Google service account"),
   eksCluster: value("name", "log in to --server with the AWS credentials in the environment", String),
+  qps: value("number", "most requests to the API server in a second; no limit, unless set", parse.rate),
+};
+
+/** What every decision depends on. */
+export const DECISIONS = {
   all: { ...toggle("opt in every workload that does not opt out"), default: false },
   settle: duration("how long a source must be quiet before a roll", "1s"),
   soak: duration("how long new pods must stay up for a roll to succeed", "30s"),
@@ -94,10 +99,12 @@ export const CLUSTER = {
     ...value("name", "namespace of the Secret reroll-key", parse.namespace),
     default: "reroll-system",
   },
-  qps: value("number", "most requests to the API server in a second; no limit, unless set", parse.rate),
   crossNamespace: toggle("follow a source in another namespace, if it allows that"),
   ...POLICY,
 };
+
+/** The look-ups take these too. */
+export const CLUSTER = { ...CONNECTION, ...DECISIONS };
 
 /** For every host that runs the functions or the bridge. Most new settings belong here. */
 export const COMMON = {
@@ -109,6 +116,8 @@ export const COMMON = {
   },
   dryRun: { ...toggle("log what would be done, and write nothing"), default: false },
   journal: value("file", "append each decision as a JSON line; - is standard output", String),
+  journalChangesOnly: toggle("leave out the decisions that change nothing"),
+  clusterName: value("name", "name for every decision and notification to carry", parse.clusterName),
   decisionSink: value("url", "post each decision as a CloudEvent", parse.httpUrl),
   bundles: toggle("apply Bundles, as the ServiceAccounts that they name"),
   maxInFlight: integer("rolls that may be in flight at once", 0, 10_000),
@@ -126,6 +135,7 @@ export const COMMON = {
   port: { ...integer("port to listen on, also from PORT; 0 is any", 0, 65535), default: 8080 },
   authTokenFile: value("file", "bearer token to demand and to send, in place of REROLL_AUTH_TOKEN", String),
   auth: { ...toggle("demand no token, since the platform guards this server"), default: true },
+  metricNames: { ...toggle("name no workload and no namespace in /metrics"), default: true },
   logLevel: { ...choice("level", "least level to log", LEVELS), default: "info" as const },
   logFormat: choice("format", "text on a terminal and json elsewhere, unless set", ["text", "json"]),
 };
@@ -164,6 +174,7 @@ export const SERVE = {
   ),
   sweepInterval: duration(WATCHES.sweepInterval.help, "0s"),
   pendingInterval: duration(WATCHES.pendingInterval.help, "0s"),
+  flush: toggle("send decisions and notifications before answering, for a host with no CPU in between"),
   requirePins: toggle("have pin refuse a pod that it cannot pin"),
   webhook: value(
     "name",
@@ -215,6 +226,10 @@ export function flagName(key: string, setting: Setting<unknown>): string {
   return setting.default === true ? `no-${name}` : name;
 }
 
+export function variableName(key: string, setting: Setting<unknown>): string {
+  return `REROLL_${flagName(key, setting).toUpperCase().replaceAll("-", "_")}`;
+}
+
 /** A row's value from its variable, or else from the variable `otherwise`, or else its default. */
 export function readVariable(
   env: object,
@@ -222,8 +237,7 @@ export function readVariable(
   setting: Setting<unknown>,
   otherwise?: string,
 ): unknown {
-  const name = `REROLL_${flagName(key, setting).toUpperCase().replaceAll("-", "_")}`;
-  let given = parse.variable(env, name, setting.read);
+  let given = parse.variable(env, variableName(key, setting), setting.read);
   if (otherwise) given ??= parse.variable(env, otherwise, setting.read);
   return setting.default === true ? !given : (given ?? setting.default);
 }

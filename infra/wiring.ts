@@ -50,7 +50,7 @@ export function wire(settings: Settings, host: Host): Wiring {
   const notifications = notifier && notificationSpool(notifier, host);
   const journal: Context["journal"] = (entry) => {
     for (const body of notifier?.bodiesFor(entry) ?? []) notifications?.add(body);
-    if (spools.length === 0) return;
+    if (spools.length === 0 || (settings.journalChangesOnly && entry.write.result === "none")) return;
     const event = decisionEvent(entry);
     for (const spool of spools) spool.add(event);
   };

@@ -3,6 +3,8 @@
 export const FIELD_MANAGER = "reroll";
 /** For what a person asks for with a command. Feeds pass over our own writes, and must not pass over these. */
 export const COMMAND_FIELD_MANAGER = "reroll-command";
+/** An approval is written under this and the user's name, which then lasts for just as long as its label. */
+export const APPROVER_PREFIX = `${COMMAND_FIELD_MANAGER}:`;
 export const BUNDLE_FIELD_MANAGER = "reroll-bundle";
 export const KEY_SECRET = "reroll-key";
 export const BUNDLE = { apiVersion: "reroll.dev/v1alpha1", kind: "Bundle" } as const;
@@ -45,6 +47,7 @@ export const IN_FLIGHT = "reroll.dev/in-flight";
 export const HISTORY = "reroll.dev/history";
 export const APPROVED = "reroll.dev/approved";
 export const RESUMED = "reroll.dev/resumed";
+export const SYNC = "reroll.dev/sync";
 
 /** On the object that an Argo Rollout takes its template from: the Rollout's name. */
 export const ROLLOUT = "reroll.dev/rollout";
@@ -52,6 +55,8 @@ export const ROLLOUT = "reroll.dev/rollout";
 /** Labels of a WorkloadRecord: its workload's UID, and that the workload has lost the labels that the record has. */
 export const RECORD_OF = "reroll.dev/record-of";
 export const UNLABELLED = "reroll.dev/unlabelled";
+/** On a WorkloadRecord that is not fresh: its state. */
+export const STATE = "reroll.dev/state";
 
 /** Whether a label or an annotation is ours or looks meant for us, as `reroll.io/enabled` does. */
 export function isAddressedToUs(key: string): boolean {

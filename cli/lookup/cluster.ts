@@ -1,27 +1,25 @@
-import { type Command, Option } from "commander";
 import { findConnection } from "../../infra/node/connection.ts";
+import { impersonating } from "../../infra/node/credentials.ts";
 import { podExec } from "../../infra/node/exec.ts";
 import { nodeTransport } from "../../infra/node/transport.ts";
-import * as parse from "../../infra/parse.ts";
-import { CLUSTER, type Values } from "../../infra/settings-table.ts";
 import { RerollError } from "../../shared/errors.ts";
+import { unless } from "../../shared/kube/api-error.ts";
+import { ApiClient } from "../../shared/kube/client.ts";
+import { metadataOnly } from "../../shared/kube/metadata.ts";
+import { NAMESPACES } from "../../shared/kube/resources.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
+import { parseSelector } from "../../shared/policy/annotations.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";
-import type { KindTable } from "../../shared/workloads/kinds.ts";
+import type { SourceSelector } from "../../shared/sources/dependency.ts";
 import { type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
-import { option, withFlags } from "../flags.ts";
+import type { LookupFlags } from "./flags.ts";
+import { findInstallation, type Search } from "./installation.ts";
 import { Lookup } from "./lookup.ts";
-import { warningsOnly } from "./output.ts";
+import { note, warningsOnly } from "./output.ts";
 
-export interface LookupFlags extends Values<typeof CLUSTER> {
-  namespace?: string;
-  allNamespaces?: boolean;
-  output?: string;
-}
-
-export interface Place {
+export interface Place extends Search {
   transport: Transport;
-  /** For a command that writes. */
+  /** For a command that writes. Its options are the installation's, where no flag says otherwise. */
   context: Context;
   /** `-n`, or else the context's. */
   namespace: string;
@@ -29,35 +27,58 @@ export interface Place {
   scope: string | undefined;
 }
 
-export function namespaceFlag(description: string): Option {
-  return option("-n, --namespace <name>", description, parse.namespace);
+interface Needs {
+  /** Without `-n`, the command is about the whole cluster. */
+  everywhere?: boolean;
+  /** The command does its job with no installation, so it does not say that there is none. */
+  alone?: boolean;
+  /** The namespace need not exist yet. */
+  mayBeNew?: boolean;
 }
 
-export function withLookupFlags(
-  command: Command,
-  { formats = ["json", "yaml"], across = true } = {},
-): Command {
-  command.addOption(namespaceFlag("namespace, in place of the context's"));
-  if (across) command.option("-A, --all-namespaces", "look in every namespace");
-  command.addOption(new Option("-o, --output <format>", "output format").choices(formats));
-  return withFlags(command, CLUSTER);
+/** A mistyped namespace must not pass for an empty one. */
+export async function requireNamespace(api: ApiClient, name: string): Promise<void> {
+  const found = api.get({ resource: NAMESPACES, name }, metadataOnly, { metadataOnly: true });
+  const exists = await unless([403], found.then(Boolean));
+  if (exists === false) throw new RerollError(`There is no namespace ${name}.`);
 }
 
-export async function connect(flags: LookupFlags): Promise<Place> {
-  const connection = await findConnection(flags, process.env);
+export async function connect(
+  flags: LookupFlags,
+  { everywhere, alone, mayBeNew }: Needs = {},
+): Promise<Place> {
+  if (flags.asGroup && !flags.as) throw new RerollError("--as-group goes with --as.");
+  const connection = await findConnection({ ...flags, asKubectl: true }, process.env);
+  const transport = await nodeTransport(
+    flags.as ? impersonating(connection, flags.as, flags.asGroup) : connection,
+    podExec,
+  );
   const namespace = flags.namespace ?? connection.namespace ?? "default";
-  const transport = await nodeTransport(connection, podExec);
+  const scope = flags.allNamespaces || (everywhere && !flags.namespace) ? undefined : namespace;
+
+  const api = new ApiClient(transport, undefined, flags.qps);
+  const [search] = await Promise.all([
+    findInstallation(api, flags, scope),
+    scope && !mayBeNew && requireNamespace(api, scope),
+  ]);
+  if (search.problem && !alone) note(search.problem);
+
+  const found = Object.entries(search.installation?.settings ?? {}).filter(
+    ([key]) => !flags.stated.includes(key),
+  );
+  const options = { ...flags, ...Object.fromEntries(found), namespaces: [], dryRun: false };
   return {
+    ...search,
     transport,
-    context: createContext(transport, { ...flags, namespaces: [], dryRun: false }, { log: warningsOnly() }),
+    context: createContext(transport, options, { log: warningsOnly() }),
     namespace,
-    scope: flags.allNamespaces ? undefined : namespace,
+    scope,
   };
 }
 
-export async function openLookup(flags: LookupFlags): Promise<Place & { lookup: Lookup }> {
-  const place = await connect(flags);
-  return { ...place, lookup: await Lookup.open(place.transport, flags, warningsOnly()) };
+export async function openLookup(flags: LookupFlags, needs?: Needs): Promise<Place & { lookup: Lookup }> {
+  const place = await connect(flags, needs);
+  return { ...place, lookup: await Lookup.open(place.transport, place.context.options, place) };
 }
 
 /** Takes `KIND NAME…` for `KIND/NAME…`, as kubectl does. */
@@ -68,20 +89,23 @@ export function joinNames(words: string[]): string[] {
     : words;
 }
 
-function parseWorkload(text: string, namespace: string, kinds: KindTable): WorkloadRef {
-  const named = kinds.parseName(text);
-  if (named) return { ...named, namespace };
-  const forms = [...new Set(kinds.rows.map((kind) => workloadId({ kind, name: "NAME" })))].join(", ");
-  throw new RerollError(`${JSON.stringify(text)} names no workload. Write one of ${forms}.`);
+/** The one source, or key of a source, that the words name. */
+export function namedSource(words: string[]): SourceSelector | undefined {
+  const [text = "", ...more] = joinNames(words);
+  return more.length === 0 ? parseSelector(text) : undefined;
 }
 
 export async function namedWorkloads(
   words: string[],
-  { scope, context: { kinds } }: Place,
+  { scope, context: { kinds } }: Pick<Place, "scope" | "context">,
 ): Promise<WorkloadRef[]> {
   if (scope === undefined && words.length > 0)
     throw new RerollError("A name needs one namespace: use -n in place of -A.");
-  const refs = joinNames(words).map((text) => parseWorkload(text, scope ?? "", kinds));
-  for (const { kind } of refs) await kinds.named(kind);
-  return refs;
+  const refs = joinNames(words).map(async (text) => {
+    const named = await kinds.resolveName(text);
+    if (named) return { ...named, namespace: scope ?? "" };
+    const forms = [...new Set(kinds.rows.map((kind) => workloadId({ kind, name: "NAME" })))].join(", ");
+    throw new RerollError(`${JSON.stringify(text)} names no workload. Write one of ${forms}.`);
+  });
+  return Promise.all(refs);
 }

@@ -1,20 +1,19 @@
 import { NO_PACING } from "../../shared/decision/pacing.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
 import type { Situation } from "../../shared/decision/situation.ts";
-import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE } from "../../shared/names.ts";
+import { unless } from "../../shared/kube/api-error.ts";
+import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE, ROLLED_AT } from "../../shared/names.ts";
 import { POLICY_ANNOTATIONS, parseBoolean } from "../../shared/policy/annotations.ts";
-import { thawsAt } from "../../shared/policy/freeze.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
-import { inFlightLimit, sourcePolicy } from "../../shared/policy/source-policy.ts";
 import { predecessors } from "../../shared/reconcile/neighbours.ts";
 import { restartReasons } from "../../shared/reconcile/reloadable.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
 import { type Dependency, isConsumed, referencesToShow, selects } from "../../shared/sources/dependency.ts";
-import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
+import { sourceId } from "../../shared/sources/source.ts";
+import type { RecordStatus } from "../../shared/state/record.ts";
 import { isoSecond } from "../../shared/time.ts";
-import { workloadId } from "../../shared/workloads/workload.ts";
-import { asOptedIn, type Lookup } from "./lookup.ts";
-import { type Status, statusOf } from "./status.ts";
+import { asOptedIn, type Lookup, type Preview } from "./lookup.ts";
+import { notesOn, type Status, statusOf } from "./status.ts";
 import { unheeded } from "./unheeded.ts";
 
 export interface Use {
@@ -44,19 +43,7 @@ export interface WorkloadExplanation {
   notes: string[];
 }
 
-export interface SourceExplanation {
-  namespace: string;
-  source: string;
-  state: "present" | "missing" | "ignored";
-  /** How many of its consumers may roll at once, if it sets a limit. */
-  maxInFlight?: number | undefined;
-  frozen?: boolean;
-  /** Its settings that are mistyped or misplaced. */
-  noEffect?: string[];
-  consumers: { workload: string; rolls: boolean; detail: string; references: Use[] }[];
-}
-
-function usesOf(dependency: Dependency): Use[] {
+export function usesOf(dependency: Dependency): Use[] {
   return referencesToShow(dependency).map(({ key, place, required }) => ({
     key: key ?? "*",
     place,
@@ -99,8 +86,8 @@ async function idleSettings(lookup: Lookup, { workload, policy, optIn }: Subject
   for (const dependency of policy.dependencies.filter(({ references }) =>
     references.some(({ place }) => place === DEPENDS_ON),
   )) {
-    const { source } = await lookup.reads.source(workload.namespace, dependency);
-    if (!source) lines.push(`${DEPENDS_ON}: ${sourceId(dependency)} does not exist.`);
+    const reading = await unless([403], lookup.reads.source(workload.namespace, dependency));
+    if (reading && !reading.source) lines.push(`${DEPENDS_ON}: ${sourceId(dependency)} does not exist.`);
   }
   return lines;
 }
@@ -113,9 +100,9 @@ async function onChange(
   keys: string[],
 ): Promise<string | undefined> {
   if (!subject.pacing.reload || !isConsumed(dependency)) return undefined;
-  const { source } = dependency.from
-    ? { source: undefined }
-    : await reads.source(subject.workload.namespace, dependency);
+  const source = dependency.from
+    ? undefined
+    : (await unless([403], reads.source(subject.workload.namespace, dependency)))?.source;
   const fixed = keys.filter((key) => restartReasons(subject, { dependency, source }, [key]).length > 0);
   const [why] = restartReasons(subject, { dependency, source }, keys);
   if (!why) return "A change is reloaded, with no restart.";
@@ -123,30 +110,68 @@ async function onChange(
   return `A change to ${fixed.join(", ")} restarts the pods, since ${why}. The other keys are reloaded.`;
 }
 
+/** What is known of the sources: by reading them, or else from the record. */
+interface Findings extends Pick<WorkloadExplanation, "now"> {
+  mistakes: string[];
+  about(source: string): { state: string; keys: string[] };
+}
+
+async function fromSources(lookup: Lookup, subject: Subject, ifOptedIn: Preview): Promise<Findings> {
+  const { situation, mistakes } = ifOptedIn;
+  const { step } = subject.optIn.enabled ? ifOptedIn : await lookup.preview(subject);
+  return {
+    now: { action: step.action, reason: step.reason, detail: describeOutcome(step) },
+    mistakes,
+    about: (source) => ({
+      state: stateOf(situation, source),
+      keys: Object.keys(situation.dependencies.find((each) => each.source === source)?.keys ?? {}),
+    }),
+  };
+}
+
+function fromRecord({ policy }: Subject, record: RecordStatus | undefined): Findings {
+  const { state = "unknown", reason = "Unknown", detail } = record ?? {};
+  const action = { pending: "wait", held: "hold", unknown: "unknown" }[state] ?? "skip";
+  return {
+    now: { action, reason, detail: detail ?? (record ? "nothing changed" : "you may not read its sources") },
+    mistakes: policy.mistakes,
+    about(source) {
+      const entry = record?.dependencies.find((each) => each.source === source);
+      const consumed = policy.dependencies.some((each) => sourceId(each) === source && isConsumed(each));
+      const known =
+        (entry?.ignored && "ignored") ||
+        (entry?.owed && "changed") ||
+        (entry?.absence && "missing") ||
+        (entry && "unchanged");
+      return { state: consumed ? (known ?? "unknown") : "excluded", keys: Object.keys(entry?.keys ?? {}) };
+    },
+  };
+}
+
 export async function explainWorkload(lookup: Lookup, subject: Subject): Promise<WorkloadExplanation> {
   const { workload, policy, optIn } = subject;
-  const ifOptedIn = await lookup.preview(asOptedIn(subject));
-  const { situation, mistakes } = ifOptedIn;
-  const { step } = optIn.enabled ? ifOptedIn : await lookup.preview(subject);
-  const { namespace, workload: id, ...status } = await statusOf(lookup, subject, ifOptedIn);
-  const { lastRoll } = situation.workload;
+  const preview = await unless([403], lookup.preview(asOptedIn(subject)));
+  const { namespace, workload: id, ...status } = await statusOf(lookup, subject, preview);
+  const { now, mistakes, about } =
+    preview && !status.fromRecord
+      ? await fromSources(lookup, subject, preview)
+      : fromRecord(subject, (await lookup.reads.record(workload))?.status);
+  const { annotations } = workload.template.metadata;
+  const rolledAt = Date.parse(annotations[ROLLED_AT] ?? "");
   return {
     namespace,
     workload: id,
     optIn: { ...optIn, detail: describeOptIn(optIn) },
     status,
-    now: { action: step.action, reason: step.reason, detail: describeOutcome(step) },
-    lastRoll: lastRoll && {
-      at: isoSecond(lastRoll.at),
-      cause: workload.template.metadata.annotations[CAUSE] ?? "",
-    },
+    now,
+    lastRoll: rolledAt ? { at: isoSecond(rolledAt), cause: annotations[CAUSE] ?? "" } : null,
     dependencies: await Promise.all(
       policy.dependencies.map(async (dependency) => {
         const source = sourceId(dependency);
-        const keys = Object.keys(situation.dependencies.find((each) => each.source === source)?.keys ?? {});
+        const { state, keys } = about(source);
         return {
           source,
-          state: stateOf(situation, source),
+          state,
           keys: keys.sort(),
           references: usesOf(dependency),
           onChange: await onChange(lookup, subject, dependency, keys),
@@ -154,55 +179,6 @@ export async function explainWorkload(lookup: Lookup, subject: Subject): Promise
       }),
     ),
     noEffect: [...mistakes, ...(await idleSettings(lookup, subject))],
-    notes: lookup.noKey
-      ? [`No baseline can be compared, since ${lookup.noKey}. The state is an estimate.`]
-      : [],
-  };
-}
-
-/** Lists every workload that names the source, whether or not reroll tracks it. */
-export async function explainSource(
-  lookup: Lookup,
-  namespace: string,
-  ref: SourceRef,
-): Promise<SourceExplanation> {
-  const subjects = await lookup.list(namespace);
-  const { source } = await lookup.reads.source(namespace, ref);
-  const { options } = lookup.context;
-  const {
-    ignored,
-    maxInFlight: limit,
-    freeze,
-    mistakes,
-  } = sourcePolicy({ ...ref, references: [], excludedKeys: [] }, source, options);
-  const consumers = subjects.flatMap(({ workload, policy, optIn }) => {
-    const dependency = policy.dependencies.find((each) => sourceId(each) === sourceId(ref));
-    if (!dependency) return [];
-    const obstacle =
-      (!optIn.enabled && describeOptIn(optIn)) ||
-      (!isConsumed(dependency) &&
-        (policy.exclusions.some((each) => selects(each, ref))
-          ? "it excludes this source"
-          : "its annotations do not cover this source")) ||
-      sourcePolicy(dependency, source, options).ignored;
-    return [
-      {
-        workload: workloadId(workload),
-        rolls: !obstacle,
-        detail: obstacle || describeOptIn(optIn),
-        references: usesOf(dependency),
-      },
-    ];
-  });
-  return {
-    namespace,
-    source: sourceId(ref),
-    state: ignored ? "ignored" : source ? "present" : "missing",
-    maxInFlight: limit
-      ? (inFlightLimit(limit, consumers.filter(({ rolls }) => rolls).length) ?? 1)
-      : undefined,
-    ...(thawsAt(freeze) > lookup.context.api.now() && { frozen: true }),
-    ...(mistakes.length > 0 && { noEffect: mistakes }),
-    consumers,
+    notes: notesOn(lookup, [status]),
   };
 }

@@ -1,7 +1,7 @@
 import { RerollError } from "../../shared/errors.ts";
 import { ApiError } from "../../shared/kube/api-error.ts";
-import { type PatchOperation, pointer } from "../../shared/kube/client.ts";
 import { type Metadata, metadataOnly, owns, type StringMap } from "../../shared/kube/metadata.ts";
+import { addEntries, type PatchOperation, pointer } from "../../shared/kube/patch.ts";
 import type { Target } from "../../shared/kube/resources.ts";
 import { COMMAND_FIELD_MANAGER } from "../../shared/names.ts";
 import { AnnotationReader } from "../../shared/policy/annotation-reader.ts";
@@ -61,15 +61,10 @@ function patchFor(metadata: Metadata, order: Order | undefined): PatchOperation[
         (entry) => entry.manager === COMMAND_FIELD_MANAGER && owns(entry, "metadata", form, key),
       );
     const goes = (key: string): boolean => KEYS.includes(key) && (!order || isOurs(key));
-    const path = `/metadata/${form}`;
-    const present = Object.keys(metadata[form]);
-    const entries = Object.entries(added[form]);
+    const gone = Object.keys(metadata[form]).filter(goes);
     return [
-      ...(present.length === 0 && entries.length > 0
-        ? [{ op: "test", path, value: null } as const, { op: "add", path, value: {} } as const]
-        : []),
-      ...present.filter(goes).map((key) => ({ op: "remove", path: path + pointer(key) }) as const),
-      ...entries.map(([key, value]) => ({ op: "add", path: path + pointer(key), value }) as const),
+      ...gone.map((key) => ({ op: "remove", path: pointer("metadata", form, key) }) as const),
+      ...addEntries(form, added[form], Object.keys(metadata[form]).length === 0),
     ];
   });
 }

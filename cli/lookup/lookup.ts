@@ -3,8 +3,8 @@ import pMap from "p-map";
 import type { Step } from "../../shared/decision/step-result.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
+import { matchesLabels, type Requirement } from "../../shared/kube/selector.ts";
 import type { Transport } from "../../shared/kube/transport.ts";
-import type { Logger } from "../../shared/log.ts";
 import { KEY_SECRET } from "../../shared/names.ts";
 import { type Context, createContext, type Options } from "../../shared/reconcile/context.ts";
 import { stepWithEvidence } from "../../shared/reconcile/evidence.ts";
@@ -14,6 +14,8 @@ import { readSubject, type Subject } from "../../shared/reconcile/subject.ts";
 import { type DigestKey, KeyStore } from "../../shared/sources/key.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
 import { resolveReference } from "../../shared/workloads/workload-ref.ts";
+import type { Search } from "./installation.ts";
+import { warningsOnly } from "./output.ts";
 
 export type Preview = Observation & { step: Step };
 
@@ -24,23 +26,29 @@ export class Lookup {
   readonly context: Context;
   /** Why baselines cannot be compared, if they cannot. A made-up key then stands in for the real one. */
   readonly noKey: string | undefined;
+  /** The key may be there, but the user may not read it. */
+  readonly keyForbidden: boolean;
+  readonly search: Search;
   readonly reads: Reads;
 
-  private constructor(context: Context, noKey: string | undefined) {
+  private constructor({
+    context,
+    noKey,
+    keyForbidden,
+    search,
+  }: Pick<Lookup, "context" | "noKey" | "keyForbidden" | "search">) {
     this.context = context;
     this.noKey = noKey;
+    this.keyForbidden = keyForbidden;
+    this.search = search;
     this.reads = new Reads(context);
   }
 
-  static async open(
-    transport: Transport,
-    options: Omit<Options, "dryRun" | "namespaces">,
-    log: Logger,
-  ): Promise<Lookup> {
+  static async open(transport: Transport, options: Options, search: Search): Promise<Lookup> {
     const base = createContext(
       transport,
       { ...options, namespaces: [], dryRun: true, inferAll: true },
-      { log },
+      { log: warningsOnly() },
     );
     const found = await new KeyStore(base.api, options.keyNamespace, true).find().catch((error: unknown) => {
       if (hasStatus(error, 403)) return null;
@@ -52,7 +60,12 @@ export class Lookup {
     const secret = `the Secret ${options.keyNamespace}/${KEY_SECRET}`;
     const why =
       found === null ? `you may not read ${secret}` : `${secret} does not exist (see --key-namespace)`;
-    return new Lookup(context, found ? undefined : why);
+    return new Lookup({ context, noKey: found ? undefined : why, keyForbidden: found === null, search });
+  }
+
+  /** The same view, but with nothing read yet. */
+  anew(): Lookup {
+    return new Lookup(this);
   }
 
   async get(ref: WorkloadRef): Promise<Subject> {
@@ -63,12 +76,17 @@ export class Lookup {
   }
 
   /** The named workloads, or else all in a namespace, or else all in the cluster. */
-  async list(namespace: string | undefined, named: WorkloadRef[] = []): Promise<Subject[]> {
+  async list(
+    namespace: string | undefined,
+    named: WorkloadRef[] = [],
+    selector?: Requirement[],
+  ): Promise<Subject[]> {
+    if (named.length > 0 && selector) throw new RerollError("Give either names or --selector.");
     if (named.length > 0) return Promise.all(named.map((ref) => this.get(ref)));
     const workloads: Workload[] = [];
     for (const kind of await this.context.kinds.served()) {
       for await (const { items } of this.context.workloads.pages({ kind, namespace }))
-        workloads.push(...items);
+        workloads.push(...items.filter(({ metadata }) => matchesLabels(selector, metadata.labels)));
     }
     workloads.sort((a, b) => a.namespace.localeCompare(b.namespace));
     this.reads.expect(workloads);

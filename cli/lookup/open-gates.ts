@@ -1,8 +1,16 @@
 import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
-import { ApiError } from "../../shared/kube/api-error.ts";
-import { type ApiClient, type PatchOperation, pointer } from "../../shared/kube/client.ts";
-import { APPROVED, COMMAND_FIELD_MANAGER, IN_FLIGHT, RESUMED, WAITING } from "../../shared/names.ts";
+import { ApiError, unless } from "../../shared/kube/api-error.ts";
+import type { ApiClient } from "../../shared/kube/client.ts";
+import { type PatchOperation, pointer } from "../../shared/kube/patch.ts";
+import {
+  APPROVED,
+  APPROVER_PREFIX,
+  COMMAND_FIELD_MANAGER,
+  IN_FLIGHT,
+  RESUMED,
+  WAITING,
+} from "../../shared/names.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { Halts } from "../../shared/reconcile/halts.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
@@ -26,19 +34,31 @@ async function patchIf(
   api: ApiClient,
   ref: Consumer,
   label: string,
-  ...changes: PatchOperation[]
+  changes: PatchOperation[],
+  fieldManager = COMMAND_FIELD_MANAGER,
 ): Promise<boolean> {
   const patch: PatchOperation[] = [
     { op: "test", path: pathOf(label), value: ref.metadata.labels[label] },
     ...changes,
   ];
   try {
-    await api.patch(targetOf(ref), patch, z.unknown(), { query: { fieldManager: COMMAND_FIELD_MANAGER } });
+    await api.patch(targetOf(ref), patch, z.unknown(), { query: { fieldManager } });
     return true;
   } catch (error) {
     if (error instanceof ApiError && error.lostRace) return false;
     throw error;
   }
+}
+
+const SELF_REVIEWS = { apiVersion: "authentication.k8s.io/v1", plural: "selfsubjectreviews" };
+const LONGEST_MANAGER = 128;
+
+/** The field manager to approve as. It has the user's name, where the cluster tells that. */
+async function approverName(api: ApiClient): Promise<string> {
+  const schema = z.object({ status: z.object({ userInfo: z.object({ username: z.string() }) }) });
+  const review = await unless([403, 404], api.create({ resource: SELF_REVIEWS }, {}, schema));
+  const user = review?.status.userInfo.username.replace(/[^ -~]/g, "?");
+  return user ? (APPROVER_PREFIX + user).slice(0, LONGEST_MANAGER) : COMMAND_FIELD_MANAGER;
 }
 
 /** Approves the content that is waiting now. Resolves to the sources that it is from, and what changed in them. */
@@ -54,7 +74,7 @@ export async function approve(
   const { gate, pending } = stateOf(ref.metadata).change;
   if (!gate) throw new RerollError(`No roll of ${id} awaits approval. See reroll status ${id}.`);
   const approval: PatchOperation = { op: "add", path: pathOf(APPROVED), value: gate.content };
-  if (!(await patchIf(api, ref, WAITING, approval)))
+  if (!(await patchIf(api, ref, WAITING, [approval], await approverName(api))))
     throw new RerollError(`What is pending for ${id} has just changed. Look again, and approve that.`);
   const sources = Object.keys(labels)
     .filter((key) => key.includes(".reroll.dev/"))
@@ -114,7 +134,8 @@ export async function resume(context: Context, namespace: string, source: Source
   const open = async (label: string, among: Consumer[]): Promise<string[]> => {
     const request: PatchOperation = { op: "add", path: pathOf(RESUMED), value: packCauses([id]) };
     // A label that has moved meanwhile no longer tells of this halt.
-    for (const each of among) await patchIf(api, each, label, { op: "remove", path: pathOf(label) }, request);
+    for (const each of among)
+      await patchIf(api, each, label, [{ op: "remove", path: pathOf(label) }, request]);
     return among.map((each) => (each.namespace === namespace ? "" : `${each.namespace}/`) + workloadId(each));
   };
   return {

@@ -1,15 +1,19 @@
 import { styleText } from "node:util";
+import wrapAnsi from "wrap-ansi";
 import { stringify } from "yaml";
 import { printable, textFormat } from "../../infra/node/text-log.ts";
 import { describeError } from "../../shared/errors.ts";
 import { createLogger, type Logger } from "../../shared/log.ts";
+import { fit, widthOf } from "../terminal.ts";
+
+const GAP = "   ";
 
 export type Style = "bold" | "gray" | "green" | "yellow" | "red";
 
 /** Text with a style. Every printed text passes through `printable`, so it cannot steer the terminal. */
 export type Cell = string | [Style, string];
 
-const textOf = (cell: Cell): string => printable(typeof cell === "string" ? cell : cell[1]);
+export const textOf = (cell: Cell): string => printable(typeof cell === "string" ? cell : cell[1]);
 
 export function paint(cell: Cell): string {
   const color = process.stdout.isTTY && !process.env.NO_COLOR;
@@ -19,22 +23,55 @@ export function paint(cell: Cell): string {
 }
 
 export function print(...cells: Cell[]): void {
-  console.log(cells.map(paint).join(""));
+  console.log(fit(cells.map(paint).join(""), process.stdout));
 }
 
 /** What is not the answer itself goes to standard error. */
 export function note(text: string): void {
-  console.error(printable(text));
+  console.error(fit(printable(text), process.stderr));
 }
 
-export function printTable(rows: Cell[][], indent = ""): void {
+/** Narrows the widest columns until the table fits. The last, which is prose, gives way sooner than a name. */
+function columnWidths(rows: Cell[][], room: number): number[] {
   const widths: number[] = [];
   for (const row of rows)
-    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, textOf(cell).length);
-  for (const row of rows) {
-    const cells = row.map((cell, i) => paint(cell) + " ".repeat((widths[i] ?? 0) - textOf(cell).length));
-    console.log((indent + cells.join("   ")).trimEnd());
+    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 1, textOf(cell).length);
+  for (
+    let excess = widths.reduce((sum, each) => sum + each + GAP.length, -GAP.length) - room;
+    excess > 0;
+    excess--
+  ) {
+    const weights = widths.map((width, i) => (width > 1 && i === widths.length - 1 ? 2 * width : width));
+    const widest = weights.indexOf(Math.max(...weights));
+    widths[widest] = Math.max(1, (widths[widest] ?? 1) - 1);
   }
+  return widths;
+}
+
+/** On a terminal, a cell that is too wide goes on in the lines below. */
+export function printTable(rows: Cell[][], indent = ""): void {
+  const widths = columnWidths(rows, widthOf(process.stdout) - indent.length);
+  for (const row of rows) {
+    const columns = row.map((cell, i) => {
+      const [text, width] = [textOf(cell), widths[i] ?? 1];
+      return text.length > width ? wrapAnsi(text, width, { hard: true }).split("\n") : [text];
+    });
+    for (let line = 0; columns.some((lines) => line < lines.length); line++) {
+      const cells = row.map((cell, i) => {
+        const text = columns[i]?.[line] ?? "";
+        return (
+          paint(typeof cell === "string" || !text ? text : [cell[0], text]) +
+          " ".repeat(Math.max(0, (widths[i] ?? 0) - text.length))
+        );
+      });
+      console.log(fit((indent + cells.join(GAP)).trimEnd(), process.stdout));
+    }
+  }
+}
+
+/** A table whose first row is its header, which `--no-headers` leaves out. */
+export function printListing({ headers }: { headers?: boolean | undefined }, rows: Cell[][]): void {
+  printTable(rows.slice(headers === false ? 1 : 0));
 }
 
 /** Prints the value as `-o json` or `-o yaml` asks, and otherwise calls `forPeople`. */
@@ -49,7 +86,7 @@ export function count(amount: number, noun: string): string {
 }
 
 export function warningsOnly(): Logger {
-  return createLogger("warn", textFormat(false), (line) => console.error(line));
+  return createLogger("warn", textFormat(false), (line) => console.error(fit(line, process.stderr)));
 }
 
 /** Runs a command that ends. It exits with what `work` gives, or with one line and 2. */

@@ -5,6 +5,7 @@ import type { Situation } from "../../shared/decision/situation.ts";
 import {
   doubtsIn,
   failureNote,
+  STATES,
   type Standing,
   standingByPods,
   unfinishedAfter,
@@ -12,9 +13,12 @@ import {
 } from "../../shared/decision/status.ts";
 import type { Step } from "../../shared/decision/step-result.ts";
 import { describeError } from "../../shared/errors.ts";
-import { hasStatus } from "../../shared/kube/api-error.ts";
+import { hasStatus, unless } from "../../shared/kube/api-error.ts";
+import { ROLLED_AT } from "../../shared/names.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
 import { isConsumed } from "../../shared/sources/dependency.ts";
+import { PROVIDER_CLASS, sourceId } from "../../shared/sources/source.ts";
+import type { RecordStatus } from "../../shared/state/record.ts";
 import { isoSecond } from "../../shared/time.ts";
 import { readPods } from "../../shared/workloads/pods.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
@@ -29,7 +33,13 @@ export interface Status {
   state: State;
   /** The state rests on pod start times, and not on baselines. */
   estimate: boolean;
+  /** It is what the workload's record says. No source was compared. */
+  fromRecord?: true;
   detail: string;
+  /** The sources that it follows, since when it has been in this state, and when it last rolled. */
+  sources: string[];
+  since?: string | undefined;
+  lastRoll?: string | undefined;
   /** Why a pending roll waits, as a reason code. */
   reason?: string;
   /** When a pending roll is due. */
@@ -39,7 +49,7 @@ export interface Status {
   revisions?: RevisionValues[];
 }
 
-type Verdict = Omit<Status, "namespace" | "workload">;
+type Verdict = Omit<Status, "namespace" | "workload" | "sources">;
 
 /** The step is only a preview, so a roll that it would make is still pending. */
 async function verdictOf(
@@ -73,27 +83,94 @@ async function verdictOf(
   return { state, estimate: state !== "fresh" || situation.unseen.length > 0, detail };
 }
 
-/** Pass `preview` if there is one of the subject as opted in already. */
-export async function statusOf(lookup: Lookup, subject: Subject, preview?: Preview): Promise<Status> {
-  const names = { namespace: subject.workload.namespace, workload: workloadId(subject.workload) };
+/** What comparing the sources shows. */
+async function compared(lookup: Lookup, subject: Subject, preview: Preview | undefined): Promise<Verdict> {
+  const { situation, step } = preview ?? (await lookup.preview(asOptedIn(subject)));
+  const verdict = await verdictOf(lookup, subject, situation, step);
+  const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(step.reason) ? describeReason(step) : "";
+  const revisions = await revisionValues(lookup, subject);
+  const ofPins = revisions && (unpinnedNote(situation) || describeCurrent(revisions));
+  return {
+    ...verdict,
+    ...(revisions && { unpinned: situation.workload.pins?.unpinned ?? 0, revisions }),
+    detail: [...new Set([verdict.detail, skipped, ofPins])].filter(Boolean).join("; "),
+  };
+}
+
+function recorded({ search }: Lookup, { state, reason, detail = "" }: RecordStatus): Verdict {
+  const known = STATES.find((each) => each === state);
+  const common = { estimate: false, fromRecord: true } as const;
+  if (!known || (known === "fresh" && search.installation?.ready === false))
+    return { ...common, state: "unknown", detail: `it was ${state} when reroll last looked` };
+  return { ...common, state: known, detail, ...(known === "pending" && { reason }) };
+}
+
+/** Whether a source that the user may read has been edited since the record was written. */
+async function isOutrun(
+  { reads }: Lookup,
+  { workload, policy }: Subject,
+  { sourceVersions = {} }: RecordStatus,
+): Promise<boolean> {
+  const edits = policy.dependencies
+    .filter((each) => each.kind !== PROVIDER_CLASS && sourceId(each) in sourceVersions)
+    .map(async (each) => {
+      const reading = await unless([403], reads.source(workload.namespace, each));
+      return reading && (reading.version ?? "") !== sourceVersions[sourceId(each)];
+    });
+  return (await Promise.all(edits)).includes(true);
+}
+
+async function verdictFor(
+  lookup: Lookup,
+  subject: Subject,
+  record: RecordStatus | undefined,
+  preview?: Preview,
+): Promise<Verdict> {
+  // With no key, the record knows more than the pods' start times do, unless reroll may have missed a change.
+  const trusted =
+    record &&
+    lookup.noKey &&
+    (record.state !== "fresh" ||
+      lookup.search.installation?.ready ||
+      !(await isOutrun(lookup, subject, record)));
   try {
-    const { situation, step } = preview ?? (await lookup.preview(asOptedIn(subject)));
-    const verdict = await verdictOf(lookup, subject, situation, step);
-    const skipped = ["BackingOff", "NewerFormat", "Deleting"].includes(step.reason)
-      ? describeReason(step)
-      : "";
-    const revisions = await revisionValues(lookup, subject);
-    const ofPins = revisions && (unpinnedNote(situation) || describeCurrent(revisions));
-    return {
-      ...names,
-      ...verdict,
-      ...(revisions && { unpinned: situation.workload.pins?.unpinned ?? 0, revisions }),
-      detail: [...new Set([verdict.detail, skipped, ofPins])].filter(Boolean).join("; "),
-    };
+    return trusted ? recorded(lookup, record) : await compared(lookup, subject, preview);
   } catch (error) {
     if (!hasStatus(error, 403)) throw error;
-    return { ...names, state: "unknown", estimate: true, detail: describeError(error) };
+    return record
+      ? recorded(lookup, record)
+      : { state: "unknown", estimate: true, detail: describeError(error) };
   }
+}
+
+/** Pass `preview` if there is one of the subject as opted in already. */
+export async function statusOf(lookup: Lookup, subject: Subject, preview?: Preview): Promise<Status> {
+  const { workload, policy } = subject;
+  const record = (await lookup.reads.record(workload))?.status;
+  const verdict = await verdictFor(lookup, subject, record, preview);
+  const lastRoll =
+    record?.rolls[0]?.at ?? Date.parse(workload.template.metadata.annotations[ROLLED_AT] ?? "");
+  return {
+    namespace: workload.namespace,
+    workload: workloadId(workload),
+    ...verdict,
+    sources: policy.dependencies.filter(isConsumed).map(sourceId),
+    since: record?.state === verdict.state ? isoSecond(record.since) : undefined,
+    lastRoll: lastRoll ? isoSecond(lastRoll) : undefined,
+  };
+}
+
+/** Says what the statuses rest on, unless it is the sources' digests. */
+export function notesOn({ noKey, search }: Lookup, statuses: Pick<Status, "fromRecord">[]): string[] {
+  const fromRecords = statuses.filter(({ fromRecord }) => fromRecord).length;
+  const unseen = search.installation || search.problem ? "" : " You may not see whether reroll is running.";
+  return [
+    fromRecords > 0 &&
+      `This is from the WorkloadRecords, as reroll last saw things, since ${noKey ?? "you may not read every source"}.${unseen}`,
+    noKey &&
+      (fromRecords === 0 || fromRecords < statuses.length) &&
+      `${fromRecords > 0 ? "The rest" : "This"} is an estimate from pod start times, since ${noKey}.`,
+  ].filter((line) => typeof line === "string");
 }
 
 /** The status of each tracked workload. Where there is no key and none is tracked, of each that consumes a source. */
@@ -103,7 +180,7 @@ export async function statusReport(
   named: boolean,
 ): Promise<{ notes: string[]; workloads: Status[] }> {
   let chosen = named ? subjects : subjects.filter(({ optIn }) => optIn.enabled);
-  const notes = lookup.noKey ? [`This is an estimate from pod start times, since ${lookup.noKey}.`] : [];
+  const notes: string[] = [];
   if (lookup.noKey && chosen.length === 0) {
     chosen = subjects.filter(({ policy }) => !policy.optIn && policy.dependencies.some(isConsumed));
     if (chosen.length > 0) notes.push("No workload is opted in, so all that consume a source are shown.");
@@ -111,8 +188,6 @@ export async function statusReport(
     for (const { workload, optIn } of chosen)
       if (!optIn.enabled) notes.push(`${workloadId(workload)} is not opted in, so its state is an estimate.`);
   }
-  return {
-    notes,
-    workloads: await pMap(chosen, (subject) => statusOf(lookup, subject), { concurrency: CONCURRENCY }),
-  };
+  const workloads = await pMap(chosen, (subject) => statusOf(lookup, subject), { concurrency: CONCURRENCY });
+  return { notes: [...notesOn(lookup, workloads), ...notes], workloads };
 }

@@ -3,7 +3,8 @@ import { isFailure } from "../../shared/bundles/status.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { isObjectName } from "../../shared/kube/resources.ts";
 import { createContext } from "../../shared/reconcile/context.ts";
-import { connect, joinNames, type LookupFlags } from "./cluster.ts";
+import { connect, joinNames } from "./cluster.ts";
+import type { LookupFlags } from "./flags.ts";
 import { answer, printTable, warningsOnly } from "./output.ts";
 
 /** The Bundles among the names, which must then be all of them. */
@@ -21,7 +22,7 @@ export async function syncBundles(
 ): Promise<number> {
   if (flags.force || flags.allNamespaces)
     throw new RerollError("A Bundle is synced without --force and without -A.");
-  const { transport, namespace } = await connect(flags);
+  const { transport, namespace } = await connect(flags, { alone: true });
   const log = { ...warningsOnly(), warn: (): void => undefined };
   const context = createContext(
     transport,

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { type PatchOperation, pointer } from "../../shared/kube/client.ts";
 import { controllerOf, type Metadata, metadataOnly } from "../../shared/kube/metadata.ts";
+import { type PatchOperation, pointer } from "../../shared/kube/patch.ts";
 import { PODS, type Target } from "../../shared/kube/resources.ts";
 import { COMMAND_FIELD_MANAGER } from "../../shared/names.ts";
 import { keyOf } from "../../shared/policy/peers.ts";

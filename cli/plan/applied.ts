@@ -2,19 +2,7 @@ import * as z from "zod";
 import { toBase64, utf8 } from "../../shared/bytes.ts";
 import { tryJson } from "../../shared/json.ts";
 import { type ManagedFieldsEntry, type Metadata, owns, type StringMap } from "../../shared/kube/metadata.ts";
-import type { SourceRef } from "../../shared/sources/source.ts";
-
-/** A map in a manifest: `null` removes a key, or all of them. */
-export type Edits = Record<string, string | null> | null | undefined;
-
-/** A ConfigMap or Secret as somebody is about to apply it. */
-export interface SourceManifest extends SourceRef {
-  namespace: string;
-  annotations: Edits;
-  data: Edits;
-  binaryData: Edits;
-  stringData: Edits;
-}
+import type { Edits, SourceManifest } from "./source-manifest.ts";
 
 export interface LiveSource {
   metadata: Pick<Metadata, "annotations" | "managedFields">;
@@ -22,7 +10,7 @@ export interface LiveSource {
   binaryData: StringMap;
 }
 
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** Tools that apply manifests, and so remove the keys that they had set and that a manifest no longer has. */
 const APPLIERS = ["kubectl", "helm", "argocd-controller", "kustomize-controller", "helm-controller"];
@@ -34,7 +22,7 @@ const lastAppliedSchema = z.object({
   binaryData: keysOnly,
 });
 
-function isApplier({ manager, operation }: ManagedFieldsEntry): boolean {
+export function isApplier({ manager, operation }: ManagedFieldsEntry): boolean {
   return APPLIERS.includes(manager) && (operation === "Apply" || manager.startsWith("helm"));
 }
 

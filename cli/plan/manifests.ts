@@ -1,21 +1,46 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
-import type { Tags } from "yaml";
 import * as z from "zod";
-import { decodeText, readText } from "../../infra/node/files.ts";
-import { parseYaml } from "../../infra/node/yaml.ts";
 import { RerollError } from "../../shared/errors.ts";
 import { parseOrRefuse } from "../../shared/events/body.ts";
-import { isNamespaceName, isObjectName } from "../../shared/kube/resources.ts";
+import { groupOf, isNamespaceName, isObjectName } from "../../shared/kube/resources.ts";
 import { dependenciesOf } from "../../shared/policy/policy.ts";
+import type { Dependency } from "../../shared/sources/dependency.ts";
 import { SOURCE_KINDS, sourceId } from "../../shared/sources/source.ts";
 import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
-import { workloadId } from "../../shared/workloads/workload.ts";
-import type { Edits } from "./applied.ts";
-import type { Manifests } from "./plan.ts";
+import { valueAt, type WorkloadRef, workloadId } from "../../shared/workloads/workload.ts";
+import { documentsIn, readManifestText } from "./documents.ts";
+import { type SourceManifest, sourceManifest } from "./source-manifest.ts";
 
-const MAX_CHARACTERS = 64 * 1024 * 1024;
+export interface WorkloadManifest extends WorkloadRef {
+  /** Absent for a part of a workload, such as a patch. The template can hold literal `env` values: never output it. */
+  whole?: { template: unknown; dependencies: Dependency[] };
+}
+
+/** A source whose new content cannot be known. */
+export interface Skipped {
+  namespace: string;
+  source: string;
+  detail: string;
+}
+
+export interface Manifests {
+  sources: SourceManifest[];
+  /** By `namespace/kind/name`. */
+  workloads: Map<string, WorkloadManifest>;
+  skipped: Skipped[];
+  /** The namespaces that the manifests create. */
+  namespaces: string[];
+  /** A sentence for each file or document that could not be read. */
+  errors: string[];
+}
+
+/** The kinds from which an operator makes a Secret, each with where it has that Secret's name. */
+const SECRET_MAKERS: Record<string, string[]> = {
+  "bitnami.com/SealedSecret": ["spec", "template", "metadata", "name"],
+  "external-secrets.io/ExternalSecret": ["spec", "target", "name"],
+  "cert-manager.io/Certificate": ["spec", "secretName"],
+};
 
 const headSchema = z.object({
   apiVersion: z.string(),
@@ -29,36 +54,11 @@ const metadataSchema = z.object({
       .string()
       .refine((name) => name === "" || isNamespaceName(name), "not a valid namespace name")
       .nullish(),
-    annotations: z.unknown().optional(),
   }),
 });
-
-/** kubectl reads YAML 1.1, where `yes` is a boolean, but leaves dates and times as text. */
-function withoutTimes(tags: Tags): Tags {
-  return tags.filter(
-    (tag) => typeof tag === "string" || !(tag.tag.endsWith(":timestamp") || tag.format === "TIME"),
-  );
-}
-
-/** Checks a map as the API server would. An error names the key, and never the value. */
-function editsOf(value: unknown, where: string, base64 = false): Edits {
-  if (value === undefined || value === null) return value;
-  if (typeof value !== "object" || Array.isArray(value))
-    throw new RerollError(`${where} must be a map of keys to values.`);
-  for (const [key, text] of Object.entries(value)) {
-    if (!/^[-._/\w]{1,317}$/.test(key))
-      throw new RerollError(`${where} has a key that is not valid. Is a space missing after a colon?`);
-    if (text === null) continue;
-    if (typeof text !== "string")
-      throw new RerollError(`${where}.${key} must be a string. Put the value in quotes.`);
-    if (base64 && !z.base64().safeParse(text.replace(/[\r\n]/g, "")).success) {
-      throw new RerollError(
-        `${where}.${key} is not base64. Plain text belongs in a Secret's stringData, or a ConfigMap's data.`,
-      );
-    }
-  }
-  return value as Edits;
-}
+const wholeSchema = z.object({
+  spec: z.object({ containers: z.array(z.object({ image: z.string() })).min(1) }),
+});
 
 function filesOf(path: string, recursive: boolean): string[] {
   if (path === "-" || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
@@ -68,73 +68,101 @@ function filesOf(path: string, recursive: boolean): string[] {
   return names.sort().map((name) => join(path, name));
 }
 
-/** Reads the ConfigMaps, Secrets and workloads in files, folders or standard input. Of two with one name, the later counts. */
+/** The items of a typed list, such as a SecretList, may leave their kind out. */
+function objectsIn(document: unknown): unknown[] {
+  return [document].flat().flatMap((object) => {
+    const { apiVersion, kind, items } = headSchema.safeParse(object).data ?? {};
+    if (!kind?.endsWith("List") || !items) return [object];
+    return items.map((item) => ({ apiVersion, kind: kind.slice(0, -4), ...Object(item) }));
+  });
+}
+
+/** kubectl would refuse these, so a plan must not pass over them. Another group's Secret is no mistake. */
+function checkSpelling({ apiVersion, kind }: Record<string, unknown>): void {
+  const letters = typeof kind === "string" && kind.normalize("NFKC").replace(/\W/g, "").toLowerCase();
+  const meant = SOURCE_KINDS.find((each) => each.toLowerCase() === letters);
+  if (
+    meant &&
+    !(typeof apiVersion === "string" && apiVersion.includes("/")) &&
+    (kind !== meant || apiVersion !== "v1")
+  )
+    throw new RerollError(`a ${meant} needs exactly "apiVersion: v1" and "kind: ${meant}".`);
+}
+
+function wholeOf(object: unknown, { kind }: WorkloadRef): WorkloadManifest["whole"] {
+  const template = valueAt(object, kind.templatePath);
+  if (!wholeSchema.safeParse(template).success) return undefined;
+  try {
+    return { template, dependencies: dependenciesOf(object) };
+  } catch {
+    throw new RerollError(`the pod template of a ${kind.kind} is not valid.`);
+  }
+}
+
+/** Reads the sources and workloads in files, folders or standard input. Of two with one name, the later counts. */
 export async function readManifests(
   paths: string[],
   recursive: boolean,
   fallback: string,
 ): Promise<Manifests> {
-  const sources = new Map<string, Manifests["sources"][number]>();
-  const workloads: Manifests["workloads"] = new Map();
+  const sources = new Map<string, SourceManifest>();
+  const found: Manifests = { sources: [], workloads: new Map(), skipped: [], namespaces: [], errors: [] };
 
-  const take = (object: unknown, file: string): void => {
-    if (Array.isArray(object)) {
-      for (const item of object) take(item, file);
-      return;
-    }
-    const loose = Object(object);
-    // kubectl would refuse these, so a plan must not pass over them. Another group's Secret is no mistake.
-    const letters = String(loose.kind).normalize("NFKC").replace(/\W/g, "").toLowerCase();
-    const meant = SOURCE_KINDS.find((each) => each.toLowerCase() === letters);
-    if (
-      meant &&
-      !String(loose.apiVersion).includes("/") &&
-      (loose.kind !== meant || loose.apiVersion !== "v1")
-    ) {
-      throw new RerollError(`${file}: a ${meant} needs exactly "apiVersion: v1" and "kind: ${meant}".`);
-    }
-    // Other documents are passed over, such as Helm's notes or a kustomization.
-    const { apiVersion = "", kind = "", items } = headSchema.safeParse(object).data ?? {};
-    // The items of a typed list, such as a SecretList, may leave their kind out.
-    if (kind.endsWith("List"))
-      take(
-        items?.map((item) => ({ apiVersion, kind: kind.slice(0, -4), ...Object(item) })),
-        file,
-      );
+  const take = (object: Record<string, unknown>, blocks: Set<unknown>): void => {
+    checkSpelling(object);
+    const { apiVersion = "", kind = "" } = headSchema.safeParse(object).data ?? {};
     const row = BUILT_IN_KINDS.find(apiVersion, kind);
-    if (!row && !(apiVersion === "v1" && (kind === "ConfigMap" || kind === "Secret"))) return;
-
-    const { metadata } = parseOrRefuse(metadataSchema, object, `${kind} in ${file}`);
-    const [name, namespace] = [metadata.name, metadata.namespace || fallback];
-    if (row) {
-      try {
-        workloads.set(`${namespace}/${workloadId({ kind: row, name })}`, dependenciesOf(object));
-      } catch {
-        // A partial manifest, such as a patch. The live workload stands in for it.
-      }
+    const namePath = SECRET_MAKERS[`${groupOf({ apiVersion })}/${kind}`];
+    // Other documents are passed over, such as Helm's notes or a kustomization.
+    if (!row && !namePath && !(apiVersion === "v1" && ["ConfigMap", "Secret", "Namespace"].includes(kind)))
       return;
-    }
-    const ref = { kind: kind === "Secret" ? ("Secret" as const) : ("ConfigMap" as const), name };
-    const at = `${file}: ${sourceId(ref)}: `;
-    sources.set(`${namespace}/${sourceId(ref)}`, {
-      ...ref,
+
+    const { metadata } = parseOrRefuse(metadataSchema, object, kind);
+    const [name, namespace] = [metadata.name, metadata.namespace || fallback];
+    const ref = {
+      kind: kind === "ConfigMap" ? ("ConfigMap" as const) : ("Secret" as const),
+      name,
       namespace,
-      annotations: editsOf(metadata.annotations, `${at}metadata.annotations`),
-      data: editsOf(loose.data, `${at}data`, kind === "Secret"),
-      binaryData: kind === "Secret" ? undefined : editsOf(loose.binaryData, `${at}binaryData`, true),
-      stringData: kind === "Secret" ? editsOf(loose.stringData, `${at}stringData`) : undefined,
-    });
+    };
+    if (row) {
+      const workload = { kind: row, namespace, name };
+      const id = `${namespace}/${workloadId(workload)}`;
+      found.workloads.set(id, {
+        ...workload,
+        whole: wholeOf(object, workload) ?? found.workloads.get(id)?.whole,
+      });
+    } else if (kind === "Namespace") found.namespaces.push(name);
+    else if (namePath) {
+      const made = z.string().refine(isObjectName).catch(name).parse(valueAt(object, namePath));
+      found.skipped.push({
+        namespace,
+        source: sourceId({ ...ref, name: made }),
+        detail: `an operator makes it from the ${kind}`,
+      });
+    } else if (object.sops)
+      found.skipped.push({ namespace, source: sourceId(ref), detail: "it is encrypted with SOPS" });
+    else sources.set(`${namespace}/${sourceId(ref)}`, sourceManifest(ref, object, blocks));
   };
 
+  const report = (prefix: string, error: unknown): void => {
+    if (!(error instanceof RerollError)) throw error;
+    found.errors.push(prefix + error.message);
+  };
   for (const path of paths.flatMap((each) => filesOf(each, recursive))) {
     const file = path === "-" ? "Standard input" : path;
-    const text =
-      path === "-" ? decodeText(await buffer(process.stdin)) : await readText(path, "the manifest");
-    if (text.length > MAX_CHARACTERS) throw new RerollError(`${file} is over the limit of 64 MiB.`);
-    // JSON objects that follow one another, as jq prints them, are documents too.
-    const documents = /^\s*\{/.test(text) ? text.replace(/\}[ \t]*\n(?=\{)/g, "}\n--- ") : text;
-    take(parseYaml(documents, file, { version: "1.1", customTags: withoutTimes }), file);
+    const text = await readManifestText(path, file).catch((error: unknown) => report("", error));
+    for (const document of documentsIn(text ?? "")) {
+      if ("error" in document) {
+        found.errors.push(`${file} is ${document.error}.`);
+        continue;
+      }
+      for (const object of objectsIn(document.value))
+        try {
+          take(Object(object), document.blocks);
+        } catch (error) {
+          report(`${file}: `, error);
+        }
+    }
   }
-  if (sources.size === 0) throw new RerollError(`There is no ConfigMap or Secret in ${paths.join(", ")}.`);
-  return { sources: [...sources.values()], workloads };
+  return { ...found, sources: [...sources.values()] };
 }

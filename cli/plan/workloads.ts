@@ -1,123 +1,64 @@
-import pMap from "p-map";
 import * as z from "zod";
 import { situationIn } from "../../shared/decision/decide.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
 import { baselineFor } from "../../shared/decision/situation.ts";
 import { strategyFor } from "../../shared/decision/strategies/index.ts";
-import { metadataSchema, type StringMap, stringMap } from "../../shared/kube/metadata.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
 import { stepWithEvidence, withEvidence } from "../../shared/reconcile/evidence.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
-import { Reads } from "../../shared/reconcile/reads.ts";
+import type { Reads } from "../../shared/reconcile/reads.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
 import { type Dependency, missingParts } from "../../shared/sources/dependency.ts";
-import { digestOf } from "../../shared/sources/digest.ts";
-import { describeKeys, type KeyChanges, keyChanges } from "../../shared/sources/key-changes.ts";
-import { readSource, type Source, sourceEntries, sourceSettings } from "../../shared/sources/read.ts";
-import { SOURCE_RESOURCES, sourceId } from "../../shared/sources/source.ts";
+import { describeKeys, keyChanges } from "../../shared/sources/key-changes.ts";
 import { encodeState } from "../../shared/state/encode.ts";
 import { UNTRACKED } from "../../shared/state/state.ts";
-import { workloadId } from "../../shared/workloads/workload.ts";
-import { applied, type SourceManifest } from "./applied.ts";
-import { asOptedIn, CONCURRENCY, type Lookup } from "./lookup.ts";
-
-export interface Manifests {
-  sources: SourceManifest[];
-  /** By `namespace/kind/name`, what the workloads among the manifests will consume. */
-  workloads: Map<string, Dependency[]>;
-}
-
-export interface SourcePlan extends KeyChanges {
-  namespace: string;
-  source: string;
-  change: "created" | "changed" | "unchanged" | "refused";
-}
+import { CRON_JOB } from "../../shared/workloads/kinds.ts";
+import { targetOf, type Workload, workloadId } from "../../shared/workloads/workload.ts";
+import { asOptedIn, type Lookup } from "../lookup/lookup.ts";
+import type { WorkloadManifest } from "./manifests.ts";
+import { templateChange } from "./template-change.ts";
 
 export interface WorkloadPlan {
   namespace: string;
   workload: string;
   /** `stale` means that its pods would keep the old values. */
-  outcome: "restart" | "reload" | "wait" | "break" | "held" | "absorbed" | "stale";
+  outcome: "restart" | "reload" | "wait" | "break" | "held" | "absorbed" | "stale" | "unknown";
   /** What it would wait for. */
   reason?: string;
   pods: number;
   detail: string;
 }
 
-export interface Plan {
-  sources: SourcePlan[];
-  workloads: WorkloadPlan[];
-  summary: { restart: number; pods: number; break: number };
+type Effect = Pick<WorkloadPlan, "outcome" | "detail" | "reason">;
+
+/** One namespace as it is, and as it would be. */
+export interface Outlook {
+  lookup: Lookup;
+  planned: Reads;
+  /** Leaves out the dependencies whose source is unreadable or encrypted. */
+  knowable(dependencies: Dependency[]): Promise<Dependency[]>;
 }
 
-const liveSchema = z.object({
-  metadata: metadataSchema,
-  data: stringMap,
-  binaryData: stringMap,
-  immutable: z.boolean().optional(),
-});
-
-async function planSource(
-  { context }: Lookup,
-  manifest: SourceManifest,
-): Promise<[SourcePlan, Source | undefined]> {
-  const { kind, name, namespace } = manifest;
-  const live = await context.api.get({ resource: SOURCE_RESOURCES[kind], namespace, name }, liveSchema);
-  const result = applied(manifest, live);
-  const { bytes } = await context.keys.cached();
-  const digests = (content: Parameters<typeof sourceEntries>[1] | undefined): StringMap =>
-    Object.fromEntries(
-      (content ? sourceEntries(kind, content) : []).map((entry) => [
-        entry.key,
-        digestOf(bytes, manifest, [entry]),
-      ]),
-    );
-  const changes = keyChanges(digests(live), digests(result));
-  const differs = describeKeys(changes) !== "";
-  const change = !live ? "created" : !differs ? "unchanged" : live.immutable ? "refused" : "changed";
-  const source = {
-    version: "planned",
-    entries: sourceEntries(kind, result),
-    labels: live?.metadata.labels ?? {},
-    annotations: sourceSettings(result.annotations),
-    createdAt: 0,
-    writers: [],
-  };
-  return [
-    { namespace, source: sourceId(manifest), change, ...changes },
-    change === "refused" ? undefined : source,
-  ];
+async function missingIn(reads: Reads, namespace: string, dependencies: Dependency[]): Promise<string[]> {
+  const parts = dependencies
+    .filter(({ references }) => references.some(({ required }) => required))
+    .map(async (each) => missingParts(each, (await reads.source(namespace, each)).source?.entries));
+  return (await Promise.all(parts)).flat();
 }
 
-async function planWorkload(
-  lookup: Lookup,
-  planned: Reads,
+function breaks(lost: string[]): Effect | undefined {
+  return lost.length > 0
+    ? { outcome: "break", detail: `${lost.join(", ")} would be missing, so new pods could not start` }
+    : undefined;
+}
+
+/** What reroll would do about the changed sources. */
+async function effectOfSources(
+  { lookup, planned }: Outlook,
   subject: Subject,
-  next: Dependency[],
-): Promise<WorkloadPlan | undefined> {
-  const { workload, policy, optIn } = subject;
-  const { namespace, progress } = workload;
-  const plan = (outcome: WorkloadPlan["outcome"], detail: string): WorkloadPlan => ({
-    namespace,
-    workload: workloadId(workload),
-    outcome,
-    pods: progress.existing,
-    detail,
-  });
-  const missingIn = async (reads: Reads, dependencies: Dependency[]): Promise<string[]> =>
-    (
-      await Promise.all(
-        dependencies
-          .filter(({ references }) => references.some(({ required }) => required))
-          .map(async (each) => missingParts(each, (await reads.source(namespace, each)).source?.entries)),
-      )
-    ).flat();
-
-  const missingNow = await missingIn(lookup.reads, policy.dependencies);
-  const lost = (await missingIn(planned, next)).filter((part) => !missingNow.includes(part));
-  if (lost.length > 0)
-    return plan("break", `${lost.join(", ")} would be missing, so new pods could not start`);
-
+): Promise<(Effect & { changes: string }) | undefined> {
+  const { workload, optIn } = subject;
+  const { progress } = workload;
   const circumstances = { subject: asOptedIn(subject) };
   const before = (await observe(lookup.context, lookup.reads, workload, circumstances)).snapshot.dependencies;
   const { snapshot, situation, contents, pinned } = await observe(
@@ -132,12 +73,11 @@ async function planWorkload(
   });
   if (changes.length === 0) return undefined;
   const detail = changes.join(", ");
-  if (
-    next !== policy.dependencies &&
-    snapshot.dependencies.some((each) => each.missing.some((part) => !missingNow.includes(part)))
-  ) {
-    return plan("restart", `${detail}; by its own new manifest`);
-  }
+  const plan = (outcome: Effect["outcome"], words: string): Effect & { changes: string } => ({
+    outcome,
+    detail: words,
+    changes: detail,
+  });
   if (!optIn.enabled) return plan("stale", `${detail}; ${describeOptIn(optIn)}`);
 
   // The baselines are the sources as they are now, so that the plan shows what these manifests alone would do.
@@ -181,42 +121,65 @@ async function planWorkload(
   return plan(step.action === "hold" ? "held" : "absorbed", describeOutcome(step));
 }
 
-/** What applying the manifests would restart and break. It only reads. */
-export async function plan(lookup: Lookup, manifests: Manifests): Promise<Plan> {
-  const results = await pMap(manifests.sources, (manifest) => planSource(lookup, manifest), {
-    concurrency: CONCURRENCY,
-  });
-  const future = new Map(
-    results.map(([{ namespace, source }, content]) => [`${namespace}/${source}`, content]),
-  );
-  const planned = new Reads(
-    lookup.context,
-    undefined,
-    async (api, namespace, ref) =>
-      future.get(`${ref.from ?? namespace}/${sourceId({ ...ref, from: undefined })}`) ??
-      readSource(api, namespace, ref),
-  );
+/** Where the workload's own manifest changes its pod template, if it does. A CronJob has no pods to restart. */
+async function ownChange(
+  { context }: Lookup,
+  workload: Workload,
+  template: unknown,
+): Promise<string | undefined> {
+  if (workload.kind === CRON_JOB) return undefined;
+  const object = await context.api.get(targetOf(workload), z.unknown());
+  return templateChange(template, object, workload.metadata, workload.kind.templatePath);
+}
 
-  const workloads: WorkloadPlan[] = [];
-  for (const namespace of new Set(manifests.sources.map((manifest) => manifest.namespace))) {
-    const consider = async (subject: Subject): Promise<WorkloadPlan[]> => {
-      const present = subject.policy.dependencies;
-      const next = manifests.workloads.get(`${namespace}/${workloadId(subject.workload)}`) ?? present;
-      const touched = [...present, ...next].some((dependency) =>
-        future.has(`${namespace}/${sourceId(dependency)}`),
-      );
-      const result = touched ? await planWorkload(lookup, planned, subject, next) : undefined;
-      return result ? [result] : [];
+export async function planWorkload(
+  outlook: Outlook,
+  subject: Subject,
+  whole: WorkloadManifest["whole"],
+): Promise<WorkloadPlan | undefined> {
+  const { lookup, planned, knowable } = outlook;
+  const { workload, policy } = subject;
+  const { namespace, progress } = workload;
+  const plan = (effect: Effect | undefined): WorkloadPlan | undefined =>
+    effect && {
+      namespace,
+      workload: workloadId(workload),
+      outcome: effect.outcome,
+      reason: effect.reason,
+      pods: progress.existing,
+      detail: effect.detail,
     };
-    workloads.push(
-      ...(await pMap(await lookup.list(namespace), consider, { concurrency: CONCURRENCY })).flat(),
-    );
-  }
-  const restarts = workloads.filter(({ outcome }) => outcome === "restart");
-  const summary = {
-    restart: restarts.length,
-    pods: restarts.reduce((sum, { pods }) => sum + pods, 0),
-    break: workloads.filter(({ outcome }) => outcome === "break").length,
-  };
-  return { sources: results.map(([source]) => source), workloads, summary };
+
+  const dependencies = await knowable(policy.dependencies);
+  const missingNow = await missingIn(lookup.reads, namespace, dependencies);
+  const missingThen = await missingIn(
+    planned,
+    namespace,
+    whole ? await knowable(whole.dependencies) : dependencies,
+  );
+  const broken = breaks(missingThen.filter((part) => !missingNow.includes(part)));
+  if (broken) return plan(broken);
+
+  const ofSources = await effectOfSources(outlook, { ...subject, policy: { ...policy, dependencies } });
+  const field = whole && (await ownChange(lookup, workload, whole.template));
+  if (!field) return plan(ofSources);
+  // Its own rollout brings the new values too, and no gate holds that back.
+  const detail = [
+    ofSources?.changes,
+    `its own manifest changes ${field}`,
+    progress.blocker && `it is ${progress.blocker}`,
+  ]
+    .filter(Boolean)
+    .join("; ");
+  return plan(breaks(missingThen) ?? { outcome: progress.blocker ? "stale" : "restart", detail });
+}
+
+/** A workload that does not exist yet can only fail to start. */
+export async function planNewWorkload(
+  { planned, knowable }: Outlook,
+  manifest: WorkloadManifest,
+): Promise<WorkloadPlan | undefined> {
+  const { namespace, whole } = manifest;
+  const broken = breaks(await missingIn(planned, namespace, await knowable(whole?.dependencies ?? [])));
+  return broken && { namespace, workload: workloadId(manifest), pods: 0, ...broken };
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { stringify } from "yaml";
 import { type RerollEvent, subjectOf } from "../../shared/reconcile/event.ts";
 import { type Cell, paint, type Style } from "../lookup/output.ts";
+import { fit } from "../terminal.ts";
 import { type Entry, inFull } from "./timeline.ts";
 
 const STYLES = new Map<string, Style>([
@@ -75,6 +76,8 @@ export class Printer {
     if (process.stdout.isTTY) this.#beforeLine();
     if (this.#format === "json") process.stdout.write(`${JSON.stringify(value)}\n`);
     else if (this.#format === "yaml") process.stdout.write(`---\n${stringify(value)}`);
-    else for (const cells of lines()) process.stdout.write(`${cells.map(paint).join("  ")}\n`);
+    else
+      for (const cells of lines())
+        process.stdout.write(`${fit(cells.map(paint).join("  "), process.stdout)}\n`);
   }
 }

@@ -7,7 +7,8 @@ import { httpSink, type RemoteSink } from "../../shared/events/sink.ts";
 import { type Context, createContext } from "../../shared/reconcile/context.ts";
 import { type RerollEvent, subjectOf } from "../../shared/reconcile/event.ts";
 import { SECOND, sleep } from "../../shared/time.ts";
-import { type LookupFlags, openLookup } from "../lookup/cluster.ts";
+import { openLookup } from "../lookup/cluster.ts";
+import type { LookupFlags } from "../lookup/flags.ts";
 import { note, warningsOnly } from "../lookup/output.ts";
 
 /** Where replayed events go. It resolves to whether the event was taken. */
@@ -17,7 +18,7 @@ const ATTEMPTS = 4;
 
 /** Evaluates events against the cluster as it is now, and writes nothing. */
 export async function liveTarget(flags: LookupFlags, journal: Context["journal"]): Promise<Target> {
-  const { lookup, transport } = await openLookup(flags);
+  const { lookup, transport } = await openLookup(flags, { everywhere: true, alone: true });
   if (lookup.noKey) note(`No baseline can be compared, since ${lookup.noKey}.`);
   const context = createContext(
     transport,

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { describeError } from "../../shared/errors.ts";
 import { parseJson, parseOrRefuse, readBody } from "../../shared/events/body.ts";
 import type { EventFunction } from "../../shared/events/server-app.ts";
-import type { PatchOperation } from "../../shared/kube/client.ts";
+import type { PatchOperation } from "../../shared/kube/patch.ts";
 import { PIN } from "../../shared/names.ts";
 import { copiesFor } from "../../shared/pins/copies.ts";
 import { originOf } from "../../shared/pins/owner.ts";

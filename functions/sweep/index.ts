@@ -12,6 +12,9 @@ export function sweep(context: Context): EventFunction {
     const { namespace, pending, cursor } = event.data;
     if (namespace && !inScope(context, namespace)) return [];
     const scopes = namespace ? [namespace] : everywhere(context);
+    // One namespace of a whole cluster says nothing of the total.
+    const whole = !cursor && (!namespace || context.options.namespaces.length > 0);
+    if (whole && !pending) context.metrics.sweep("begun");
     // Replaces a lost key, and brings this instance onto a new one.
     if (!pending && !cursor) await context.keys.read();
     const kinds = cursor ? [await context.kinds.named(cursor)] : await context.kinds.served();
@@ -30,8 +33,9 @@ export function sweep(context: Context): EventFunction {
       .flat()
       .filter(({ metadata }) => labels.some((label) => label && label in metadata.labels));
     const result = await runBatch(context, event, [...lists, ...unfinished.map(checkOf)]);
-    // One namespace of a whole cluster says nothing of the total.
-    const whole = !cursor && (!namespace || context.options.namespaces.length > 0);
+    // One workload's trouble does not spoil a sweep.
+    if (whole && !pending && !result.unfinished.some(({ task }) => task.job === "list"))
+      context.metrics.sweep("done");
     for (const scope of whole && !result.unfinished.some(({ error }) => error) ? scopes : [])
       context.metrics.pending(
         scope,

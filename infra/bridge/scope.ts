@@ -1,6 +1,7 @@
 import { describeError } from "../../shared/errors.ts";
 import { ApiError, hasStatus } from "../../shared/kube/api-error.ts";
 import { NAMESPACES, RECORDS, type Resource } from "../../shared/kube/resources.ts";
+import type { Unfresh } from "../../shared/metrics.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
 import { POD_STATUSES } from "../../shared/sources/csi.ts";
 import { SOURCE_KINDS, SOURCE_RESOURCES } from "../../shared/sources/source.ts";
@@ -9,16 +10,20 @@ import type { BridgeContext } from "./context.ts";
 import { type Handlers, listAndWatch, watchIfAllowed } from "./list-watch.ts";
 import { namespaceHandlers } from "./namespace-watch.ts";
 import { mountHandlers, sourceHandlers } from "./source-watch.ts";
+import { stateHandlers } from "./state-watch.ts";
 import { recordHandlers, type Tally, workloadHandlers } from "./workload-watch.ts";
 
 /** Watches that list again together share one sweep. */
 const SWEEP_DELAY = 200;
+/** A watch is known by its resource, and the records have two. */
+const UNFRESH_RECORDS: Resource = { ...RECORDS };
 
 /** The watches of one namespace, or of the whole cluster. */
 export class Scope {
   readonly namespace: string | undefined;
   readonly #context: BridgeContext;
-  readonly #tally: Tally = { pending: 0, rolling: 0 };
+  readonly #tally: Tally = { tracked: 0, pending: 0, rolling: 0 };
+  readonly #unfresh = new Map<string, Unfresh>();
   /** The watches that it needs and that are not live, each with its last error. */
   readonly #down = new Map<Resource, unknown>();
   /** The watches that it can do without, and has. */
@@ -28,6 +33,11 @@ export class Scope {
   constructor(context: BridgeContext, namespace: string | undefined) {
     this.#context = context;
     this.namespace = namespace;
+    context.metrics.census(() =>
+      this.live && this.#optional.has(UNFRESH_RECORDS)
+        ? { tracked: this.#tally.tracked, unfresh: [...this.#unfresh.values()] }
+        : undefined,
+    );
   }
 
   get live(): boolean {
@@ -73,6 +83,7 @@ export class Scope {
         this.#watchIfAllowed(kind, workloadHandlers(context, kind, this.namespace, this.#tally)),
       ),
       this.#watchIfAllowed(RECORDS, recordHandlers(context, this.namespace, this.#tally)),
+      this.#watchIfAllowed(UNFRESH_RECORDS, stateHandlers(this.#unfresh)),
       mounts && this.#watchIfAllowed(POD_STATUSES, mountHandlers(context)),
     ]);
     if (!sweepFollows && this.#optional.size > before) this.sweep(false, SWEEP_DELAY);
@@ -98,7 +109,7 @@ export class Scope {
     await watchIfAllowed(api, watch, signal, (error) => {
       this.#optional.delete(resource);
       handlers.onList?.([]);
-      const expected = resource === NAMESPACES || resource === RECORDS || error.status === 404;
+      const expected = resource === NAMESPACES || resource.plural === RECORDS.plural || error.status === 404;
       log[expected ? "debug" : "info"]("Doing without a watch", {
         resource: resource.plural,
         detail: error.message,

@@ -35,7 +35,7 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
   // Any annotation can be a setting, since Reloader's can be renamed. Only Kubernetes' own are not.
   const settings = Object.entries(annotations).filter(([key]) => !key.includes("kubernetes.io/"));
   const stored = storedLabels(metadata);
-  const { change, rollout, health, slot, nodeCopies, approved, resumed } = decodeState(stored);
+  const { change, rollout, health, slot, nodeCopies, approved, resumed, sync } = decodeState(stored);
   const switches = Object.entries(labels).filter(([key]) => isAddressedToUs(key) && !isStateLabel(key));
   const watched = rollout.phase === "Running" && health.phase !== "Soaking" && health.phase !== "Paused";
   return {
@@ -56,7 +56,17 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     inFlight: slot.phase !== "None",
     rollout: labels[ROLLOUT],
     signature: fingerprint(
-      [uid, indexLabels, stored.foreign, settings, switches, approved, resumed, controllerOf(metadata)?.uid],
+      [
+        uid,
+        indexLabels,
+        stored.foreign,
+        settings,
+        switches,
+        approved,
+        resumed,
+        sync,
+        controllerOf(metadata)?.uid,
+      ],
       16,
     ),
   };

@@ -16,6 +16,7 @@ const FOLLOW_DELAY = 400;
 
 /** How many of a scope's workloads carry each of these marks. */
 export interface Tally {
+  tracked: number;
   pending: number;
   rolling: number;
 }
@@ -70,6 +71,7 @@ function summaryHandlers(
   };
   const count = (workload: WorkloadSummary, step: 1 | -1): void => {
     index[step > 0 ? "add" : "delete"](workload);
+    tally.tracked += step * Number(workload.indexLabels.length > 0);
     tally.pending += step * Number(workload.pending);
     tally.rolling += step * Number(workload.rolling);
   };

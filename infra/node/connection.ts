@@ -10,6 +10,8 @@ import { connectionFromKubeconfig } from "./kubeconfig.ts";
 export interface ClusterChoice extends CloudChoice {
   kubeconfig?: string | undefined;
   context?: string | undefined;
+  /** Take `~/.kube/config` before the pod's account, so that a look-up goes where kubectl goes. */
+  asKubectl?: boolean;
 }
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -30,15 +32,19 @@ export async function findConnection(
 
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = env;
   const token = join(accountFolder, "token");
-  if (host && !choice.context && existsSync(token)) {
+  const home = join(env.HOME ?? homedir(), ".kube", "config");
+  if (host && !choice.context && existsSync(token) && !(choice.asKubectl && existsSync(home))) {
+    const namespace = join(accountFolder, "namespace");
     return {
+      namespace: existsSync(namespace)
+        ? (await readText(namespace, "the pod's namespace")).trim()
+        : undefined,
       server: `https://${host.includes(":") ? `[${host}]` : host}:${port}`,
       ca: await readText(join(accountFolder, "ca.crt"), "the cluster's certificate"),
       credentials: async () => ({ headers: await bearerFromFile(token) }),
     };
   }
 
-  const home = join(env.HOME ?? homedir(), ".kube", "config");
   if (existsSync(home)) return fromFiles([home]);
   throw new RerollError(
     "No cluster is configured. Pass --kubeconfig, set KUBECONFIG, or run in a pod with a service account token.",

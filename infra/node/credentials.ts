@@ -22,3 +22,18 @@ export interface Connection {
 export async function bearerFromFile(path: string): Promise<Credentials["headers"]> {
   return { authorization: `Bearer ${(await readText(path, "the token file")).trim()}` };
 }
+
+/** The same connection as another user, in place of any that the kubeconfig impersonates. */
+export function impersonating(connection: Connection, user: string, groups: string[] = []): Connection {
+  return {
+    ...connection,
+    async credentials(rejected) {
+      const own = await connection.credentials(rejected);
+      const kept = Object.entries(own.headers).filter(([name]) => !name.startsWith("impersonate-"));
+      return {
+        ...own,
+        headers: { ...Object.fromEntries(kept), "impersonate-user": user, "impersonate-group": groups },
+      };
+    },
+  };
+}

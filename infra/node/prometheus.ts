@@ -1,11 +1,16 @@
-import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Metrics } from "../../shared/metrics.ts";
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { OUTCOMES } from "../../shared/decision/reasons.ts";
+import { STATES } from "../../shared/decision/status.ts";
+import { type Census, type Metrics, RESULTS } from "../../shared/metrics.ts";
+import { EVENT_DATA } from "../../shared/reconcile/event.ts";
 import { SECOND } from "../../shared/time.ts";
 
 const BUCKETS = [0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 120];
+const DELIVERY_BUCKETS = [5, 15, 30, 45, 60, 120, 300, 900, 3600, 14_400, 86_400];
+const WORKLOAD_LABELS = ["namespace", "kind", "name", "state", "reason"];
 
-/** The metrics, and their answer to `GET /metrics`. */
-export function prometheus(): Metrics & { scrape(): Promise<Response> } {
+/** The metrics, and their answer to `GET /metrics`. Without `names`, they name no workload and no namespace. */
+export function prometheus(version: string, names: boolean): Metrics & { scrape(): Promise<Response> } {
   const registry = new Registry();
   const metric = (
     name: string,
@@ -17,12 +22,22 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
     labelNames,
     registers: [registry],
   });
+  // Prometheus sees no increase in a series that begins at 1.
+  const byOutcome = (name: string, help: string, outcomes: readonly string[]): Counter => {
+    const counter = new Counter(metric(name, help, "outcome"));
+    for (const outcome of outcomes) counter.inc({ outcome }, 0);
+    return counter;
+  };
+
   const events = new Counter(metric("events_total", "Events received.", "type", "outcome"));
+  for (const type of [...Object.keys(EVENT_DATA), "other"])
+    for (const outcome of RESULTS.event) events.inc({ type, outcome }, 0);
   const eventTime = new Histogram({
     ...metric("event_duration_seconds", "Time to handle an event, settling included.", "type"),
     buckets: BUCKETS,
   });
   const decisions = new Counter(metric("decisions_total", "Decisions made.", "action", "reason"));
+  for (const outcome of OUTCOMES) decisions.inc(outcome, 0);
   const calls = new Counter(
     metric("api_requests_total", "Requests to the API server.", "verb", "resource", "code"),
   );
@@ -30,14 +45,50 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
     ...metric("api_request_duration_seconds", "Time until the API server answers.", "verb"),
     buckets: BUCKETS,
   });
-  const records = new Counter(metric("audit_records_total", "Audit records received.", "outcome"));
-  const journal = new Counter(metric("journal_writes_total", "Attempts to write a record.", "outcome"));
-  const notifications = new Counter(
-    metric("notifications_total", "Attempts to send a notification.", "outcome"),
+  const records = byOutcome("audit_records_total", "Audit records received.", RESULTS.auditRecords);
+  const journal = byOutcome("journal_writes_total", "Attempts to write a record.", RESULTS.journal);
+  const notifications = byOutcome(
+    "notifications_total",
+    "Attempts to send a notification.",
+    RESULTS.notification,
   );
+  const byNamespace = names ? ["namespace"] : [];
+  const rolls = new Counter(metric("rolls_total", "Rolls and reloads started.", ...byNamespace));
+  const failures = new Counter(metric("roll_failures_total", "Rolls that have failed.", ...byNamespace));
+  const delivery = new Histogram({
+    ...metric("delivery_duration_seconds", "Time from a change until its roll has succeeded, soak included."),
+    buckets: DELIVERY_BUCKETS,
+  });
+
   const pending = new Gauge(metric("pending_workloads", "Workloads whose roll is waiting."));
-  const queue = new Gauge(metric("bridge_queue_depth", "Events that the bridge has yet to deliver."));
   const pendingByScope = new Map<string | undefined, number>();
+  const queue = new Gauge(metric("bridge_queue_depth", "Events that the bridge has yet to deliver."));
+  const sweep = new Gauge(metric("last_sweep_timestamp_seconds", "When a sweep last saw every workload."));
+  // A process that never sweeps must not look like one whose sweeps fail.
+  sweep.remove();
+  const workloads = new Gauge(metric("workloads", "Tracked workloads.", "state"));
+  const state = new Gauge(
+    metric("workload_state", "1 for a workload that is not fresh.", ...WORKLOAD_LABELS),
+  );
+  const stateSince = new Gauge(
+    metric("workload_state_since_timestamp_seconds", "Since when it has been so.", ...WORKLOAD_LABELS),
+  );
+  const censuses: (() => Census | undefined)[] = [];
+  const takeCensus = (): void => {
+    for (const gauge of [workloads, state, stateSince]) gauge.reset();
+    for (const { tracked, unfresh } of censuses.flatMap((take) => take() ?? [])) {
+      for (const each of STATES) workloads.inc({ state: each }, 0);
+      workloads.inc({ state: "fresh" }, Math.max(0, tracked - unfresh.length));
+      for (const { since, ...labels } of unfresh) {
+        workloads.inc({ state: labels.state });
+        if (names) state.set(labels, 1);
+        if (names) stateSince.set(labels, since / SECOND);
+      }
+    }
+  };
+
+  new Gauge(metric("build_info", "Always 1.", "version")).set({ version }, 1);
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
 
   return {
     event(type, outcome, milliseconds) {
@@ -57,7 +108,16 @@ export function prometheus(): Metrics & { scrape(): Promise<Response> } {
     journal: (outcome) => journal.inc({ outcome }),
     notification: (outcome) => notifications.inc({ outcome }),
     queue: (depth) => queue.set(depth),
-    scrape: async () =>
-      new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } }),
+    rolls(namespace, { started, failed }) {
+      rolls.inc(names ? { namespace } : {}, started);
+      failures.inc(names ? { namespace } : {}, failed);
+    },
+    delivery: (milliseconds) => delivery.observe(milliseconds / SECOND),
+    sweep: (stage) => (stage === "done" ? sweep.setToCurrentTime() : sweep.inc(0)),
+    census: (take) => void censuses.push(take),
+    async scrape() {
+      takeCensus();
+      return new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } });
+    },
   };
 }

@@ -45,7 +45,8 @@ export function nodeSinkOptions(env: NodeJS.ProcessEnv): Pick<RemoteSink, "exten
   return {
     extensions: env.K_CE_OVERRIDES?.trim() ? extensionsOf(env.K_CE_OVERRIDES) : undefined,
     async post(url, { headers, body }) {
-      const timeout = (headers["ce-type"] === SWEEP ? 15 : 2) * MINUTE;
+      // Knative's in-memory channel retries within the request, for over two minutes with the chart's values.
+      const timeout = (headers["ce-type"] === SWEEP ? 15 : 5) * MINUTE;
       const response = await httpRequest(url, { method: "POST", headers, timeout, ca }, body);
       return {
         status: response.statusCode ?? 0,

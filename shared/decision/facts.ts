@@ -48,6 +48,8 @@ const workloadSchema = z.object({
       undoesRoll: z.boolean(),
     })
     .optional(),
+  /** Who wrote its approval, by their own word or else as a field manager. */
+  approvedBy: z.string().optional(),
   /** It came to depend on its sources through an install or a later opt-in, which must restart nothing. */
   optedInLate: z.boolean().optional(),
 });

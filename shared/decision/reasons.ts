@@ -79,6 +79,21 @@ export interface Outcome {
   recheckAt?: number;
 }
 
+const REASONS_BY_ACTION: Record<Outcome["action"], string[]> = {
+  roll: Object.keys(TO_ROLL),
+  wait: ["Settling", "Deferred", ...Object.keys(GATE_REASONS)],
+  hold: ["Missing"],
+  record: [...Object.keys(TO_RECORD), "JobStarted"],
+  skip: Object.keys(TO_SKIP),
+  evict: ["Evicting", "Unblocking", "Restarting"],
+  reload: ["Reloading"],
+};
+
+/** Each action with each of its reasons. */
+export const OUTCOMES = Object.entries(REASONS_BY_ACTION).flatMap(([action, reasons]) =>
+  reasons.map((reason) => ({ action, reason })),
+);
+
 const WORDS = new Map([
   ...Object.entries({ ...TO_ROLL, ...TO_WAIT, ...TO_RECORD, ...TO_SKIP }),
   ...Object.entries({ ...GATE_REASONS, ...STRATEGY_REASONS }).map(

@@ -1,7 +1,11 @@
 import { fingerprint } from "../fingerprint.ts";
 import { isCause } from "../state/causes.ts";
 import type { Baseline, State } from "../state/state.ts";
+import { MINUTE } from "../time.ts";
 import type { DependencyState, Facts } from "./facts.ts";
+
+/** A request that found reroll down, or was exported to Git, must not restart anything much later. */
+export const SYNC_LIFETIME = 10 * MINUTE;
 
 /** The facts, with the dependencies set against the state's baselines. Ignored sources are in no list. */
 export type Situation<Settings = unknown> = Facts<Settings> & {
@@ -20,6 +24,8 @@ export function situationOf<Settings>(state: State, facts: Facts<Settings>): Sit
   return {
     ...facts,
     state,
+    forced:
+      facts.forced || (state.sync?.force === true && Math.abs(facts.now - state.sync.at) < SYNC_LIFETIME),
     tracked,
     changed: tracked.filter((each) => !each.delivered && !each.gone && differs(each)),
     unseen: tracked.filter((each) => !baselineOf(state, each)),

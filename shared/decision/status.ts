@@ -6,9 +6,20 @@ import { describeReason, type Outcome } from "./reasons.ts";
 import { baselineOf, causesOf, type Situation, sourcesOf } from "./situation.ts";
 import type { Step } from "./step-result.ts";
 
+export const STATES = [
+  "fresh",
+  "pending",
+  "rolling",
+  "held",
+  "failed",
+  "reverted",
+  "stale",
+  "possibly stale",
+] as const;
+
 /** How a workload stands, for `reroll status` and for its record. */
 export interface Standing {
-  state: "fresh" | "pending" | "rolling" | "held" | "failed" | "reverted" | "stale" | "possibly stale";
+  state: (typeof STATES)[number];
   reason: Outcome["reason"];
   detail: string;
 }

@@ -70,6 +70,7 @@ function transition(situation: Situation<GateSettings>): Step {
     nodeCopies,
     approved: move.kind === "wait" ? state.approved : undefined,
     resumed: undefined,
+    sync: situation.forced && move.change.phase === "Settling" ? state.sync : undefined,
     links: signposts ?? {},
     ...(start &&
       withRollNow(situation, Boolean(pacing.cooldown) || Object.keys(start.patch.annotations).length === 0)),

@@ -16,11 +16,13 @@ export interface ServerOptions extends Observers {
   /** What `/readyz` is waiting for. */
   notReady?: () => string | undefined;
   scrape?: () => Promise<Response>;
+  /** Awaited at the end of every POST. */
+  beforeAnswer?: (() => Promise<unknown>) | undefined;
 }
 
 /** Puts any number of functions behind one set of routes. */
 export function serverApp(functions: EventFunction[], options: ServerOptions): Hono {
-  const { log, token, notReady, scrape } = options;
+  const { log, token, notReady, scrape, beforeAnswer } = options;
   const app = new Hono();
   app.get("/healthz", (c) => c.text("ok\n"));
   app.get("/readyz", (c) => {
@@ -32,6 +34,11 @@ export function serverApp(functions: EventFunction[], options: ServerOptions): H
 
   if (functions.length > 0) {
     if (token) app.post("*", requireToken(token));
+    if (beforeAnswer)
+      app.post("*", async (_c, next) => {
+        await next();
+        await beforeAnswer();
+      });
     const tables = functions.map(({ handlers = {} }) => handlers);
     app.post("/", (c) => receive(c.req.raw, tables, options));
     for (const { routes } of functions) if (routes) app.route("/", routes);

@@ -14,6 +14,7 @@ const versioned = z.object({ version: z.number() });
 
 const recordSchema = z.object({
   version: z.literal(JOURNAL_VERSION),
+  cluster: z.string().optional(),
   workload: z.object({
     apiVersion: z.string(),
     kind: z.string(),

@@ -8,6 +8,7 @@ import { FIELD_MANAGER } from "../names.ts";
 import { RetryAfter } from "../retry-after.ts";
 import { MINUTE, SECOND } from "../time.ts";
 import { ApiError, describeCall, hasStatus, refusal, unless, unreachable, type Verb } from "./api-error.ts";
+import type { PatchOperation } from "./patch.ts";
 import { PODS, pathOf, type Target } from "./resources.ts";
 import type { ApiRequest, ApiResponse, ExecRequest, ExecResult, Transport } from "./transport.ts";
 
@@ -32,17 +33,6 @@ export interface Page<T> {
   resourceVersion: string;
   /** The `continue` token of the next page, if there is one. */
   next: string | undefined;
-}
-
-export interface PatchOperation {
-  op: "test" | "add" | "remove";
-  path: string;
-  value?: unknown;
-}
-
-/** A JSON Pointer, for a patch. */
-export function pointer(...path: (string | number)[]): string {
-  return path.map((part) => `/${String(part).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }
 
 const METHODS: Record<Verb, string> = {

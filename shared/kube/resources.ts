@@ -21,6 +21,7 @@ export const NAMESPACES: Resource = { apiVersion: "v1", plural: "namespaces" };
 export const PODS: Resource = { apiVersion: "v1", plural: "pods" };
 export const EVENTS: Resource = { apiVersion: "v1", plural: "events" };
 export const LEASES: Resource = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
+export const DEPLOYMENTS: Resource = { apiVersion: "apps/v1", plural: "deployments" };
 export const REPLICA_SETS: Resource = { apiVersion: "apps/v1", plural: "replicasets" };
 export const CONTROLLER_REVISIONS: Resource = { apiVersion: "apps/v1", plural: "controllerrevisions" };
 export const JOBS: Resource = { apiVersion: "batch/v1", plural: "jobs" };

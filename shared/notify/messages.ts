@@ -6,6 +6,7 @@ import { workloadId } from "../workloads/workload.ts";
 /** What a plain webhook gets. */
 export interface Message {
   event: Milestone["kind"];
+  cluster: string | undefined;
   namespace: string;
   workload: string;
   reason: string;
@@ -28,7 +29,7 @@ const HEADINGS: Record<Milestone["kind"], string> = {
 const LONGEST_TEXT = 1500;
 
 export function messageFor(
-  { workload, trigger, snapshot, decision }: JournalEntry,
+  { cluster, workload, trigger, snapshot, decision }: JournalEntry,
   { kind, did, sources, detail, changes }: Milestone,
 ): Message {
   const { namespace } = workload;
@@ -38,9 +39,10 @@ export function messageFor(
   const keys = describeChanges(
     changes.map(({ source, keys, manager }) => ({ source, keys, manager: actor ? undefined : manager })),
   );
-  const text = `${did ?? HEADINGS[kind]} ${id} in namespace ${namespace}: ${detail}.${keys}${by}`;
+  const text = `${did ?? HEADINGS[kind]} ${id} in namespace ${namespace}${cluster ? ` of cluster ${cluster}` : ""}: ${detail}.${keys}${by}`;
   return {
     event: kind,
+    cluster,
     namespace,
     workload: id,
     reason: decision.reason,
@@ -73,6 +75,8 @@ export const BODIES = {
     ],
   }),
   "google-chat": ({ text }: Message): object => ({
+    // A push notification shows only this, as plain text.
+    fallbackText: escapeMarkup(text),
     cardsV2: [
       {
         cardId: "reroll",

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { toBase64, utf8 } from "../bytes.ts";
-import type { PatchOperation } from "../kube/client.ts";
 import { metadataSchema } from "../kube/metadata.ts";
+import type { PatchOperation } from "../kube/patch.ts";
 import { isNamespaceName } from "../kube/resources.ts";
 import { podSpecSchema } from "../workloads/pod-spec.ts";
 

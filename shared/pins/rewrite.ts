@@ -1,4 +1,4 @@
-import { type PatchOperation, pointer } from "../kube/client.ts";
+import { type PatchOperation, pointer } from "../kube/patch.ts";
 import { type SourceKind, sourceId } from "../sources/source.ts";
 import type { PodSpec } from "../workloads/pod-spec.ts";
 

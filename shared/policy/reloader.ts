@@ -42,6 +42,12 @@ function keysByKind(options: CompatOptions): Keys[] {
   ];
 }
 
+/** Whether an entry demands a character that no name has. One with choices, classes, escapes or counts is given the doubt. */
+function matchesNothing(entry: string): boolean {
+  const demanded = entry.replace(/.[*?]/g, ".");
+  return !/[|([\\{]/.test(entry) && (/[^-a-z0-9.*+?^$)]/.test(demanded) || /^-|-$/.test(demanded));
+}
+
 function readKind(
   asked: PeerSettings,
   { own, template }: Annotated,
@@ -68,6 +74,12 @@ function readKind(
   }
 
   for (const entry of commaList(chosen[keys.reload])) {
+    if (matchesNothing(entry)) {
+      asked.mistakes.push(
+        `${keys.reload}: ${quote(entry)} can match no source, here or in Reloader. A name has only a-z, 0-9, "-" and ".", and commas separate the entries.`,
+      );
+      continue;
+    }
     if (isObjectName(entry)) asked.named.push({ kind, name: entry, place: keys.reload });
     // Every entry is a pattern to Reloader, so a dot in a name matches any character.
     if (!isObjectName(entry) || entry.includes("."))

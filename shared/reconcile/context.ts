@@ -23,6 +23,8 @@ export interface Options extends SourceOptions, KindOptions, Omit<GateDefaults, 
   crossNamespace?: boolean | undefined;
   /** The most requests to the API server in a second. Unless it is above 0, there is no limit. */
   qps?: number | undefined;
+  /** Goes into every decision and notification. */
+  clusterName?: string | undefined;
   /** Apply Bundles. */
   bundles?: boolean | undefined;
   /** The pin function refuses a pod that it cannot pin. */
@@ -44,6 +46,7 @@ export const WRITE_RESULTS = ["none", "written", "dry-run", "lost-race", "failed
 
 /** One step of one workload, for the journal. docs/journal.md describes each field. */
 export interface JournalEntry {
+  cluster?: string | undefined;
   workload: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
   trigger: RerollEvent;
   snapshot: Snapshot;

@@ -90,12 +90,13 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
 /** A way to digest any of the source's keys, for a halt. The values stay in here. */
 export function contentFor(
   key: Uint8Array,
-  { dependency, source, seenAt, sharedCap }: Reading & SourcePolicy,
+  { dependency, source, version, seenAt, sharedCap }: Reading & SourcePolicy,
 ): Content {
   const identity = { kind: dependency.kind, name: dependency.name, namespace: "" };
   return {
     source: sourceId(dependency),
     shared: sharedCap !== undefined,
+    version,
     seenAt,
     selection: selectionOf(dependency),
     digestOf(selection) {

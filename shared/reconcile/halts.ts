@@ -18,7 +18,8 @@ const MEMORY = 24 * HOUR;
 export interface Content {
   source: string;
   shared: boolean;
-  /** When it was read. */
+  /** Its resource version, and when that was first seen. */
+  version: string | undefined;
   seenAt: number;
   /** The keys that the workload consumes. */
   selection: string[];

@@ -11,7 +11,8 @@ import type { Step } from "../decision/step-result.ts";
 import { RerollError } from "../errors.ts";
 import { canonical } from "../fingerprint.ts";
 import { ApiError, unless } from "../kube/api-error.ts";
-import { CAUSE, RECORD_OF, ROLLED_AT, UNLABELLED } from "../names.ts";
+import type { StringMap } from "../kube/metadata.ts";
+import { CAUSE, RECORD_OF, ROLLED_AT, STATE, UNLABELLED } from "../names.ts";
 import { encodeState } from "../state/encode.ts";
 import { type RecordStatus, type WorkloadRecord, withRecord } from "../state/record.ts";
 import { readPods } from "../workloads/pods.ts";
@@ -49,6 +50,11 @@ function withRelabelNow({ evidence, now }: Situation): NonNullable<RecordStatus[
   return { count: recentRelabels(evidence.relabels, now) + 1, at: now };
 }
 
+/** Without the versions, which move with edits that change nothing and so call for no write. */
+function contentOf(labels: StringMap | undefined, status: RecordStatus | undefined): string {
+  return canonical([labels, { ...status, workloadVersion: "", sourceVersions: "" }]);
+}
+
 async function saveRecord(
   context: Context,
   written: Workload,
@@ -63,12 +69,13 @@ async function saveRecord(
   if (wiped && !step.write && !step.recordOnly) return;
 
   const fought = step.write?.relabels && restored.length + Object.keys(situation.workload.foreign).length > 0;
+  const { state, reason, detail } = await standingOf(context, written, situation, step, found);
   const labels = {
     ...encodeState(step.next, { labels: {}, foreign: {} }).labels,
     [RECORD_OF]: metadata.uid,
     ...(step.recordOnly && { [UNLABELLED]: "true" }),
+    ...(state !== "fresh" && { [STATE]: state.replace(" ", "-") }),
   };
-  const { state, reason, detail } = await standingOf(context, written, situation, step, found);
   let record: FoundRecord = found;
   for (let attempt = 0; attempt < ATTEMPTS && record !== undefined; attempt++) {
     const before: RecordStatus | undefined = record?.status;
@@ -89,15 +96,14 @@ async function saveRecord(
       detail: [detail, unpinnedNote(situation)].filter(Boolean).join("; ").slice(0, 1024) || undefined,
       since: before?.state === state && before.reason === reason ? before.since : situation.now,
       workloadVersion: metadata.resourceVersion,
+      sourceVersions: Object.fromEntries(contents.map(({ source, version }) => [source, version ?? ""])),
       template: template.fingerprint,
       templateRolledAt: Date.parse(template.metadata.annotations[ROLLED_AT] ?? "") || undefined,
       dependencies: nextDependencies(situation, step, contents, before?.dependencies ?? []),
       rolls: nextRolls(situation, step, template.metadata.annotations[CAUSE] ?? "", before?.rolls ?? []),
       relabels: fought ? withRelabelNow(situation) : before?.relabels,
     };
-    const same =
-      canonical([record?.metadata.labels, { ...before, workloadVersion: "" }]) ===
-      canonical([labels, { ...status, workloadVersion: "" }]);
+    const same = contentOf(record?.metadata.labels, before) === contentOf(labels, status);
     // After a write to the workload its version is noted in any case, or a slower look could still overwrite this.
     if ((same && !step.write) || (await records.save(written, record, labels, status))) return;
     // With no write to the workload, nothing says which of two steps is the later. So it decides again.

@@ -88,7 +88,7 @@ export async function predecessors(
   const found: Workload[] = [];
   const mistakes: string[] = [];
   for (const entry of readPacing(policyOf(declarationOf(workload), options), options).pacing.after) {
-    const named = kinds.parseName(entry);
+    const named = await kinds.resolveName(entry);
     const other = named && (await reads.neighbour({ ...named, namespace: workload.namespace }));
     const why = named ? "There is no such workload in this namespace" : "Write it like deployment/NAME";
     if (other) found.push(other);

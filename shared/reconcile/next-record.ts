@@ -1,7 +1,7 @@
 import { changesOf } from "../decision/changes.ts";
 import type { DependencyState } from "../decision/facts.ts";
 import { GATE_REASONS } from "../decision/gates/index.ts";
-import { baselineFor, type Situation } from "../decision/situation.ts";
+import { baselineFor, changedAt, type Situation } from "../decision/situation.ts";
 import type { Step } from "../decision/step-result.ts";
 import { followerOf } from "../decision/strategies/index.ts";
 import type { RecordedDependency, RecordedRoll } from "../state/record.ts";
@@ -97,12 +97,21 @@ export function withRollOf(situation: Situation, step: Step, rolls: RecordedRoll
   const changes = changesOf(situation, step.sources).slice(0, MOST_CHANGES);
   const outcome = rolls.find((each) => each.at === at)?.outcome ?? "Running";
   const others = rolls.filter((each) => each.at !== at);
-  return [
-    { at, reason: step.reason, reload: followerOf(step.next.rollout).keepsPods, changes, outcome },
-    ...others,
-  ]
-    .sort((a, b) => b.at - a.at)
-    .slice(0, MOST_ROLLS);
+  const times = situation.changed.map((each) => changedAt(situation, each) ?? at);
+  const roll: RecordedRoll = {
+    at,
+    reason: step.reason,
+    reload: followerOf(step.next.rollout).keepsPods,
+    changes,
+    changedAt:
+      changes.length > 0 ? Math.min(situation.state.change.pending?.since ?? at, ...times) : undefined,
+    approvedBy:
+      situation.state.approved === situation.state.change.gate?.content
+        ? situation.workload.approvedBy
+        : undefined,
+    outcome,
+  };
+  return [roll, ...others].sort((a, b) => b.at - a.at).slice(0, MOST_ROLLS);
 }
 
 /** `cause` is the pod template's annotation of that name. */

@@ -7,7 +7,7 @@ import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
 import type { Pacing, Snapshot } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import type { StringMap } from "../kube/metadata.ts";
-import { CONFIG_HASH, ROLLED_AT, ROLLING, ROLLOUT } from "../names.ts";
+import { APPROVED, CONFIG_HASH, ROLLED_AT, ROLLING, ROLLOUT } from "../names.ts";
 import type { Policy } from "../policy/policy.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
 import { type Dependency, isConsumed, missingParts, selectionOf } from "../sources/dependency.ts";
@@ -15,7 +15,7 @@ import { basisOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
 import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
 import { indexLabel, patternLabel } from "../state/index-labels.ts";
-import { storedLabels } from "../state/ownership.ts";
+import { approverOf, storedLabels } from "../state/ownership.ts";
 import { withRecord } from "../state/record.ts";
 import { SHARED } from "../state/state.ts";
 import type { Workload } from "../workloads/workload.ts";
@@ -220,6 +220,7 @@ function workloadState(workload: Workload, pacing: Pacing): WorkloadState {
     olderPods,
     rolloutUnderWay: olderPods || progress.available < progress.desired,
     blocker: strategyOf({ pacing }).ignoresPause ? null : progress.blocker,
+    ...(APPROVED in metadata.labels && { approvedBy: approverOf(metadata) }),
     ...(noneUpdated && { noneUpdated }),
     ...(progress.stopsFirst && { stopsFirst: true }),
     ...(progress.ordered && { ordered: true }),

@@ -64,7 +64,14 @@ export async function reconcile(
   const journal = (taken: Step, write: JournalEntry["write"]): void => {
     const names = { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name, uid: metadata.uid };
     const trigger = { ...event, consumers: undefined };
-    context.journal({ workload: names, trigger, snapshot, decision: decisionOf(snapshot, taken), write });
+    context.journal({
+      cluster: context.options.clusterName,
+      workload: names,
+      trigger,
+      snapshot,
+      decision: decisionOf(snapshot, taken),
+      write,
+    });
   };
   try {
     for (;;) {
@@ -120,7 +127,7 @@ export async function reconcile(
     movedQueue:
       !dryRun && slot.phase !== "None" && (slot.phase !== taken.next.slot.phase || Boolean(stepsAside)),
     async announce() {
-      await report(context, workload, situation, taken, event);
+      await report(context, workload, observation, taken, event);
       const failure = await recorded;
       // A quota, or a namespace that is being deleted, would refuse a retry too.
       if (failure && !hasStatus(failure.error, 400, 403, 422)) throw failure.error;

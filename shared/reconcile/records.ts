@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { fingerprint } from "../fingerprint.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
-import type { ApiClient, PatchOperation } from "../kube/client.ts";
+import type { ApiClient } from "../kube/client.ts";
 import { type Metadata, metadataOnly, type StringMap } from "../kube/metadata.ts";
+import type { PatchOperation } from "../kube/patch.ts";
 import { RECORDS, type Target } from "../kube/resources.ts";
 import type { Logger } from "../log.ts";
 import { RECORD_OF, UNLABELLED } from "../names.ts";

@@ -2,7 +2,8 @@ import * as z from "zod";
 import type { Effect } from "../decision/effects.ts";
 import { causesOf, type Situation, sourcesOf } from "../decision/situation.ts";
 import { ApiError, hasStatus } from "../kube/api-error.ts";
-import { type ApiClient, type PatchOperation, pointer } from "../kube/client.ts";
+import type { ApiClient } from "../kube/client.ts";
+import { addEntries, type PatchOperation } from "../kube/patch.ts";
 import { PODS } from "../kube/resources.ts";
 import type { Reload } from "../policy/reload-setting.ts";
 import { SECOND, sleep } from "../time.ts";
@@ -33,13 +34,10 @@ async function mark(
   note: Omit<ReloadMark, "at">,
 ): Promise<boolean> {
   const value = encodeMark({ ...note, at: api.now() });
-  const patch: PatchOperation[] = [{ op: "test", path: "/metadata/uid", value: pod.uid }];
-  if (!pod.annotated)
-    patch.push(
-      { op: "test", path: "/metadata/annotations", value: null },
-      { op: "add", path: "/metadata/annotations", value: {} },
-    );
-  patch.push({ op: "add", path: pointer("metadata", "annotations", RELOADED), value });
+  const patch: PatchOperation[] = [
+    { op: "test", path: "/metadata/uid", value: pod.uid },
+    ...addEntries("annotations", { [RELOADED]: value }, !pod.annotated),
+  ];
   try {
     await api.patch({ resource: PODS, namespace, name: pod.name }, patch, z.unknown(), {
       metadataOnly: true,

@@ -1,12 +1,12 @@
-import type { Situation } from "../decision/situation.ts";
-import type { Step } from "../decision/step-result.ts";
-import { hasWritten } from "../decision/step-result.ts";
+import { failureOf } from "../decision/milestones.ts";
+import { hasWritten, type Step } from "../decision/step-result.ts";
 import { describeError } from "../errors.ts";
 import type { Fields } from "../log.ts";
 import { type Workload, type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { type RerollEvent, subjectOf } from "./event.ts";
 import { noticesFor, standingWarning } from "./notices.ts";
+import type { Observation } from "./observe.ts";
 import { sendNotice } from "./workload-events.ts";
 
 const MESSAGES: Record<Step["action"], [done: string, dryRun: string]> = {
@@ -42,16 +42,34 @@ export async function warnAbout(
   await tell(context, workload, () => sendNotice(context.api, workload, standingWarning(reason, detail)));
 }
 
-/** Logs a step and leaves its Events. Call it after the write. */
+/** The write is conditional, so one instance alone counts a roll. */
+function count(
+  { metrics, options }: Context,
+  { situation, record }: Observation,
+  step: Step,
+  namespace: string,
+): void {
+  metrics.decision(step.action, step.reason);
+  if (!situation.optIn.enabled || options.dryRun) return;
+  const { rollout, health } = situation.state;
+  const failed = !health.failure && failureOf(situation, step.next) !== undefined;
+  metrics.rolls(namespace, { started: Number(step.action === "roll"), failed: Number(failed) });
+  if (rollout.phase !== "Running" || step.next.rollout.phase !== "None") return;
+  const roll = record?.status?.rolls.find(({ at }) => at === rollout.at);
+  if (roll?.reason !== "Forced") metrics.delivery(situation.now - (roll?.changedAt ?? rollout.at));
+}
+
+/** Counts and logs a step, and leaves its Events. Call it after the write. */
 export async function report(
   context: Context,
   workload: Workload,
-  situation: Situation,
+  observation: Observation,
   step: Step,
   event: RerollEvent,
 ): Promise<void> {
-  const { api, log, metrics, options } = context;
-  metrics.decision(step.action, step.reason);
+  const { api, log, options } = context;
+  const { situation } = observation;
+  count(context, observation, step, workload.namespace);
   const wrote = hasWritten(step);
   const notices = noticesFor(workload, situation, step);
   const notice = notices.find(({ type }) => type === "Warning") ?? notices[0];

@@ -10,6 +10,7 @@ import {
   PENDING,
   RESUMED,
   ROLLING,
+  SYNC,
   WAITING,
 } from "../names.ts";
 import { FORMAT } from "../sources/digest.ts";
@@ -27,9 +28,10 @@ import {
   type Rollout,
   type Slot,
   type State,
+  type SyncRequest,
 } from "./state.ts";
 
-// Label format 1, which docs/label-format.md describes. A label that cannot be read counts as absent.
+// Label format 1, which docs/internals/label-format.md describes. A label that cannot be read counts as absent.
 
 export const SLOT_WORDS = { Taken: "first", Retaken: "retry", Failed: "failed" } as const;
 
@@ -69,6 +71,11 @@ function decodeRollout(text = ""): Rollout {
   return { phase: by === "revert" ? "Reverted" : "Running", by, at: Number(at), template, causes };
 }
 
+function decodeSync(text = ""): SyncRequest | undefined {
+  const [, word, at] = /^(force|check)\.(\d{1,14})$/.exec(text) ?? [];
+  return word ? { force: word === "force", at: Number(at) } : undefined;
+}
+
 function decodeSlot(text = ""): Slot {
   const [, word, at, causes] = /^(\w+)\.(\d{1,14})\.(\w+)$/.exec(text) ?? [];
   const phase = (Object.keys(SLOT_WORDS) as HeldSlot["phase"][]).find((each) => SLOT_WORDS[each] === word);
@@ -97,6 +104,7 @@ export function decodeState({ labels, foreign }: StoredLabels): State {
     nodeCopies: { immutable: own(IMMUTABLE), cached: causes && nodes ? { causes, nodes } : undefined },
     approved: own(APPROVED),
     resumed: own(RESUMED),
+    sync: decodeSync(own(SYNC)),
     recentRolls,
     strikes,
     links: {},

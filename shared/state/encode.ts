@@ -11,6 +11,7 @@ import {
   PENDING,
   RESUMED,
   ROLLING,
+  SYNC,
   WAITING,
 } from "../names.ts";
 import { SECOND } from "../time.ts";
@@ -18,7 +19,7 @@ import { decodeBaseline, SLOT_WORDS } from "./decode.ts";
 import { encodeHealth } from "./health-label.ts";
 import { isIndexLabel } from "./index-labels.ts";
 import type { StoredLabels } from "./ownership.ts";
-import type { Baseline, Placeholder, State } from "./state.ts";
+import type { Baseline, Placeholder, State, SyncRequest } from "./state.ts";
 
 /** What it takes to store a state on a workload. */
 export interface LabelWrite {
@@ -48,6 +49,10 @@ function encodeBaseline(key: string, baseline: Baseline | Placeholder, stored: S
   return text === present ? `${basis}.${digest}-0${rest}` : text;
 }
 
+export function encodeSync({ force, at }: SyncRequest): string {
+  return dotted(force ? "force" : "check", at);
+}
+
 function encodeMarkers(state: State): Record<string, string | false | undefined> {
   const { change, rollout, slot, nodeCopies, recentRolls } = state;
   const { pending, gate } = change;
@@ -68,6 +73,7 @@ function encodeMarkers(state: State): Record<string, string | false | undefined>
     [HELD]: change.phase === "Held" && change.missing,
     [APPROVED]: state.approved,
     [RESUMED]: state.resumed,
+    [SYNC]: state.sync && encodeSync(state.sync),
     [ROLLING]:
       rollout.phase !== "None" &&
       dotted(

@@ -1,7 +1,7 @@
 import { SECOND } from "../time.ts";
 import { FAILURE_KINDS, type Health, UNJUDGED } from "./state.ts";
 
-// The label `reroll.dev/health`, which docs/label-format.md describes.
+// The label `reroll.dev/health`, which docs/internals/label-format.md describes.
 
 const PHASES: Health["phase"][] = ["Starting", "Paused", "Soaking", "Failed"];
 

@@ -1,6 +1,7 @@
 import { type Metadata, owns, type StringMap } from "../kube/metadata.ts";
 import {
   APPROVED,
+  APPROVER_PREFIX,
   CACHED,
   FIELD_MANAGER,
   HEALTH,
@@ -12,12 +13,13 @@ import {
   RESUMED,
   ROLLING,
   ROLLOUT,
+  SYNC,
   WAITING,
 } from "../names.ts";
 import { isIndexLabel } from "./index-labels.ts";
 
 /** The labels by which a person asks for something. Anybody may write them. */
-export const REQUESTS = [APPROVED, RESUMED];
+export const REQUESTS = [APPROVED, RESUMED, SYNC];
 const MARKERS = [
   PENDING,
   ROLLING,
@@ -63,6 +65,11 @@ export function storedLabels(metadata: Metadata): StoredLabels {
 /** All of a workload's labels, with `ours` in place of those that reroll has there. */
 export function withStateLabels(labels: StringMap, ours: StringMap): StringMap {
   return { ...Object.fromEntries(Object.entries(labels).filter(([key]) => !isStateLabel(key))), ...ours };
+}
+
+export function approverOf({ managedFields }: Metadata): string | undefined {
+  const manager = managedFields.find((entry) => owns(entry, "metadata", "labels", APPROVED))?.manager;
+  return manager?.startsWith(APPROVER_PREFIX) ? manager.slice(APPROVER_PREFIX.length) : manager;
 }
 
 /** Our best guess at who undoes our labels. A removal leaves no trace, so it can only be a guess. */

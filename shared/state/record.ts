@@ -46,6 +46,9 @@ const rollSchema = z.object({
   /** The pods kept running. */
   reload: z.boolean().optional(),
   changes: z.array(changeSchema),
+  /** When the first of them was made. */
+  changedAt: time.optional(),
+  approvedBy: z.string().optional(),
   outcome: z.string().optional(),
 });
 
@@ -56,6 +59,8 @@ export const recordStatusSchema = z.object({
   since: time,
   /** The workload's resource version when this was written, so that an older look overwrites no newer one. */
   workloadVersion: z.string(),
+  /** The same for each source. It shows whether `state` is about a source's present content. */
+  sourceVersions: map.optional(),
   /** The pod template's fingerprint, and the time of the roll that it names. */
   template: z.string(),
   templateRolledAt: time.optional(),

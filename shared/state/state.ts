@@ -16,12 +16,19 @@ export interface State {
   approved: string | undefined;
   /** The sources whose halt somebody has asked to end. The next step does that. */
   resumed: string | undefined;
+  /** What `reroll sync` has asked for, where it could not do that itself. The next step does it. */
+  sync: SyncRequest | undefined;
   /** The times of the last few rolls, latest first. */
   recentRolls: number[];
   /** How many rolls in a row the circuit breaker has found too frequent. */
   strikes: number;
   /** Further labels, by which an event finds the workload. */
   links: StringMap;
+}
+
+export interface SyncRequest {
+  force: boolean;
+  at: number;
 }
 
 /** What the pods last got of one dependency. */
@@ -176,6 +183,7 @@ export const UNTRACKED: State = {
   nodeCopies: {},
   approved: undefined,
   resumed: undefined,
+  sync: undefined,
   recentRolls: [],
   strikes: 0,
   links: {},

@@ -1,11 +1,11 @@
 import { RerollError } from "../errors.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { Discovery, type Served } from "../kube/discovery.ts";
-import { groupOf } from "../kube/resources.ts";
 import {
   ARGO_ROLLOUT,
   CRON_JOB,
   type CustomKind,
+  isSameKind,
   KindTable,
   OPTIONAL_KINDS,
   WORKLOAD_KINDS,
@@ -51,7 +51,7 @@ export class Catalog extends KindTable {
     const served = rows.filter((_row, i) => found[i]);
     return served.filter(
       (row) =>
-        served.find((each) => each.kind === row.kind && groupOf(each) === groupOf(row)) === row &&
+        served.find((each) => isSameKind(each, row)) === row &&
         (!row.onlyReferenced || served.includes(ARGO_ROLLOUT)),
     );
   }
@@ -68,6 +68,18 @@ export class Catalog extends KindTable {
       OPTIONAL_KINDS.includes(row) ||
       this.#known.has(`${apiVersion}/${kind}`);
     return sure || (await this.#isServed(row, this.discovery())) ? row : undefined;
+  }
+
+  /** Reads a name such as `deploy/api`, in the version of its kind that the cluster serves. */
+  async resolveName(text: string): Promise<ReturnType<KindTable["parseName"]>> {
+    const named = this.parseName(text);
+    if (!named) return undefined;
+    const isVersion = (row: WorkloadKind): boolean => isSameKind(row, named.kind);
+    const served =
+      this.rows.filter(isVersion).length > 1
+        ? (await this.served()).find(isVersion)
+        : await this.named(named.kind);
+    return { ...named, kind: served ?? named.kind };
   }
 
   async #isServed(row: WorkloadKind, discovery: Discovery): Promise<boolean> {

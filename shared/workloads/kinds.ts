@@ -134,7 +134,8 @@ export const OPTIONAL_KINDS: WorkloadKind[] = [
     progress: progress.deploymentConfig,
     podLabel: "deployment",
   },
-  ...["v1alpha1", "v1beta1"].map((version) => ({
+  // A write through v1alpha1 drops the fields that only v1beta1 has.
+  ...["v1beta1", "v1alpha1"].map((version) => ({
     ...USUAL,
     kind: "CloneSet",
     apiVersion: `apps.kruise.io/${version}`,
@@ -144,6 +145,11 @@ export const OPTIONAL_KINDS: WorkloadKind[] = [
     podLabel: REVISION_HASH,
   })),
 ];
+
+/** In any version. */
+export function isSameKind(a: WorkloadKind, b: Pick<WorkloadKind, "apiVersion" | "kind">): boolean {
+  return a.kind === b.kind && groupOf(a) === groupOf(b);
+}
 
 function customRow({ plural, ...custom }: CustomKind): WorkloadKind {
   const guess = `${custom.kind
@@ -159,9 +165,8 @@ export class KindTable {
 
   /** A custom kind takes the place of one of ours. */
   constructor(custom: CustomKind[] = []) {
-    const same = (a: WorkloadKind, b: CustomKind): boolean => a.kind === b.kind && groupOf(a) === groupOf(b);
-    const optional = OPTIONAL_KINDS.filter((row) => !custom.some((each) => same(row, each)));
-    const own = custom.filter((each) => !WORKLOAD_KINDS.some((row) => same(row, each))).map(customRow);
+    const optional = OPTIONAL_KINDS.filter((row) => !custom.some((each) => isSameKind(row, each)));
+    const own = custom.filter((each) => !WORKLOAD_KINDS.some((row) => isSameKind(row, each))).map(customRow);
     this.rows = [...WORKLOAD_KINDS, ...optional, ...own];
   }
 

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import net from "node:net";
 import { join } from "node:path";
 import { generate } from "selfsigned";
@@ -119,6 +119,17 @@ describe.concurrent("credentials", () => {
     };
     const api = new ApiClient(await nodeTransport(await findConnection({}, env, folder)));
     const list = () => api.list({ resource: SECRETS, namespace: space.name }, z.any());
+
+    // A look-up goes where kubectl would.
+    writeFileSync(join(folder, "namespace"), "ci");
+    expect((await findConnection({ asKubectl: true }, env, folder)).namespace).toBe("ci");
+    mkdirSync(join(folder, ".kube"));
+    cpSync(cluster.kubeconfig({}, { server: "https://127.0.0.1:1" }), join(folder, ".kube/config"));
+    const servers = [{}, { asKubectl: true }].map(
+      async (choice) => (await findConnection(choice, env, folder)).server,
+    );
+    expect(await Promise.all(servers)).toEqual([cluster.plane.server, "https://127.0.0.1:1"]);
+
     expect(await list()).toEqual([]);
 
     await cluster.request("DELETE", `/api/v1/namespaces/default/secrets/${account.name}`);

@@ -102,11 +102,13 @@ describe.concurrent("status", () => {
     await expect.poll(() => states(space), { timeout: 30_000 }).toEqual({ app: "fresh", other: "fresh" });
   });
 
-  test("estimates when the key is unreadable, and says so when the sources are too", async ({ expect }) => {
+  test("with no record, estimates when the key is unreadable, and says so when the sources are too", async ({
+    expect,
+  }) => {
     const [space, account] = [await swept(), await cluster.account()];
     await nextSecond();
     await space.set("secret/db", { password: "two" });
-    await account.grant(RULES.slice(1), space.name);
+    await account.grant(RULES.slice(1, -1), space.name);
     expect(await space.cli(["status", "--check"], account)).toMatchObject({
       code: 2,
       stdout: expect.stringMatching(/unknown +Forbidden/),
@@ -126,7 +128,9 @@ describe.concurrent("status", () => {
       context: { ...config.contexts[0].context, namespace: space.name },
     });
     const env = { KUBECONFIG: cluster.file(JSON.stringify(config)), REROLL_KEY_NAMESPACE: space.name };
-    expect((await cli(["status"], { env })).stderr).toBe("No workload is tracked in namespace default.\n");
+    expect((await cli(["status"], { env })).stderr).toContain(
+      "No workload is tracked in namespace default.\n",
+    );
     expect(
       parse((await cli(["status", "--context", "other", "-o", "yaml"], { env })).stdout).workloads,
     ).toMatchObject([{ workload: "deployment/app", state: "fresh" }]);
@@ -135,7 +139,7 @@ describe.concurrent("status", () => {
     );
     expect(await space.cli(["status", "sts/app"])).toMatchObject({
       code: 2,
-      stderr: `error: There is no statefulset/app in namespace ${space.name}.\n`,
+      stderr: expect.stringContaining(`error: There is no statefulset/app in namespace ${space.name}.\n`),
     });
     expect((await space.cli(["status", "pod/app"])).stderr).toContain("Write one of deployment/NAME");
   });

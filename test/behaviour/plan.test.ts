@@ -3,6 +3,7 @@ import { stringify } from "yaml";
 import { keyChanges } from "../../shared/sources/key-changes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { configKey, configMap, secret, secretKey, workload } from "../support/manifests.ts";
+import { VIEW } from "../support/rules.ts";
 
 const cluster = useCluster();
 
@@ -152,5 +153,191 @@ describe.concurrent("plan", () => {
     );
     await space.set("configmap/src", { theirs: "1" });
     expect((await plan(space, configMap("src", { a: "1" }))).sources).toMatchObject([{ removed: ["b"] }]);
+  });
+});
+
+describe.concurrent("plan, for a pull request", () => {
+  const app = (container = {}, pod = {}, annotations = undefined) => {
+    const manifest = workload("app", { env: [], spec: { replicas: 0 }, templateAnnotations: annotations });
+    const { spec } = manifest.spec.template;
+    const usual = {
+      args: ["a", "b"],
+      env: [
+        { name: "A", value: "1" },
+        { name: "B", value: "" },
+      ],
+      ports: [{ containerPort: 80 }],
+      resources: { limits: { cpu: 0.5, memory: "1024Mi" } },
+    };
+    Object.assign(spec.containers[0], usual, container);
+    Object.assign(
+      spec,
+      { hostNetwork: false, tolerations: [{ operator: "Exists" }], nodeSelector: { a: "b" } },
+      pod,
+    );
+    return manifest;
+  };
+  const EDITS = {
+    same: app(),
+    respelled: app({
+      resources: { limits: { cpu: "500m", memory: "1Gi" } },
+      imagePullPolicy: "IfNotPresent",
+    }),
+    image: app({ image: "app:2" }),
+    memory: app({ resources: { limits: { cpu: 0.5, memory: "1G" } } }),
+    "limit-dropped": app({ resources: { limits: { cpu: 0.5 } } }),
+    "variable-dropped": app({ env: [{ name: "A", value: "1" }] }),
+    "variable-emptied": app({
+      env: [
+        { name: "A", value: "" },
+        { name: "B", value: "" },
+      ],
+    }),
+    "args-dropped": app({ args: undefined }),
+    "args-swapped": app({ args: ["b", "a"] }),
+    "selector-dropped": app({}, { nodeSelector: undefined }),
+    toleration: app({}, { tolerations: [{ operator: "Exists", key: "k" }] }),
+    annotated: app({}, {}, { checksum: "1" }),
+  };
+
+  test.for([[[]], [["--server-side"]]])(
+    "a file of workloads restarts just what kubectl apply %j does",
+    async ([flags], { expect }) => {
+      const space = await cluster.space();
+      const named = (name, manifest) => ({ ...manifest, metadata: { name } });
+      await space.apply(
+        Object.keys(EDITS).map((name) => named(name, app())),
+        ...flags,
+      );
+      await space.patch("same", { spec: { template: { metadata: { annotations: { theirs: "1" } } } } });
+      const manifests = Object.entries(EDITS).map(([name, manifest]) => named(name, manifest));
+      const templates = () =>
+        Promise.all(
+          Object.keys(EDITS).map(async (name) => JSON.stringify((await space.get(name)).spec.template)),
+        );
+      const [before, planned] = [await templates(), await plan(space, ...manifests)];
+      await space.apply(manifests, ...flags);
+      const restarted = (await templates()).flatMap((each, i) =>
+        each === before[i] ? [] : Object.keys(EDITS)[i],
+      );
+      expect(outcomes(planned)).toEqual(Object.fromEntries(restarted.map((name) => [name, "restart"])));
+      expect(restarted).toHaveLength(10);
+    },
+  );
+
+  test("it reads what kubectl reads, and prints no mis-indented line of a value", async ({ expect }) => {
+    const space = await cluster.space();
+    const input = `apiVersion: v1
+kind: Secret
+metadata: { name: db }
+stringData:
+  user: "a
+  b"
+  settings: |-
+    a = 1
+  c4n4ry: x
+  token: x
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: { name: app }
+spec:
+  replicas: 0
+  selector: { matchLabels: { app: app } }
+  template:
+    metadata: { labels: { app: app } }
+    spec:
+      automountServiceAccountToken: no
+      volumes: [{ name: v, secret: { secretName: db, defaultMode: 0440, items: [{ key: token, path: t }] } }]
+      containers:
+      - name: app
+        image: app:1
+        args:
+        - "one
+        two"
+`;
+    const first = await space.json(["plan", "-f", "-"], { input });
+    expect(first.sources[0].added).toEqual([
+      "(entry 2 of stringData)",
+      "(entry 3 of stringData)",
+      "token",
+      "user",
+    ]);
+    await space.kubectl(["apply", "-f", "-"], input);
+    expect(await space.json(["plan", "-f", "-"], { input })).toMatchObject({
+      sources: [{ change: "unchanged" }],
+      workloads: [],
+    });
+  });
+
+  test("--prune counts what a release drops as deleted, unless a file is bad", async ({ expect }) => {
+    const space = await cluster.space();
+    const owned = (more = {}) => ({
+      labels: { team: "shop" },
+      annotations: {
+        "meta.helm.sh/release-name": "shop",
+        "meta.helm.sh/release-namespace": space.name,
+        ...more,
+      },
+    });
+    await space.run(
+      secret("db", { password: "one" }, owned()),
+      secret("sealed", { a: "1" }, owned()),
+      secret("kept", { a: "1" }, { annotations: owned({ "helm.sh/resource-policy": "keep" }).annotations }),
+      secret("foreign", { a: "1" }),
+      workload("stays"),
+      workload("goes", { metadata: owned() }),
+    );
+    const sealed = { apiVersion: "bitnami.com/v1alpha1", kind: "SealedSecret", metadata: { name: "sealed" } };
+    for (const by of [
+      ["--release", "shop"],
+      ["-l", "team=shop"],
+    ])
+      expect(await space.json(["plan", "-f", "-", "--prune", ...by], yaml(sealed))).toMatchObject({
+        sources: [{ source: "secret/db", change: "deleted" }],
+        skipped: [{ source: "secret/sealed" }],
+        workloads: [{ workload: "deployment/stays", outcome: "break" }],
+      });
+    const args = ["plan", "-f", "-", cluster.file("a: ["), "--prune", "--release", "shop"];
+    expect(await space.cli(args, yaml(configMap("new", { a: "1" })))).toMatchObject({
+      code: 2,
+      stdout: expect.stringMatching(/^(?!.*deleted).*configmap\/new +created/s),
+      stderr: expect.stringMatching(/not valid YAML.*\n.*--prune is left out/),
+    });
+  });
+
+  test("with no access to Secrets it skips those, and says the rest in Markdown", async ({ expect }) => {
+    const [space, user] = [await cluster.space(), await cluster.account()];
+    await user.grant(VIEW, space.name);
+    await space.run(
+      secret("db", { password: "one" }),
+      configMap("src", { log_level: "1" }),
+      workload("app", { env: [secretKey("db", "password"), configKey("src", "log_level")] }),
+    );
+    const { input } = yaml(
+      secret("db", { password: "two" }),
+      { ...secret("vault", {}), data: { a: "ENC[AES256_GCM,data:x]" }, sops: { version: "3" } },
+      configMap("src", { log_level: "2" }),
+      workload("new", { env: [secretKey("vault", "a"), configKey("src", "absent")] }),
+    );
+    const { code, stdout } = await space.cli(["plan", "-f", "-", "-o", "markdown"], { ...user, input });
+    expect([code, stdout.replaceAll(space.name, "shop")]).toEqual([
+      0,
+      `### reroll plan
+
+1 workload with 1 pod would restart, and 1 would break.
+
+| Namespace | Source | Change | Keys |
+| --- | --- | --- | --- |
+| shop | configmap/src | changed | log\\_level |
+| shop | secret/vault | skipped | unknown, since it is encrypted with SOPS |
+| shop | secret/db | skipped | unknown, since you may not read it |
+
+| Namespace | Workload | Outcome | Pods | Detail |
+| --- | --- | --- | --- | --- |
+| shop | deployment/app | restart | 1 | configmap/src (log\\_level) |
+| shop | deployment/new | **break** | 0 | configmap/src:absent would be missing, so new pods could not start |
+`,
+    ]);
   });
 });

@@ -124,8 +124,9 @@ export const jsonLines = (text) =>
     .map((line) => JSON.parse(line));
 
 /** Runs a command on a terminal, by `script`, whose flags are these on Linux only. */
-export function onTerminal(args, env = {}) {
-  const command = [process.execPath, MAIN, ...args].map((word) => `'${word}'`).join(" ");
+export function onTerminal(args, env = {}, columns = 0) {
+  const words = [process.execPath, MAIN, ...args].map((word) => `'${word}'`);
+  const command = `stty cols ${columns}; ${words.join(" ")}`;
   const options = {
     env: { PATH: process.env.PATH, ...env },
     stdio: ["ignore", "pipe", "pipe"],

@@ -1,6 +1,6 @@
 const rule = (group, resources, verbs) => ({ apiGroups: [group], resources, verbs });
 
-/** The permissions that docs/reference.md lists for `reroll run`. */
+/** The permissions that docs/security.md lists for `reroll run`. */
 export const RULES = [
   rule("", ["secrets", "configmaps", "namespaces"], ["get", "list", "watch"]),
   rule("apps", ["deployments", "statefulsets", "daemonsets"], ["get", "list", "watch", "patch"]),
@@ -14,3 +14,16 @@ export const KEY_RULES = [
   rule("", ["secrets"], ["create"]),
   { ...rule("", ["secrets"], ["get"]), resourceNames: ["reroll-key"] },
 ];
+
+/** What the built-in role `view` has of the kinds that the tests use, with the chart's addition. */
+export const VIEW = [
+  rule("", ["configmaps", "namespaces", "pods", "events"], ["get", "list", "watch"]),
+  rule(
+    "apps",
+    ["deployments", "statefulsets", "daemonsets", "replicasets", "controllerrevisions"],
+    ["get", "list", "watch"],
+  ),
+  rule("reroll.dev", ["workloadrecords"], ["get", "list", "watch"]),
+];
+
+export const PATCH = [rule("apps", ["deployments"], ["patch", "get"])];

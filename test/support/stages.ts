@@ -68,13 +68,13 @@ export async function replacePod(space, id = "app") {
 }
 
 /** Starts a roll for a new password, undoes it before its pod has started, and waits for reroll to notice. */
-export async function undoRoll(space) {
+export async function undoRoll(space, id = "app") {
   space.cluster.kubelet.pulling.add(space.name);
   await space.set("secret/db", { password: "two" });
-  await space.marked("app", "rolling");
+  await space.marked(id, "rolling");
   await space.podObjects(2);
-  await space.kubectl(["rollout", "undo", "deployment/app"]);
-  return space.event("app", "Reverted");
+  await space.kubectl(["rollout", "undo", `deployment/${id}`]);
+  return space.event(id, "Reverted");
 }
 
 export const expireEvents = (space) =>

@@ -1,7 +1,7 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { readManifests } from "../../cli/lookup/manifests.ts";
+import { readManifests } from "../../cli/plan/manifests.ts";
 import { useFiles } from "../support/journal.ts";
 import { workload } from "../support/manifests.ts";
 
@@ -72,9 +72,24 @@ test.for([
     `${YAML}---\n${YAML.replace("Secret", kind)}`,
     /a Secret needs exactly .*"kind: Secret"/,
   ]),
-  [JSON.stringify(OTHER), /There is no ConfigMap or Secret/],
+  [`${YAML}  a: *hunter2`, /needs quotes at line 8/],
+  [`${YAML}---\n${YAML}  a: !hunter2 [1]`, /not valid YAML: unknown tag at line 1\d/],
+  [
+    `${YAML}  file: |\n    a: b\n  hunter2: 4711`,
+    /entry 4 of stringData must be a string.*indented too little/,
+  ],
+  [`${YAML}  file: "a\n    b"\n  hunter2: [a]`, /entry 4 of stringData/],
 ])("a bad manifest is named, and its values are not: %#", async ([content, message]) => {
-  const error = await read(content).catch((error) => error);
-  expect(error.message).toMatch(message);
-  expect(error.message).not.toMatch(/hunter2|4711\b/);
+  const { errors, sources } = await read(`${content}\n---\n${YAML.replace("db", "next")}`);
+  expect(errors).toEqual([expect.stringMatching(message)]);
+  expect(errors[0]).not.toMatch(/hunter2|4711\b/);
+  expect(sources.at(-1).name).toBe("next");
+});
+
+test("a file that is missing or too large does not end the rest", async () => {
+  const large = file("");
+  truncateSync(large, 65 * 1024 * 1024);
+  const { errors, sources } = await readManifests([`${large}-absent`, large, file(YAML)], false, "shop");
+  expect(errors).toEqual([expect.stringContaining("no such file"), expect.stringContaining("64 MiB")]);
+  expect(sources).toHaveLength(1);
 });

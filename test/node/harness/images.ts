@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { cached } from "./cache.ts";
 import { run, unshared } from "./commands.ts";
 import { RELEASED, type Target } from "./target.ts";
-import { condaPackages, debianPackages, type Tools } from "./tools.ts";
+import { condaPackages, debianPackages, SERVERS, type Tools } from "./tools.ts";
 
 const BASE_SCRIPT = "test/node/harness/base-images.sh";
 const SERVERS_SCRIPT = "test/node/harness/server-images.sh";
@@ -33,7 +33,7 @@ export async function prepareImages({ env, debian }: Tools, released: string, fo
 
   mkdirSync(folder);
   symlinkSync(join(base, "busybox.tar"), join(folder, "busybox.tar"));
-  const packages = await debianPackages(["nginx", "prometheus"]);
+  const packages = await debianPackages(SERVERS);
   const servers = await cached("servers", [packages, ...scripts(SERVERS_SCRIPT)], (into) =>
     run([SERVERS_SCRIPT, into, packages], { env }),
   );

@@ -12,7 +12,7 @@ import { installTools } from "./tools.ts";
 const COVERED = /^\/(run|var\/(lib|log|cache|tmp))(\/|$)/;
 
 function checkHost(folder: string): void {
-  const otherwise = "or a cluster of your own with --context and --image (see docs/real-node.md).";
+  const otherwise = "or a cluster of your own with --context and --image (see docs/internals/real-node.md).";
   if (process.platform !== "linux" || process.getuid?.() !== 0) {
     throw new RerollError(`These tests need root on Linux, ${otherwise}`);
   }

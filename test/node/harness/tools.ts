@@ -23,6 +23,8 @@ const FROM_DEBIAN = [
   "nftables",
 ];
 
+export const SERVERS = ["nginx", "prometheus"];
+
 export interface Tools {
   /** The unpacked Debian packages. */
   debian: string;
