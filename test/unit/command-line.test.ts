@@ -13,12 +13,14 @@ import {
   readVariables,
   SECRETS,
   SERVE,
+  variableName,
   WORKER,
 } from "../../infra/settings-table.ts";
 import { demandedToken } from "../../infra/wiring.ts";
 import { describeError } from "../../shared/errors.ts";
 import { createLogger } from "../../shared/log.ts";
 import { parseDuration } from "../../shared/time.ts";
+import { PAGES } from "../support/manual.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -95,16 +97,10 @@ describe("the command line", () => {
 });
 
 describe("the table of settings", () => {
-  const variableOf = (key, row) => `REROLL_${flagName(key, row).toUpperCase().replaceAll("-", "_")}`;
-
-  test("each row is in the reference, or on a page that it links to", () => {
-    const reference = readFileSync("docs/reference.md", "utf8");
-    const linked = [...reference.matchAll(/\]\(([\w/-]+\.md)/g)].map(([, page]) =>
-      readFileSync(`docs/${page}`, "utf8"),
-    );
-    const words = new Set([reference, ...linked].join("\n").split(/[^\w-]+/));
+  test("each row is in the manual", () => {
+    const words = new Set(PAGES.flatMap((page) => readFileSync(page, "utf8").split(/[^\w-]+/)));
     const missing = Object.entries({ ...RUN, ...SERVE, ...BRIDGE, ...WORKER }).filter(
-      ([key, row]) => !words.has(`--${flagName(key, row)}`) && !words.has(variableOf(key, row)),
+      ([key, row]) => !words.has(`--${flagName(key, row)}`) && !words.has(variableName(key, row)),
     );
     expect(missing.map(([key]) => key)).toEqual([]);
   });
@@ -135,7 +131,7 @@ describe("the table of settings", () => {
       const text = row.takes ? (row.choices ?? SAMPLES).find(accepts(row)) : "true";
       const expected = flags([`--${flagName(key, row)}`, ...(row.takes ? [text] : [])], {})[key];
       expect(expected).not.toEqual(row.default);
-      const env = { [variableOf(key, row)]: text };
+      const env = { [variableName(key, row)]: text };
       expect([flags([], env)[key], readVariables(env, CLOUD)[key], readVariables(env, WORKER)[key]]).toEqual([
         expected,
         expected,
