@@ -1,10 +1,12 @@
 import type { Command } from "commander";
 import * as parse from "../infra/parse.ts";
 import { RerollError } from "../shared/errors.ts";
+import { unless } from "../shared/kube/api-error.ts";
+import { metadataOnly } from "../shared/kube/metadata.ts";
 import { NAMESPACES, SECRETS } from "../shared/kube/resources.ts";
 import { KEY_SECRET } from "../shared/names.ts";
 import { parseSelector } from "../shared/policy/annotations.ts";
-import { FROZEN, LONGEST_REASON, parseTime } from "../shared/policy/freeze.ts";
+import { CLUSTER_FREEZE, LONGEST_REASON, OWN_FREEZE, parseTime } from "../shared/policy/freeze.ts";
 import { LONGEST_SETTING, parseDuration } from "../shared/time.ts";
 import { targetOf, workloadId } from "../shared/workloads/workload.ts";
 import { defineCommand } from "./command.ts";
@@ -36,7 +38,7 @@ async function named(word: string, place: Place): Promise<Freezable[]> {
   }
   if (parseSelector(word))
     throw new RerollError(
-      `reroll does not write to a source. Set or remove the annotation ${FROZEN}: "true" on it yourself.`,
+      `reroll does not write to a source. Set or remove the annotation ${OWN_FREEZE.frozen}: "true" on it yourself.`,
     );
   return (await namedWorkloads([word], place)).map((workload) => ({
     name: workloadId(workload),
@@ -56,10 +58,14 @@ async function objectsOf(words: string[], flags: Flags, place: Place): Promise<F
   if (words.length > 0) return (await Promise.all(joinNames(words).map((word) => named(word, place)))).flat();
   if (keyNamespace !== flags.keyNamespace) note(`This is for the installation in namespace ${keyNamespace}.`);
   const missing = `No reroll has its Secret ${KEY_SECRET} in namespace ${keyNamespace}. Name the right one with --key-namespace.`;
+  const key = { resource: SECRETS, namespace: keyNamespace, name: KEY_SECRET };
+  const hasKey = place.context.api.get(key, metadataOnly, { metadataOnly: true }).then(Boolean);
+  if ((await unless([403], hasKey)) === false) throw new RerollError(missing);
   return [
     {
       name: "the cluster",
-      target: { resource: SECRETS, namespace: keyNamespace, name: KEY_SECRET },
+      target: { resource: NAMESPACES, name: keyNamespace },
+      keys: CLUSTER_FREEZE,
       missing,
     },
   ];

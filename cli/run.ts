@@ -16,9 +16,9 @@ export function command(): Command {
       functions: flags.onlyBundles ? ["apply"] : FUNCTION_NAMES,
       watches: true,
       feed(context) {
-        const sink = inPlace(context);
-        if (flags.onlyBundles) return new BundleBridge(context, sink, flags);
-        const bridge = new Bridge(context, sink, { ...flags, forwardAll: flags.dryRun });
+        const sink = inPlace({ ...context, onRest: (event) => bridge.release(event) });
+        if (flags.onlyBundles) return new BundleBridge(context, inPlace(context), flags);
+        const bridge: Bridge = new Bridge(context, sink, { ...flags, forwardAll: flags.dryRun });
         // The first bridge's sweeps cover the Bundles too.
         return flags.bundles
           ? allOf(bridge, new BundleBridge(context, sink, { ...flags, sweepInterval: 0 }))

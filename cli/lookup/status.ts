@@ -15,6 +15,7 @@ import type { Step } from "../../shared/decision/step-result.ts";
 import { describeError } from "../../shared/errors.ts";
 import { hasStatus, unless } from "../../shared/kube/api-error.ts";
 import { ROLLED_AT } from "../../shared/names.ts";
+import { OverLimit } from "../../shared/reconcile/limits.ts";
 import type { Subject } from "../../shared/reconcile/subject.ts";
 import { isConsumed } from "../../shared/sources/dependency.ts";
 import { PROVIDER_CLASS, sourceId } from "../../shared/sources/source.ts";
@@ -136,6 +137,7 @@ async function verdictFor(
   try {
     return trusted ? recorded(lookup, record) : await compared(lookup, subject, preview);
   } catch (error) {
+    if (error instanceof OverLimit) return { state: "unknown", estimate: false, detail: error.message };
     if (!hasStatus(error, 403)) throw error;
     return record
       ? recorded(lookup, record)

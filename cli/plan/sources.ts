@@ -49,7 +49,9 @@ export async function planSource(
   // What may be a line of a value gets another name here, so that no later step can print it.
   const entries = sourceEntries(kind, result).map((entry) => {
     const standIn = doubtful?.get(entry.key);
-    return standIn && !isKnown(entry.key) ? { ...entry, key: standIn } : entry;
+    return standIn && !isKnown(entry.key)
+      ? { key: standIn, value: entry.value, binary: entry.binary }
+      : entry;
   });
 
   const { bytes } = await context.keys.cached();
@@ -66,6 +68,7 @@ export async function planSource(
   const content = {
     version: "planned",
     entries,
+    size: 0,
     labels: live?.metadata.labels ?? {},
     annotations: sourceSettings(result.annotations),
     createdAt: 0,

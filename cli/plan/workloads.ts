@@ -3,6 +3,7 @@ import { situationIn } from "../../shared/decision/decide.ts";
 import { describeOutcome } from "../../shared/decision/reasons.ts";
 import { baselineFor } from "../../shared/decision/situation.ts";
 import { strategyFor } from "../../shared/decision/strategies/index.ts";
+import { metadataOnly } from "../../shared/kube/metadata.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
 import { stepWithEvidence, withEvidence } from "../../shared/reconcile/evidence.ts";
 import { observe } from "../../shared/reconcile/observe.ts";
@@ -129,7 +130,9 @@ async function ownChange(
 ): Promise<string | undefined> {
   if (workload.kind === CRON_JOB) return undefined;
   const object = await context.api.get(targetOf(workload), z.unknown());
-  return templateChange(template, object, workload.metadata, workload.kind.templatePath);
+  return object
+    ? templateChange(template, object, metadataOnly.parse(object), workload.kind.templatePath)
+    : undefined;
 }
 
 export async function planWorkload(

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import pMap from "p-map";
 import { describeError, RerollError } from "../../shared/errors.ts";
 import { EVENTARC_TYPES, readAuditBatch } from "../../shared/events/audit/batch.ts";
-import { parseJson, readBody } from "../../shared/events/body.ts";
+import { parseJson, withBody } from "../../shared/events/body.ts";
 import { isCloudEvent, jsonData } from "../../shared/events/decode.ts";
 import { Problem } from "../../shared/events/problem.ts";
 import { type Handlers, type Observers, receive, retryProblem } from "../../shared/events/receive.ts";
@@ -53,7 +53,7 @@ export function audit(observers: Observers, sink: Sink): EventFunction {
   const routes = new Hono().post("/audit", async (c) => {
     if (isCloudEvent(c.req.raw.headers)) return receive(c.req.raw, [handlers], observers);
     // No content type is demanded: Pub/Sub sends none with an unwrapped message.
-    const failures = await forward(parseJson(await readBody(c.req.raw), "The body"));
+    const failures = await withBody(c.req.raw, (body) => forward(parseJson(body, "The body")));
     return failures.length > 0 ? retryProblem(failures).toResponse() : c.body(null, 204);
   });
   return { handlers, routes };

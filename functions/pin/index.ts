@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { describeError } from "../../shared/errors.ts";
-import { parseJson, parseOrRefuse, readBody } from "../../shared/events/body.ts";
+import { parseJson, parseOrRefuse, withBody } from "../../shared/events/body.ts";
 import type { EventFunction } from "../../shared/events/server-app.ts";
 import type { PatchOperation } from "../../shared/kube/patch.ts";
 import { PIN } from "../../shared/names.ts";
@@ -35,10 +35,8 @@ async function pinPod(context: Context, namespace: string, pod: NewPod, dryRun: 
 export function pin(context: Context): EventFunction {
   const { log, options } = context;
   const routes = new Hono().post("/pin", async (c) => {
-    const { request } = parseOrRefuse(
-      reviewSchema,
-      parseJson(await readBody(c.req.raw), "The body"),
-      "AdmissionReview",
+    const { request } = await withBody(c.req.raw, async (body) =>
+      parseOrRefuse(reviewSchema, parseJson(body, "The body"), "AdmissionReview"),
     );
     const { uid, kind, operation, namespace, object, dryRun } = request;
     if (kind.kind !== "Pod" || operation !== "CREATE" || !namespace)

@@ -1,9 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../../shared/errors.ts";
 import type { Sink } from "../../shared/events/sink.ts";
+import { ApiError } from "../../shared/kube/api-error.ts";
 import type { Logger } from "../../shared/log.ts";
 import { type Context, everywhere } from "../../shared/reconcile/context.ts";
 import type { RerollEvent } from "../../shared/reconcile/event.ts";
+import { SECOND, sleep } from "../../shared/time.ts";
 import { WORKLOAD_KINDS, type WorkloadKind } from "../../shared/workloads/kinds.ts";
 import { ConsumerIndex } from "./consumer-index.ts";
 import type { WatchOptions } from "./context.ts";
@@ -12,6 +14,8 @@ import { EventQueue } from "./queue.ts";
 import { Reminders } from "./reminders.ts";
 import { Scope } from "./scope.ts";
 import { onIntervals, type SweepIntervals } from "./sweep-timer.ts";
+
+const START_PATIENCE = 5 * SECOND;
 
 export interface BridgeOptions extends WatchOptions, SweepIntervals {
   /** How many events may await an answer at once. */
@@ -36,7 +40,12 @@ export class Bridge {
     const { signal } = this.#stop;
     this.#log = log;
     this.#options = options;
-    this.#queue = new EventQueue(sink, { log, metrics }, options.concurrency);
+    this.#queue = new EventQueue(
+      sink,
+      { log, metrics },
+      options.concurrency,
+      context.options.namespaces.length === 1,
+    );
     this.#queue.onAdd = options.onEvent;
     setMaxListeners(0, signal);
     const shared = {
@@ -48,6 +57,7 @@ export class Bridge {
       options: { ...context.options, ...options },
       queue: this.#queue,
       index: new ConsumerIndex(),
+      optedIn: new Map(),
       reminders: new Reminders(() => api.now(), signal),
     };
     this.#scopes = everywhere(context).map((namespace) => new Scope(shared, namespace));
@@ -57,13 +67,22 @@ export class Bridge {
 
   /** Rejects when nothing at all can be watched. A namespace that fails beside working ones is retried. */
   async start(): Promise<void> {
-    await Promise.all(this.#scopes.map((scope) => scope.start(this.#kinds)));
+    const starts = this.#scopes.map((scope) => scope.start(this.#kinds).then(() => scope));
+    // A namespace that keeps failing must not keep the others from starting.
+    const oneLive = Promise.any(starts.map(async (start) => (await start).live || Promise.reject()));
+    await Promise.race([
+      Promise.all(starts),
+      oneLive.then(
+        () => sleep(START_PATIENCE),
+        () => undefined,
+      ),
+    ]);
     const failed = this.#scopes.filter((scope) => !scope.live);
     if (failed.length === this.#scopes.length) {
       this.#stop.abort();
       throw failed[0]?.error;
     }
-    for (const { namespace, error } of failed) {
+    for (const { namespace, error } of failed.filter((scope) => scope.error)) {
       this.#log.warn("Cannot watch a namespace, and will retry", { namespace, error: describeError(error) });
     }
     await this.#finder.start();
@@ -74,12 +93,20 @@ export class Bridge {
     });
   }
 
-  /** Why the bridge is not ready. A forbidden namespace does not count while another works. */
+  /** Why the bridge is not ready. A namespace that is forbidden or failing does not count while another works. */
   notReady(): string | undefined {
     const down = this.#scopes.filter((scope) => !scope.live);
-    const blocking = down.length === this.#scopes.length ? down[0] : down.find((scope) => !scope.forbidden);
+    const blocking =
+      down.length === this.#scopes.length
+        ? down[0]
+        : down.find((scope) => !(scope.error instanceof ApiError && scope.error.status > 0));
     if (!blocking) return undefined;
     return blocking.error ? describeError(blocking.error) : "The watches are not live yet.";
+  }
+
+  /** For functions in this process: the request for this event has nothing to do but wait. */
+  release(event: RerollEvent): void {
+    this.#queue.release(event);
   }
 
   /** Ends the watches, and resolves when the queued events have been answered. */

@@ -15,5 +15,7 @@ export interface BridgeContext extends Pick<Context, "api" | "log" | "metrics" |
   queue: EventQueue;
   index: ConsumerIndex;
   reminders: Reminders;
+  /** Whether each namespace opts in, as far as the watches tell. */
+  optedIn: Map<string, boolean>;
   signal: AbortSignal;
 }

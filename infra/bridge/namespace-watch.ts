@@ -2,17 +2,24 @@ import { readNamespace } from "../../shared/decision/namespace-settings.ts";
 import { metadataOnly } from "../../shared/kube/metadata.ts";
 import { matchesLabels } from "../../shared/kube/selector.ts";
 import { ENABLED } from "../../shared/names.ts";
+import { parseBoolean } from "../../shared/policy/annotations.ts";
 import { SWEEP } from "../../shared/reconcile/event.ts";
 import type { BridgeContext } from "./context.ts";
 import type { Handlers } from "./list-watch.ts";
 
 const NOTHING = JSON.stringify(readNamespace(null));
 
-/** Sweeps a namespace when what it says to reroll changes. */
+interface Said {
+  name: string;
+  optsIn: boolean;
+  settings: string;
+}
+
+/** Sweeps a namespace when what it says to reroll changes. reroll's own can also freeze the cluster. */
 export function namespaceHandlers(
-  { queue, options }: BridgeContext,
+  { queue, options, optedIn }: BridgeContext,
   scope: string | undefined,
-): Handlers<{ name: string; settings: string }> {
+): Handlers<Said> {
   let known = new Map<string, string>();
   return {
     query: { fieldSelector: scope && `metadata.name=${scope}` },
@@ -20,15 +27,26 @@ export function namespaceHandlers(
       const said = JSON.stringify(readNamespace(metadata));
       const selected = options.namespaceSelector && matchesLabels(options.namespaceSelector, metadata.labels);
       const settings = [metadata.labels[ENABLED], said !== NOTHING && said, selected && "selected"];
-      return { name: metadata.name, settings: settings.filter(Boolean).join() };
+      const optsIn = [metadata.labels, metadata.annotations].some(
+        (each) => ENABLED in each && parseBoolean(each[ENABLED]) !== false,
+      );
+      return { name: metadata.name, optsIn, settings: settings.filter(Boolean).join() };
     }),
     onList(namespaces) {
+      for (const name of known.keys()) optedIn.delete(name);
+      for (const { name, optsIn } of namespaces) optedIn.set(name, optsIn);
       known = new Map(namespaces.map(({ name, settings }) => [name, settings]));
     },
-    onChange({ name, settings }, type) {
-      if ((known.get(name) ?? "") !== settings) queue.add({ type: SWEEP, data: { namespace: name } });
-      if (type === "DELETED") known.delete(name);
-      else known.set(name, settings);
+    onChange({ name, optsIn, settings }, type) {
+      if ((known.get(name) ?? "") !== settings) {
+        queue.add({ type: SWEEP, data: { namespace: name } });
+        if (name === options.keyNamespace) queue.add({ type: SWEEP, data: { pending: true } });
+      }
+      if (type === "DELETED") for (const each of [known, optedIn]) each.delete(name);
+      else {
+        known.set(name, settings);
+        optedIn.set(name, optsIn);
+      }
     },
   };
 }

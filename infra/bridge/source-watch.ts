@@ -13,6 +13,9 @@ import {
 import type { BridgeContext } from "./context.ts";
 import type { Handlers } from "./list-watch.ts";
 
+/** With more consumers than this, the patches take long enough for the first rollouts to get in their way. */
+const FAN_OUT = 32;
+
 /** Annotations are dropped on arrival: those of a Secret can hold its values. */
 const reference = z
   .object({ metadata: z.object({ name: z.string(), namespace: z.string().default("") }) })
@@ -27,12 +30,14 @@ function forward(
 ): void {
   const concern = options.forwardAll ? {} : index.concerns(namespace, source, created);
   const { apiVersion } = SOURCE_RESOURCES[source.kind];
-  if (concern)
-    queue.add({
-      type: SOURCE_CHANGED,
-      data: { apiVersion, kind: source.kind, namespace, name: source.name },
-      ...concern,
-    });
+  if (!concern) return;
+  const { consumers, count = 0 } = concern;
+  const data = { apiVersion, kind: source.kind, namespace, name: source.name };
+  queue.add(
+    { type: SOURCE_CHANGED, data, ...(consumers && { consumers }) },
+    0,
+    count > FAN_OUT ? "fan-out" : undefined,
+  );
 }
 
 export function sourceHandlers(
@@ -44,7 +49,6 @@ export function sourceHandlers(
     schema: reference,
     onChange({ namespace, name }, type) {
       const isKey = kind === "Secret" && name === KEY_SECRET && namespace === context.options.keyNamespace;
-      // Its labels can freeze the cluster.
       if (isKey && type !== "ADDED") onKeyChanged();
       if (kind === "Secret") context.reminders.seeSecret(namespace, name);
       if (!isPinName(name)) forward(context, namespace, { kind, name }, type === "ADDED");

@@ -2,12 +2,14 @@ import { followerOf } from "../../shared/decision/strategies/index.ts";
 import { fingerprint } from "../../shared/fingerprint.ts";
 import { controllerOf, type Metadata } from "../../shared/kube/metadata.ts";
 import { isAddressedToUs, ROLLOUT } from "../../shared/names.ts";
+import type { CompatOptions } from "../../shared/policy/peers.ts";
 import { decodeState } from "../../shared/state/decode.ts";
 import { isIndexLabel } from "../../shared/state/index-labels.ts";
 import { isStateLabel, storedLabels } from "../../shared/state/ownership.ts";
 import type { ClosedGate } from "../../shared/state/state.ts";
 import type { WorkloadKind } from "../../shared/workloads/kinds.ts";
 import type { WorkloadRef } from "../../shared/workloads/workload.ts";
+import { type OptInSign, optInSign } from "./opt-in-signs.ts";
 
 /** The little that the bridge keeps of a workload. */
 export interface WorkloadSummary extends WorkloadRef {
@@ -22,14 +24,15 @@ export interface WorkloadSummary extends WorkloadRef {
   inFlight: boolean;
   /** The Argo Rollout that runs its template. */
   rollout: string | undefined;
+  optInSign: OptInSign;
   generation: number;
   /** Its index labels' values, which a roll moves together with the generation. */
   baselines: string;
-  /** Moves with whatever else can alter a decision. Status updates and our own moves of a baseline leave it. */
+  /** Moves with whatever beside the index labels can alter a decision. Status updates and our own moves of a baseline leave it. */
   signature: string;
 }
 
-export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSummary {
+export function summarize(kind: WorkloadKind, metadata: Metadata, options: CompatOptions): WorkloadSummary {
   const { namespace, name, uid, generation, labels, annotations } = metadata;
   const indexLabels = Object.keys(labels).filter(isIndexLabel).sort();
   // Any annotation can be a setting, since Reloader's can be renamed. Only Kubernetes' own are not.
@@ -42,6 +45,7 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     kind,
     namespace,
     name,
+    optInSign: optInSign(kind, metadata, options),
     generation,
     baselines: fingerprint(
       indexLabels.map((key) => labels[key]),
@@ -56,17 +60,7 @@ export function summarize(kind: WorkloadKind, metadata: Metadata): WorkloadSumma
     inFlight: slot.phase !== "None",
     rollout: labels[ROLLOUT],
     signature: fingerprint(
-      [
-        uid,
-        indexLabels,
-        stored.foreign,
-        settings,
-        switches,
-        approved,
-        resumed,
-        sync,
-        controllerOf(metadata)?.uid,
-      ],
+      [uid, stored.foreign, settings, switches, approved, resumed, sync, controllerOf(metadata)?.uid],
       16,
     ),
   };

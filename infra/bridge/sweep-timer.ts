@@ -29,7 +29,7 @@ export class SweepTimer {
   readonly #stop = new AbortController();
 
   constructor(observers: Observers, sink: Sink, intervals: SweepIntervals) {
-    this.#queue = new EventQueue(sink, observers, 2);
+    this.#queue = new EventQueue(sink, observers, 2, true);
     this.#intervals = intervals;
   }
 

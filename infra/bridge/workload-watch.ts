@@ -27,7 +27,7 @@ export function workloadHandlers(
   scope: string | undefined,
   tally: Tally,
 ): Handlers<WorkloadSummary | undefined> {
-  const schema = metadataOnly.transform((metadata) => summarize(kind, metadata));
+  const schema = metadataOnly.transform((metadata) => summarize(kind, metadata, context.options));
   return {
     schema,
     query: { labelSelector: labelSelectorOf({ kind }) },
@@ -43,7 +43,7 @@ export function recordHandlers(
 ): Handlers<WorkloadSummary | undefined> {
   const schema = metadataOnly.transform((metadata) => {
     const workload = standIn(context.kinds, metadata);
-    return workload && summarize(workload.kind, workload.metadata);
+    return workload && summarize(workload.kind, workload.metadata, context.options);
   });
   // The workload's own watch sees no labels, and would call off these reminders.
   const reminders = new Reminders(() => context.api.now(), context.signal);
@@ -60,13 +60,24 @@ function summaryHandlers(
   scope: string | undefined,
   tally: Tally,
 ): Pick<Handlers<WorkloadSummary | undefined>, "onList" | "onChange"> {
-  const { queue, index, reminders, metrics, options } = context;
+  const { queue, index, reminders, metrics, options, optedIn } = context;
   const known = new Map<string, WorkloadSummary>();
   const check = ({ kind, namespace, name }: WorkloadSummary, delay: number): void => {
     if (options.namespacesToIgnore?.includes(namespace)) return;
     queue.add(
       { type: WORKLOAD_CHANGED, data: { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name } },
       delay,
+      delay > 0 ? "follow-up" : undefined,
+    );
+  };
+  const mayBeOptedIn = ({ optInSign, namespace }: WorkloadSummary): boolean =>
+    optInSign === "itself" ||
+    (optInSign === "namespace" && (options.all || optedIn.get(namespace) !== false));
+  const reindexed = (before: WorkloadSummary, { namespace, indexLabels }: WorkloadSummary): boolean => {
+    const [earlier, now] = [new Set(before.indexLabels), new Set(indexLabels)];
+    return (
+      before.indexLabels.some((label) => !now.has(label)) ||
+      indexLabels.some((label) => !earlier.has(label) && index.mayHaveMissed(namespace, label))
     );
   };
   const count = (workload: WorkloadSummary, step: 1 | -1): void => {
@@ -102,12 +113,14 @@ function summaryHandlers(
         if (workload.inFlight) queue.add({ type: SWEEP, data: { namespace: scope, pending: true } });
         return;
       }
-      // A new index label counts, ours too: a change to that source may just have been dropped.
+      if (![before, workload].some((each) => each && mayBeOptedIn(each))) return;
       // The echo of a roll is no news: whoever wrote it looks at the sources once more.
       const rolled =
         before?.baselines !== workload.baselines && before?.generation === workload.generation - 1;
       const changed =
-        before?.signature !== workload.signature || (before.generation !== workload.generation && !rolled);
+        before?.signature !== workload.signature ||
+        reindexed(before, workload) ||
+        (before.generation !== workload.generation && !rolled);
       const resumed = before?.waiting?.reason === "Halted" && !workload.waiting && workload.pending;
       // With no move of the label, it is a status update, which may show a release that carries the change.
       const released = workload.waiting && isDeepStrictEqual(before?.waiting, workload.waiting);

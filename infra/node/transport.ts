@@ -6,7 +6,6 @@ import { MINUTE, SECOND } from "../../shared/time.ts";
 import type { Connection, Credentials } from "./credentials.ts";
 import { httpRequest } from "./http-request.ts";
 
-const MAX_CONNECTIONS = 32;
 const IDLE_TIMEOUT = 20 * SECOND;
 const REREAD_CREDENTIALS = MINUTE;
 
@@ -20,11 +19,10 @@ export type MakeExec = (server: string, options: () => Promise<https.RequestOpti
 
 /** Reaches the API server over `node:https`. */
 export async function nodeTransport(connection: Connection, makeExec?: MakeExec): Promise<Transport> {
-  // Watches stay open, so they must not take up the pool.
+  // A watch's connection is not used again. The API client limits how many of the others are open.
   const watches = await createAgent(connection, {});
   const pool = await createAgent(connection, {
     keepAlive: true,
-    maxSockets: MAX_CONNECTIONS,
     timeout: IDLE_TIMEOUT,
   });
 

@@ -1,7 +1,7 @@
 import type { StringMap } from "../kube/metadata.ts";
 import { ENABLED, SETTLE } from "../names.ts";
 import { AnnotationReader, parseSettle, SETTLE_ADVICE } from "../policy/annotation-reader.ts";
-import { readFreeze } from "../policy/freeze.ts";
+import { CLUSTER_FREEZE, type Freeze, readFreeze } from "../policy/freeze.ts";
 import type { AllEvidence } from "./facts.ts";
 import { approval } from "./gates/approval.ts";
 import { readWindow } from "./gates/schedule.ts";
@@ -9,6 +9,8 @@ import { readWindow } from "./gates/schedule.ts";
 export interface NamespaceSettings {
   /** What it says about when its workloads may roll. */
   guards: NonNullable<AllEvidence["namespace"]>;
+  /** It counts only on reroll's own namespace. */
+  cluster: Freeze;
   settle: number | null;
   mistakes: string[];
 }
@@ -25,5 +27,10 @@ export function readNamespace(
   };
   const settle = reader.value(SETTLE, parseSettle, SETTLE_ADVICE);
   reader.label(ENABLED);
-  return { guards, settle, mistakes: [...new Set([...reader.mistakes, ...reader.unheeded()])] };
+  return {
+    guards,
+    cluster: readFreeze(reader, CLUSTER_FREEZE),
+    settle,
+    mistakes: [...new Set([...reader.mistakes, ...reader.unheeded()])],
+  };
 }

@@ -5,7 +5,7 @@ import type { Metrics } from "../metrics.ts";
 import { distinct, type EventOf, type EventType, type RerollEvent, subjectOf } from "../reconcile/event.ts";
 import type { Task, Unfinished } from "../reconcile/tasks.ts";
 import type { KindTable } from "../workloads/kinds.ts";
-import { readBody } from "./body.ts";
+import { withBody } from "./body.ts";
 import { decodeEvents, type ReceivedEvent } from "./decode.ts";
 import { Problem } from "./problem.ts";
 import { eventForTask, translate } from "./translate.ts";
@@ -46,20 +46,32 @@ export function retryProblem(errors: unknown[]): Problem {
   );
 }
 
+/** Answers a request with CloudEvents. */
+export function receive(request: Request, tables: Handlers[], observers: Observers): Promise<Response> {
+  const answer = (decoded: (ReceivedEvent | Problem)[]): Promise<Response> =>
+    handleAll(decoded, request.headers, tables, observers);
+  return withBody(request, (body) => answer(decodeEvents(request.headers, body))).catch((error: unknown) => {
+    const problem = Problem.from(error);
+    return problem.status === 503 ? problem.toResponse() : answer([problem]);
+  });
+}
+
 /**
- * Answers a request with CloudEvents. Each goes to its type's handler in every table. Events about one subject are
+ * Each event goes to its type's handler in every table. Events about one subject are
  * handled once, and the good events of a batch are handled even when it is refused for a bad one.
  */
-export async function receive(request: Request, tables: Handlers[], observers: Observers): Promise<Response> {
+async function handleAll(
+  decoded: (ReceivedEvent | Problem)[],
+  headers: Headers,
+  tables: Handlers[],
+  observers: Observers,
+): Promise<Response> {
   const { log, metrics, kinds, handOn } = observers;
   const refusals: Problem[] = [];
   const refuse = (problem: Problem): void => {
     if (refusals.push(problem) === 1) log.warn("Refused an event", { detail: problem.message });
     metrics.event("other", "invalid");
   };
-  const decoded = await readBody(request)
-    .then((body) => decodeEvents(request.headers, body))
-    .catch((error: unknown) => [Problem.from(error)]);
   const items = new Map<unknown, [ReceivedEvent, RerollEvent | undefined]>();
   for (const received of decoded) {
     const event = received instanceof Problem ? received : Problem.caught(() => translate(received, kinds));
@@ -101,6 +113,6 @@ export async function receive(request: Request, tables: Handlers[], observers: O
   await pMap(items.values(), handle, { concurrency: CONCURRENCY });
 
   if (failures.length === 0) return refusals[0]?.toResponse() ?? new Response(null, { status: 204 });
-  const retry = request.headers.has(RETRY_HEADER) && distinct(failures.flatMap((each) => each.retry ?? []));
+  const retry = headers.has(RETRY_HEADER) && distinct(failures.flatMap((each) => each.retry ?? []));
   return retryProblem(failures.map(({ error }) => error)).toResponse(retry ? { retry } : {});
 }

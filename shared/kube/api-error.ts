@@ -18,6 +18,8 @@ export class ApiError extends RerollError {
   readonly resumeAt: string | undefined;
   /** A 404 about the kind itself, and not about one object. */
   readonly noSuchKind: boolean;
+  /** An admission webhook chose the status. */
+  readonly fromWebhook: boolean;
 
   constructor(
     message: string,
@@ -28,6 +30,7 @@ export class ApiError extends RerollError {
       invalid,
       resumeAt,
       noSuchKind = false,
+      fromWebhook = false,
     }: Partial<Omit<ApiError, keyof Error | "status">> = {},
   ) {
     super(message);
@@ -36,6 +39,7 @@ export class ApiError extends RerollError {
     this.invalid = invalid;
     this.resumeAt = resumeAt;
     this.noSuchKind = noSuchKind;
+    this.fromWebhook = fromWebhook;
     this.lacksPermission = lacksPermission;
   }
 }
@@ -112,11 +116,13 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   );
   const said = quotable ? message.replace(/\s+/g, " ") : fields.length > 0 && `see ${fields.join(", ")}`;
   const detail = said ? `: ${said.slice(0, 400)}` : "";
+  const fromWebhook = message.includes("admission webhook");
   // A failed `test` is a 422 too, but lists no causes, as validation does, and names no webhook.
-  const failedTest = status === 422 && !details?.causes?.length && !message.includes("admission webhook");
+  const failedTest = status === 422 && !details?.causes?.length && !fromWebhook;
   const lostRace = verb === "patch" && (status === 409 || failedTest);
   return new ApiError(`Could not ${call} (HTTP ${status})${detail}`, status, {
     lostRace,
+    fromWebhook,
     invalid: invalidity(status, message),
     resumeAt: metadata?.continue,
     noSuchKind: status === 404 && !details?.name,

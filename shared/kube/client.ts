@@ -2,6 +2,7 @@ import { JSONParser } from "@streamparser/json";
 import getStream from "get-stream";
 import pThrottle from "p-throttle";
 import * as z from "zod";
+import { FairShare } from "../fair-share.ts";
 import { tryJson } from "../json.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import { FIELD_MANAGER } from "../names.ts";
@@ -24,6 +25,8 @@ export interface CallOptions {
   resumable?: boolean;
   /** Reject where the cluster does not serve the kind, in place of finding no object. */
   needsKind?: boolean;
+  /** The namespace whose share of the connections it takes, if that is not the target's. */
+  lane?: string;
   /** Act as this user. */
   as?: string | undefined;
 }
@@ -47,6 +50,10 @@ const REQUEST_TIMEOUT = 15 * SECOND;
 const THROTTLE_RETRIES = 3;
 const LONGEST_REPLY = 64 * 1024;
 const PAGE_SIZE = 50;
+const MOST_CALLS = 32;
+/** An answer that is longer than this is read and parsed only while it has one of a few places. */
+const LARGE_ANSWER = 256 * 1024;
+const MOST_LARGE_ANSWERS = 4;
 
 const listSchema = z.object({
   metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
@@ -58,6 +65,8 @@ export class ApiClient {
   readonly #transport: Transport;
   readonly #metrics: Metrics;
   readonly #turn: (() => unknown) | undefined;
+  readonly #calls = new FairShare(MOST_CALLS);
+  readonly #largeAnswers = new FairShare(MOST_LARGE_ANSWERS);
   #clockOffset = 0;
   /** A 429 is about the client, and not about one request, so all of them wait. */
   readonly #retryAfter = new RetryAfter(MINUTE);
@@ -199,8 +208,14 @@ export class ApiClient {
     options: CallOptions,
     body?: object,
   ): Promise<T> {
-    const response = await this.#send(verb, target, options, body);
-    return this.#parse(verb, target, schema, await this.#json(response));
+    const lane = options.lane ?? target.namespace ?? "";
+    const leave = await this.#calls.enter(lane);
+    try {
+      const response = await this.#send(verb, target, options, body);
+      return this.#parse(verb, target, schema, await this.#json(response, lane));
+    } finally {
+      leave();
+    }
   }
 
   #parse<T>(verb: Verb, target: Target, schema: z.ZodType<T>, value: unknown): T {
@@ -251,8 +266,9 @@ export class ApiClient {
       count(response.status);
       this.#adjustClock(response, sentAt);
       if (response.status < 300) return response;
-      const error = refusal(verb, target, response.status, await this.#json(response));
-      if (response.status !== 429 || options.once) throw error;
+      const error = refusal(verb, target, response.status, await this.#json(response, ""));
+      // One namespace's webhook must not pause the calls of all.
+      if (response.status !== 429 || options.once || error.fromWebhook) throw error;
       this.#retryAfter.note(response.header("retry-after"));
       if (attempt === THROTTLE_RETRIES) throw error;
     }
@@ -265,10 +281,21 @@ export class ApiClient {
     this.#clockOffset = Math.min(Math.max(this.#clockOffset, date - Date.now()), date + SECOND - sentAt);
   }
 
-  #json({ body }: ApiResponse): Promise<unknown> {
-    return getStream(body).then(tryJson, (error: unknown) => {
+  async #json({ body }: ApiResponse, lane: string): Promise<unknown> {
+    const decoder = new TextDecoder();
+    let leave: (() => void) | undefined;
+    let text = "";
+    try {
+      for await (const chunk of body) {
+        text += decoder.decode(chunk, { stream: true });
+        if (text.length > LARGE_ANSWER) leave ??= await this.#largeAnswers.enter(lane);
+      }
+      return tryJson(text);
+    } catch (error) {
       throw unreachable(this.#transport.server, error);
-    });
+    } finally {
+      leave?.();
+    }
   }
 
   async *#events<T>(target: Target, schema: z.ZodType<T>, { body }: ApiResponse): AsyncGenerator<T> {

@@ -1,10 +1,12 @@
 import type { V1ConfigMap, V1OwnerReference } from "@kubernetes/client-node";
+import pMap from "p-map";
 import * as z from "zod";
 import { toBase64 } from "../bytes.ts";
 import { ApiError, unless } from "../kube/api-error.ts";
 import { PIN_OF } from "../names.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
 import type { Context } from "../reconcile/context.ts";
+import { MOST_PINNED_BYTES } from "../reconcile/limits.ts";
 import type { Reads } from "../reconcile/reads.ts";
 import { readSubject } from "../reconcile/subject.ts";
 import { consumedEntries, type Dependency, missingParts } from "../sources/dependency.ts";
@@ -13,6 +15,8 @@ import { SOURCE_RESOURCES, type SourceEntry, sourceId } from "../sources/source.
 import type { Origin } from "./owner.ts";
 
 // The only copies of a value that reroll ever makes are made in this file.
+
+const CONCURRENCY = 8;
 
 export interface Copies {
   /** The pins' names, by source. */
@@ -56,33 +60,39 @@ export async function copiesFor(
   const copies: Copies = { names: new Map(), problems: [] };
   if (pinned.length === 0) return copies;
   const kinds = [...new Set(pinned.map(({ kind }) => kind))];
-  const [{ bytes: key }, existing, readings] = await Promise.all([
-    reads.freshKey(),
-    readPins(api, namespace, [revision.uid], kinds),
-    Promise.all(pinned.map((part) => reads.source(namespace, part))),
-  ]);
+  const known = Promise.all([reads.freshKey(), readPins(api, namespace, [revision.uid], kinds)]);
 
+  let room = MOST_PINNED_BYTES;
   const made = new Map<Dependency, string | undefined>();
-  const consider = async (part: Dependency, i: number): Promise<void> => {
+  const consider = async (part: Dependency): Promise<void> => {
     const id = sourceId(part);
-    const source = readings[i]?.source;
+    const [{ source }, [{ bytes: key }, existing]] = await Promise.all([
+      reads.source(namespace, part),
+      known,
+    ]);
     const pin = pinOf(key, existing, revision.uid, part);
     const dependency = policy.dependencies.find((each) => sourceId(each) === id) ?? part;
     if (sourcePolicy(dependency, source, options).ignored && (source || !pin)) return;
+    const entries = pin?.entries ?? consumedEntries(part, source?.entries ?? []);
+    room -= entries.reduce((sum, { value }) => sum + value.length, 0);
     if (pin) return void copies.names.set(id, pin.name);
+    if (room < 0)
+      return void copies.problems.push(
+        `${id} is not pinned, since a revision's pins may hold 16 MiB in all.`,
+      );
     const missing = missingParts(part, source?.entries);
     if (missing.length > 0)
       return void copies.problems.push(`${id} is not pinned, since ${missing.join(", ")} is missing.`);
     if (dryRun) return;
     // An optional source that is missing gets an empty copy, and so stays missing.
-    const entries = consumedEntries(part, source?.entries ?? []);
     const copy = copyOf(part, pinName(key, revision.uid, part, entries), revision, entries);
     const create = api.create({ resource: SOURCE_RESOURCES[part.kind], namespace }, copy, z.unknown(), {
       metadataOnly: true,
     });
     made.set(part, await unless([409], create).then(() => undefined, whyRefused));
   };
-  await Promise.all(pinned.map(consider));
+  await pMap(pinned, consider, { concurrency: CONCURRENCY });
+  const [{ bytes: key }] = await known;
 
   // A racing pod may have copied an earlier value, and then its copy counts.
   const all = made.size > 0 ? await readPins(api, namespace, [revision.uid], kinds) : [];

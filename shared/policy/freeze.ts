@@ -2,12 +2,18 @@ import * as z from "zod";
 import type { AnnotationReader } from "./annotation-reader.ts";
 import { parseBoolean } from "./annotations.ts";
 
-// A freeze is written alike on a workload, a namespace, a source and, for the whole cluster, reroll's key.
+// A freeze is written alike on a workload, a namespace and a source. The cluster's is on reroll's own namespace.
 
-/** Each of these two freezes by itself, as an annotation or as a label. */
-export const FROZEN = "reroll.dev/frozen";
-export const FROZEN_UNTIL = "reroll.dev/frozen-until";
-export const FROZEN_REASON = "reroll.dev/frozen-reason";
+/** `frozen` and `until` each freeze by themselves, as an annotation or as a label. */
+export type FreezeKeys = Record<"frozen" | "until" | "reason", string>;
+
+const keysOf = (frozen: string): FreezeKeys => ({
+  frozen,
+  until: `${frozen}-until`,
+  reason: `${frozen}-reason`,
+});
+export const OWN_FREEZE = keysOf("reroll.dev/frozen");
+export const CLUSTER_FREEZE = keysOf("reroll.dev/cluster-frozen");
 
 export const freezeSchema = z.object({
   frozen: z.boolean(),
@@ -26,17 +32,17 @@ export function parseTime(text: string): number | undefined {
 }
 
 /** Whatever is mistyped freezes with no end. */
-export function readFreeze(reader: AnnotationReader): Freeze {
-  const stated = reader.values(FROZEN, parseBoolean, 'counts as "true". Write "true" or "false"', true);
+export function readFreeze(reader: AnnotationReader, keys = OWN_FREEZE): Freeze {
+  const stated = reader.values(keys.frozen, parseBoolean, 'counts as "true". Write "true" or "false"', true);
   const ends = reader.values(
-    FROZEN_UNTIL,
+    keys.until,
     parseTime,
     "counts as a freeze with no end. Write a time such as 2030-01-02T08:00:00Z, or in a label 20300102T080000Z",
     Number.POSITIVE_INFINITY,
   );
   const end = Math.max(0, ...ends);
   const frozen = stated.includes(true) || !Number.isFinite(end);
-  const reason = reader.text(FROZEN_REASON)?.slice(0, LONGEST_REASON);
+  const reason = reader.text(keys.reason)?.slice(0, LONGEST_REASON);
   return {
     frozen,
     ...(!frozen && end > 0 && { frozenUntil: end }),

@@ -8,8 +8,10 @@ import type { Logger } from "../log.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
 import type { SourceOptions } from "../policy/source-policy.ts";
 import { KeyStore } from "../sources/key.ts";
+import { recentSources } from "../sources/recent.ts";
 import { Catalog, type KindOptions } from "../workloads/catalog.ts";
 import type { RerollEvent } from "./event.ts";
+import { Looks } from "./looks.ts";
 import { RecordStore } from "./records.ts";
 import type { Task } from "./tasks.ts";
 import { WorkloadReader } from "./workload-reader.ts";
@@ -62,6 +64,8 @@ export interface Context {
   records: RecordStore;
   /** By UID, how often in a row labels had to be put back on a workload that has no record to count in. */
   relabels: Map<string, { count: number; at: number }>;
+  looks: Looks;
+  recentSources: ReturnType<typeof recentSources>;
   keys: Pick<KeyStore, "cached" | "read">;
   /** Takes each entry, at once. It must neither wait nor throw. */
   journal(entry: JournalEntry): void;
@@ -72,6 +76,8 @@ export interface Context {
   stopping: AbortSignal;
   /** Whether the host has room for a task now. One that it has none for is returned as unfinished. */
   admits(task: Task): boolean;
+  /** Is told when a request has nothing to do but wait, so that its place can go to another. */
+  onRest(event: RerollEvent): void;
 }
 
 export function createContext(
@@ -87,6 +93,8 @@ export function createContext(
     workloads: new WorkloadReader(api, log, options.dryRun),
     records: new RecordStore(api, options.inferAll ? undefined : log),
     relabels: new Map(),
+    looks: new Looks(),
+    recentSources: recentSources(),
     keys: new KeyStore(api, options.keyNamespace, options.dryRun),
     journal: host.journal ?? (() => undefined),
     log,
@@ -94,6 +102,7 @@ export function createContext(
     options,
     stopping: host.stopping ?? new AbortController().signal,
     admits: host.admits ?? (() => true),
+    onRest: () => undefined,
   };
 }
 

@@ -1,7 +1,8 @@
 import type { DependencyState } from "../decision/facts.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import type { SourcePolicy } from "../policy/source-policy.ts";
-import { consumedEntries, isSelected, missingParts, selectionOf } from "../sources/dependency.ts";
+import { consume } from "../sources/consumed.ts";
+import { isSelected, missingParts, selectionOf } from "../sources/dependency.ts";
 import { basisOf, digestOf } from "../sources/digest.ts";
 import { keyChanges } from "../sources/key-changes.ts";
 import { lastWrite } from "../sources/read.ts";
@@ -10,11 +11,10 @@ import { decodeBaseline } from "../state/decode.ts";
 import { indexLabel } from "../state/index-labels.ts";
 import type { RecordedDependency } from "../state/record.ts";
 import type { Workload } from "../workloads/workload.ts";
-import type { Content } from "./halts.ts";
 import type { Reading } from "./readings.ts";
 
 /** What is known beside the source itself. */
-interface Background {
+export interface Background {
   key: Uint8Array;
   workload: Workload;
   /** reroll's own labels, from the workload or its record. */
@@ -33,20 +33,15 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
     namespace: dependency.from ?? workload.namespace,
   };
   const digest = (of: SourceEntry[]): string => digestOf(key, identity, of);
-  const entries = consumedEntries(dependency, source?.entries ?? []);
+  const consumed = consume(key, identity, source, selectionOf(dependency));
   const label = indexLabel(dependency);
   const basis = basisOf(key, workload.metadata.uid, selectionOf(dependency));
   const baseline = decodeBaseline(labels[label]);
   // Content that cannot be told counts as unchanged.
   const assumed = reading.unknown && baseline?.basis === basis ? baseline.digest : undefined;
-  const write =
-    source &&
-    lastWrite(
-      source,
-      entries.map((entry) => entry.key),
-    );
+  const { write } = consumed;
   const { references } = dependency;
-  const consumed = references.filter((reference) => reference.consumed);
+  const counted = references.filter((reference) => reference.consumed);
   // That a source has come to match a pattern is no change. Only a later write is.
   const merelyMatched =
     write?.at === source?.createdAt && references.every(({ matched }) => matched) && !(label in labels);
@@ -54,8 +49,8 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
     source: sourceId(dependency),
     label,
     basis,
-    digest: assumed ?? digest(entries),
-    keys: Object.fromEntries(entries.map((entry) => [entry.key, digest([entry]).slice(0, 16)])),
+    digest: assumed ?? consumed.digest,
+    keys: consumed.keys,
     // A source that is missing has no annotations to go by, and stays as it was.
     ignored: Boolean(
       (reading.ignored && (source || !baseline)) || reading.refusal || (reading.unknown && !assumed),
@@ -71,10 +66,10 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
     createdAt: source?.createdAt,
     immutableSince: source?.immutable && !dependency.from ? source.createdAt : undefined,
     required: references.some(({ required }) => required) || undefined,
-    envOnly: consumed.every(({ binary }) => !binary) || undefined,
+    envOnly: counted.every(({ binary }) => !binary) || undefined,
     gone:
       (!source &&
-        consumed.every(({ declared, unmounted, required }) => declared || (unmounted && !required))) ||
+        counted.every(({ declared, unmounted, required }) => declared || (unmounted && !required))) ||
       undefined,
     release: source?.release,
   };
@@ -85,25 +80,6 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
   const written =
     source && all.changes ? lastWrite(source, [...all.changes.added, ...all.changes.changed]) : undefined;
   return { ...all, manager: written?.manager };
-}
-
-/** A way to digest any of the source's keys, for a halt. The values stay in here. */
-export function contentFor(
-  key: Uint8Array,
-  { dependency, source, version, seenAt, sharedCap }: Reading & SourcePolicy,
-): Content {
-  const identity = { kind: dependency.kind, name: dependency.name, namespace: "" };
-  return {
-    source: sourceId(dependency),
-    shared: sharedCap !== undefined,
-    version,
-    seenAt,
-    selection: selectionOf(dependency),
-    digestOf(selection) {
-      const chosen = new Set(selection);
-      return digestOf(key, identity, source?.entries.filter((entry) => isSelected(chosen, entry)) ?? []);
-    },
-  };
 }
 
 /** Sets the present content against what the record has of the pods', key by key. */

@@ -5,8 +5,7 @@ import { step } from "../decision/step.ts";
 import type { Step } from "../decision/step-result.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
 import { hasStatus } from "../kube/api-error.ts";
-import { AnnotationReader } from "../policy/annotation-reader.ts";
-import { readFreeze, thawsAt } from "../policy/freeze.ts";
+import { thawsAt } from "../policy/freeze.ts";
 import { sourceId } from "../sources/source.ts";
 import { type Pod, readAllPods, readHolders } from "../workloads/pods.ts";
 import type { Workload } from "../workloads/workload.ts";
@@ -117,11 +116,8 @@ async function gather(
       return (await orNone(Promise.all(pending)))?.flat() ?? null;
     }
     case "namespace": {
-      const [metadata, { settings }] = await Promise.all([
-        reads.namespace(workload.namespace),
-        reads.freshKey(),
-      ]);
-      const cluster = settings && readFreeze(new AnnotationReader(settings));
+      const [metadata, home] = await reads.namespaces.withHome(workload.namespace);
+      const { cluster } = readNamespace(home);
       return { ...readNamespace(metadata).guards, ...(thawsAt(cluster) > 0 && { cluster }) };
     }
     case "queues":

@@ -24,7 +24,7 @@ export interface Content {
   /** The keys that the workload consumes. */
   selection: string[];
   /** A keyed digest of some keys, which is equal for equal copies in any namespace. */
-  digestOf(selection: string[]): string;
+  digestOf(selection: string[]): Promise<string>;
 }
 
 const valueSchema = z.object({
@@ -78,7 +78,8 @@ export class Halts {
     const read = this.#read.get(label) ?? this.list(label);
     this.#read.set(label, read);
     const all = await read;
-    const matching = all?.filter(({ selection, digest }) => content.digestOf(selection) === digest);
+    const digests = await Promise.all((all ?? []).map(({ selection }) => content.digestOf(selection)));
+    const matching = all?.filter(({ digest }, i) => digests[i] === digest);
     if (!this.#context.options.dryRun)
       for (const halt of all ?? []) await this.#tend(halt, matching?.includes(halt) ?? false, content);
     return matching;
@@ -94,7 +95,7 @@ export class Halts {
   async raise(workload: Workload, content: Content): Promise<void> {
     const { namespace, metadata } = workload;
     const { source, shared, selection } = content;
-    const digest = content.digestOf(selection);
+    const digest = await content.digestOf(selection);
     const value = {
       source,
       shared,

@@ -22,7 +22,7 @@ export async function optedInLate(
   if (optIn.rule === "all" || metadata.generation > 1) return true;
   const namespace =
     optIn.rule === "namespace" || options.namespaceSelector
-      ? await reads.namespace(workload.namespace)
+      ? await reads.namespaces.get(workload.namespace)
       : undefined;
   return [metadata, namespace].some((each) => each && lastEdit(each) > metadata.creationTimestamp);
 }

@@ -1,7 +1,7 @@
 import type { V1Lease, V1MicroTime } from "@kubernetes/client-node";
 import * as z from "zod";
 import { tryJson } from "../json.ts";
-import { unless } from "../kube/api-error.ts";
+import { ApiError, unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { metadataOnly, metadataSchema, timestamp } from "../kube/metadata.ts";
 import { isNamespaceName, isObjectName, LEASES, type Target } from "../kube/resources.ts";
@@ -106,7 +106,12 @@ export class LeaseStore {
   }
 
   async #review(lease: Lease): Promise<Lease[]> {
-    if (!(await this.#inFlight(lease))) {
+    // Where the workload's namespace is forbidden or failing, the Lease is taken at its word.
+    const inFlight = await this.#inFlight(lease).catch((error: unknown) => {
+      if (error instanceof ApiError) return true;
+      throw error;
+    });
+    if (!inFlight) {
       await this.delete(lease);
       return [];
     }
@@ -118,12 +123,7 @@ export class LeaseStore {
   async #inFlight({ roll }: Lease): Promise<boolean> {
     if (!roll || this.#api.now() - roll.at > LONGEST_HOLD) return false;
     const target = { resource: roll, namespace: roll.namespace, name: roll.name };
-    // An instance for other namespaces may not look, and so must take the Lease at its word.
-    const holder = await unless(
-      [403],
-      this.#api.get(target, metadataOnly, { metadataOnly: true }).then((found) => found ?? null),
-    );
-    if (holder === undefined) return true;
+    const holder = await this.#api.get(target, metadataOnly, { metadataOnly: true });
     if (holder?.uid !== roll.uid) return false;
     const stored = storedLabels(holder);
     const record =

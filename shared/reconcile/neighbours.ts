@@ -10,6 +10,7 @@ import { BY_VALUE, SHARED } from "../state/state.ts";
 import type { Consumer } from "../workloads/list.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
+import { MOST_PREDECESSORS } from "./limits.ts";
 import { type Observation, observe } from "./observe.ts";
 import type { Reads } from "./reads.ts";
 import { declarationOf } from "./subject.ts";
@@ -87,7 +88,10 @@ export async function predecessors(
 ): Promise<{ found: Workload[]; mistakes: string[] }> {
   const found: Workload[] = [];
   const mistakes: string[] = [];
-  for (const entry of readPacing(policyOf(declarationOf(workload), options), options).pacing.after) {
+  const { after } = readPacing(policyOf(declarationOf(workload), options), options).pacing;
+  if (after.length > MOST_PREDECESSORS)
+    mistakes.push(`${AFTER}: only the first ${MOST_PREDECESSORS} entries count.`);
+  for (const entry of after.slice(0, MOST_PREDECESSORS)) {
     const named = await kinds.resolveName(entry);
     const other = named && (await reads.neighbour({ ...named, namespace: workload.namespace }));
     const why = named ? "There is no such workload in this namespace" : "Write it like deployment/NAME";

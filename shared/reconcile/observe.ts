@@ -9,8 +9,7 @@ import { strategyOf } from "../decision/strategies/index.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { APPROVED, CONFIG_HASH, ROLLED_AT, ROLLING, ROLLOUT } from "../names.ts";
 import type { Policy } from "../policy/policy.ts";
-import { sourcePolicy } from "../policy/source-policy.ts";
-import { type Dependency, isConsumed, missingParts, selectionOf } from "../sources/dependency.ts";
+import { type Dependency, isConsumed, selectionOf } from "../sources/dependency.ts";
 import { basisOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
 import { PROVIDER_CLASS, type SourceRef, sourceId } from "../sources/source.ts";
@@ -20,15 +19,14 @@ import { withRecord } from "../state/record.ts";
 import { SHARED } from "../state/state.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
-import { contentFor, dependencyFacts } from "./dependency-facts.ts";
 import { type RerollEvent, SOURCE_CHANGED, SWEEP } from "./event.ts";
+import { findingsFor } from "./findings.ts";
 import type { Content } from "./halts.ts";
 import { optedInLate } from "./late-opt-in.ts";
+import { MOST_SOURCES, OverLimit } from "./limits.ts";
 import { readPinFacts } from "./pin-facts.ts";
-import { readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
 import type { FoundRecord } from "./records.ts";
-import { restartsBecause } from "./reloadable.ts";
 import { readSubject, type Subject } from "./subject.ts";
 
 export interface Observation {
@@ -50,7 +48,7 @@ export interface Circumstances extends Partial<Pick<Snapshot, "deferred" | "forc
   event?: RerollEvent;
 }
 
-/** Reads a workload's sources and reduces them to a snapshot. No source value gets past this file. */
+/** Reads a workload's sources and reduces them to a snapshot. */
 export async function observe(
   context: Context,
   reads: Reads,
@@ -63,46 +61,29 @@ export async function observe(
   const relevant = policy.dependencies.filter(
     (d) => isConsumed(d) || d.references.some((r) => r.required || r.unmounted),
   );
-  const [record, readings] = await Promise.all([
+  if (optIn.enabled && relevant.length > MOST_SOURCES) throw new OverLimit("sources", MOST_SOURCES);
+  const wanted = optIn.enabled ? relevant : [];
+  const known = Promise.all([
     optIn.rule === "scope" || optIn.rule === "knative" ? undefined : reads.record(workload),
-    Promise.all(
-      (optIn.enabled ? relevant : []).map((dependency) =>
-        readDependency(context, reads, workload, dependency),
-      ),
-    ),
+    wanted.some(isConsumed) ? keyFor(context, reads, workload, wanted.filter(isConsumed)) : undefined,
   ]);
-  const consumed = readings
-    .filter(({ dependency }) => isConsumed(dependency))
-    .map((reading) => ({ ...reading, ...sourcePolicy(reading.dependency, reading.source, options) }));
-  const key =
-    consumed.length > 0
-      ? await keyFor(
-          context,
-          reads,
-          workload,
-          consumed.map(({ dependency }) => dependency),
-        )
-      : undefined;
+  const [[record, key], findings] = await Promise.all([
+    known,
+    findingsFor(context, reads, asked, wanted, known),
+  ]);
+  const consumed = findings.flatMap((each) => (each.facts ? { ...each, facts: each.facts } : []));
+  const dependencies = consumed.map(({ facts }) => facts);
 
   const status = record?.status;
   const stored = withRecord(storedLabels(workload.metadata), status && record?.metadata.labels);
-  const labels = Object.fromEntries(
-    Object.entries(stored.labels).filter(([label]) => !(label in stored.foreign)),
-  );
-  const dependencies = key
-    ? consumed.map((reading) =>
-        dependencyFacts({ key: key.bytes, workload, labels, recorded: status?.dependencies }, reading),
-      )
-    : [];
   const subjectOfEvent =
     event?.type === SOURCE_CHANGED && event.data.namespace === workload.namespace
       ? sourceId(event.data)
       : undefined;
-  const followed = consumed.filter((_reading, i) => !dependencies[i]?.ignored);
-  const pins = key && pinned.length > 0 ? await readPinFacts(api, key.bytes, asked, followed) : undefined;
-  for (const [i, each] of dependencies.entries()) {
-    const reading = consumed[i];
-    if (pacing.reload && reading) each.restartsBecause = restartsBecause(asked, reading, each);
+  const followed = consumed.filter(({ facts }) => !facts.ignored);
+  const pins =
+    key && pinned.length > 0 ? await readPinFacts(api, reads, key.bytes, asked, followed) : undefined;
+  for (const each of dependencies) {
     if (each.source === subjectOfEvent) each.actor = event?.actor ?? each.actor;
     if (pins) each.pin = pins.dependencies.get(each.source);
   }
@@ -116,9 +97,7 @@ export async function observe(
     optIn,
     workload: { ...workloadState(workload, pacing), ...(pins && { pins: pins.workload }) },
     dependencies,
-    missingUntracked: readings
-      .filter(({ dependency }) => !isConsumed(dependency))
-      .flatMap(({ dependency, source }) => missingParts(dependency, source?.entries)),
+    missingUntracked: findings.flatMap(({ facts, missing }) => (facts ? [] : missing)),
     pacing: optIn.enabled ? { ...pacing } : undefined,
     record: status &&
       record && {
@@ -132,10 +111,10 @@ export async function observe(
   };
 
   const situation = situationIn(snapshot);
-  const contents = key ? consumed.map((reading) => contentFor(key.bytes, reading)) : [];
+  const contents = consumed.flatMap(({ content }) => content ?? []);
   if (options.inferAll) inferSettings(situation, contents, policy);
   // These two can take a read of the namespace, so they are found out only where they matter.
-  const mistakes = [...policy.mistakes, ...consumed.flatMap(({ refusal, mistakes }) => refusal ?? mistakes)];
+  const mistakes = [...policy.mistakes, ...consumed.flatMap(({ mistakes }) => mistakes)];
   if (situation.unseen.length > 0)
     snapshot.workload.optedInLate = await optedInLate(context, reads, workload, situation);
   const waiting = sourcesOf([...situation.changed, ...causesOf(situation, situation.state.change.pending)]);
@@ -143,7 +122,7 @@ export async function observe(
   const around =
     optIn.enabled &&
     (thorough || waiting.length > 0) &&
-    readNamespace(await reads.namespace(workload.namespace));
+    readNamespace(await reads.namespaces.get(workload.namespace));
   if (around) mistakes.push(...around.mistakes);
   if (around && waiting.length > 0) {
     const ofSources = consumed
@@ -159,7 +138,7 @@ export async function observe(
     contents,
     pinned,
     sources: consumed
-      .filter(({ dependency, refusal }) => !refusal && dependency.kind !== PROVIDER_CLASS)
+      .filter(({ dependency, refused }) => !refused && dependency.kind !== PROVIDER_CLASS)
       .map(({ dependency }) => dependency),
     mistakes,
   };

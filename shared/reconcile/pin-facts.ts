@@ -13,7 +13,8 @@ import { referencesOf } from "../workloads/pod-spec.ts";
 import { type Pod, readPods } from "../workloads/pods.ts";
 import { isCurrent, type Revision, readRevisions } from "../workloads/revisions.ts";
 import type { Workload } from "../workloads/workload.ts";
-import type { Reading } from "./readings.ts";
+import type { Finding } from "./findings.ts";
+import type { Reads } from "./reads.ts";
 import type { Subject } from "./subject.ts";
 
 // What a step may know of a workload's pins. No value gets past this file.
@@ -55,12 +56,13 @@ function undoesRoll(revisions: Revision[], current: Revision | undefined): boole
   );
 }
 
-/** The pods are read before the pins, so that each pin that they name is found. `readings` are of the tracked sources. */
+/** The pods are read before the pins, so that each pin that they name is found. `findings` are of the tracked sources. */
 export async function readPinFacts(
   api: ApiClient,
+  reads: Reads,
   key: Uint8Array,
   { workload, pinned }: Subject,
-  readings: Reading[],
+  findings: Finding[],
 ): Promise<PinFacts> {
   const [revisions, pods] =
     (await unless([403], Promise.all([readRevisions(api, workload), readPods(api, workload)]))) ?? [];
@@ -72,7 +74,7 @@ export async function readPinFacts(
 
   const unpinned = new Set<Pod>();
   const dependencies: PinFacts["dependencies"] = new Map();
-  for (const { dependency, source, seenAt, version } of readings) {
+  for (const { dependency, seenAt, version } of findings) {
     const id = sourceId(dependency);
     const part = pinned.find((each) => sourceId(each) === id);
     if (part && !pins) dependencies.set(id, "unknown");
@@ -87,7 +89,7 @@ export async function readPinFacts(
       strays.length === 0 &&
       !dependency.references.some(({ declared, key }) => declared && !covered(part, key));
     if (!pin) continue;
-    if (digest(pin.entries) === digest(source?.entries)) {
+    if (digest(pin.entries) === digest((await reads.sourceAt(workload.namespace, part, version))?.entries)) {
       if (vouches) dependencies.set(id, "present");
       continue;
     }

@@ -74,7 +74,16 @@ async function fromMounts(
     entries.map(({ key, value }) => [key, toBase64(value)]),
     16,
   );
-  const source = { labels: {}, annotations: {}, createdAt: 0, ...own, version, entries, writers: [] };
+  const source = {
+    labels: {},
+    annotations: {},
+    createdAt: 0,
+    size: 0,
+    ...own,
+    version,
+    entries,
+    writers: [],
+  };
   return {
     dependency,
     source,

@@ -1,11 +1,11 @@
-import { hasStatus, unless } from "../kube/api-error.ts";
-import { type Metadata, metadataOnly } from "../kube/metadata.ts";
-import { NAMESPACES, SECRETS } from "../kube/resources.ts";
-import { ENABLED, PIN_OF, RECORD_OF } from "../names.ts";
-import { parseBoolean } from "../policy/annotations.ts";
+import { ApiError, unless } from "../kube/api-error.ts";
+import { metadataOnly } from "../kube/metadata.ts";
+import { SECRETS } from "../kube/resources.ts";
+import { PIN_OF, RECORD_OF } from "../names.ts";
 import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
 import type { DigestKey } from "../sources/key.ts";
 import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
+import { sizeOf } from "../sources/recent.ts";
 import {
   CSI_API,
   PROVIDER_CLASS,
@@ -21,6 +21,7 @@ import { resolveReference } from "../workloads/workload-ref.ts";
 import type { Context } from "./context.ts";
 import { Halts } from "./halts.ts";
 import { LeaseStore } from "./leases.ts";
+import { Namespaces } from "./namespaces.ts";
 import { PodAccess } from "./pod-access.ts";
 import type { FoundRecord } from "./records.ts";
 import { Slots } from "./slots.ts";
@@ -39,6 +40,11 @@ export interface SourceReading extends Sighting {
 
 const FEW = 2;
 const RECORDS_AT_ONCE = 50;
+/** Bytes of sources that a round keeps to itself. */
+const ROOM_FOR_SOURCES = 512 * 1024;
+
+const placeOf = (namespace: string, { from, kind, name }: SourceRef): string =>
+  `${from ?? namespace}/${kind}/${name}`;
 
 function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promise<T>): Promise<T> {
   const value = cache.get(key) ?? load();
@@ -54,11 +60,13 @@ export class Reads {
   readonly slots: Slots;
   readonly halts: Halts;
   readonly access: PodAccess;
+  readonly namespaces: Namespaces;
   readonly #context: Context;
   readonly #sightings: Map<string, Sighting>;
   readonly #sources = new Map<string, Promise<SourceReading>>();
   readonly #moved = new Map<string, Promise<boolean>>();
-  readonly #namespaces = new Map<string, Promise<Metadata | undefined | null>>();
+  readonly #large = new Map<string, Sighting>();
+  readonly #firstVersions = new Map<string, string | undefined>();
   readonly #names = new Map<string, Promise<string[] | undefined>>();
   readonly #mounts = new Map<string, Promise<Mount[]>>();
   readonly #consumers = new Map<string, Promise<Consumer[]>>();
@@ -68,23 +76,52 @@ export class Reads {
   readonly #releases = new Map<string, Promise<number | undefined>>();
   readonly #read: typeof readSource;
   #key: Promise<DigestKey> | undefined;
+  #room = ROOM_FOR_SOURCES;
 
   /** `sightings` carries over from the request's earlier rounds. `read` can show sources as they would be. */
   constructor(context: Context, sightings = new Map<string, Sighting>(), read = readSource) {
     this.slots = new Slots(new LeaseStore(context.api, context.options.keyNamespace, context.records));
     this.halts = new Halts(context);
     this.access = new PodAccess(context.api);
+    this.namespaces = new Namespaces(context);
     this.#read = read;
     this.#context = context;
     this.#sightings = sightings;
   }
 
-  source(namespace: string, ref: SourceRef): Promise<SourceReading> {
-    const id = `${ref.from ?? namespace}/${ref.kind}/${ref.name}`;
+  /** A large source is not kept for the round, so asking again can give a later version. */
+  async source(namespace: string, ref: SourceRef): Promise<SourceReading> {
+    const id = placeOf(namespace, ref);
+    const { recentSources, api } = this.#context;
+    const earlier = this.#large.get(id);
+    const recent = earlier && recentSources.get(`${id}@${earlier.version}`);
+    if (recent) return { ...earlier, source: recent };
     return once(this.#sources, id, async () => {
-      const source = await this.#read(this.#context.api, namespace, ref);
-      return { ...this.sight(id, source?.version), source };
+      const read = await this.#read(api, namespace, ref);
+      const sighting = this.sight(id, read?.version);
+      if (!this.#firstVersions.has(id)) this.#firstVersions.set(id, read?.version);
+      const size = read ? sizeOf(read) : 0;
+      if (!read || size <= this.#room) {
+        this.#room -= size;
+        return { ...sighting, source: read };
+      }
+      const source = recentSources.get(`${id}@${read.version}`) ?? read;
+      recentSources.set(`${id}@${read.version}`, source);
+      this.#large.set(id, sighting);
+      this.#sources.delete(id);
+      return { ...sighting, source };
     });
+  }
+
+  /** A source as it was at `version`. If that has gone, whatever was concluded from it has lost a race. */
+  async sourceAt(
+    namespace: string,
+    ref: SourceRef,
+    version: string | undefined,
+  ): Promise<Source | undefined> {
+    const reading = await this.source(namespace, ref);
+    if (reading.version !== version) throw new ApiError("Lost a race", 409, { lostRace: true });
+    return reading.source;
   }
 
   /** Says which workloads the round has, so that the records of many in one namespace take one call. */
@@ -168,49 +205,19 @@ export class Reads {
 
   /** Whether a source has moved since this round read it. Ask only after the round's last write. */
   moved(namespace: string, ref: SourceRef): Promise<boolean> {
-    return once(this.#moved, `${namespace}/${sourceId(ref)}`, async () => {
-      const { version } = await this.source(namespace, ref);
-      return version !== (await readSourceVersion(this.#context.api, namespace, ref));
-    });
+    return once(
+      this.#moved,
+      `${namespace}/${sourceId(ref)}`,
+      async () =>
+        this.#firstVersions.get(placeOf(namespace, ref)) !==
+        (await readSourceVersion(this.#context.api, namespace, ref)),
+    );
   }
 
   /** The key as it is in the cluster now. */
   freshKey(): Promise<DigestKey> {
     this.#key ??= this.#context.keys.read();
     return this.#key;
-  }
-
-  /** A namespace's metadata, or `null` when we may not read it. */
-  namespace(name: string): Promise<Metadata | undefined | null> {
-    const { api, log } = this.#context;
-    return once(this.#namespaces, name, () =>
-      api
-        .get({ resource: NAMESPACES, name }, metadataOnly, { metadataOnly: true })
-        .catch((error: unknown) => {
-          if (!hasStatus(error, 403)) throw error;
-          log.warn("Cannot tell whether the namespace opts in, is frozen or has a window", {
-            namespace: name,
-            error: error.message,
-          });
-          return null;
-        }),
-    );
-  }
-
-  /** A namespace's opt-in label, or `null` when we may not read it. */
-  async namespaceOptIn(name: string): Promise<boolean | undefined | null> {
-    const metadata = await this.namespace(name);
-    if (metadata === null) return null;
-    const label = metadata?.labels[ENABLED];
-    const enabled = parseBoolean(label);
-    if (enabled === undefined && (label ?? metadata?.annotations[ENABLED]) !== undefined) {
-      const fix = `kubectl label namespace ${name} ${ENABLED}=true --overwrite`;
-      this.#context.log.warn('A namespace opts in with a label that is "true" or "false"', {
-        namespace: name,
-        fix,
-      });
-    }
-    return enabled;
   }
 
   /** The workloads that carry an index label, or whose record does in their place. */

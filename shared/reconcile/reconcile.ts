@@ -13,6 +13,7 @@ import type { Context, JournalEntry } from "./context.ts";
 import { type RerollEvent, SOURCE_CHANGED } from "./event.ts";
 import { stepWithEvidence } from "./evidence.ts";
 import { keepRecord } from "./keep-record.ts";
+import { firstMistakes, OverLimit } from "./limits.ts";
 import { predecessors } from "./neighbours.ts";
 import { type Circumstances, observe } from "./observe.ts";
 import type { Reads } from "./reads.ts";
@@ -24,7 +25,9 @@ export interface Reconciled {
   reliedOn: SourceRef[];
   /** Its slot was freed, has failed or was taken again, which concerns those that are queued behind it. */
   movedQueue: boolean;
-  /** Logs it, leaves its Events and awaits its record. That can wait until the other workloads of the round have had their writes. */
+  /** Writes its record, once. It resolves to the failure, if there is one. */
+  record(): Promise<{ error: unknown } | undefined>;
+  /** Logs it, and sees to its Events and its record. That can wait until the other workloads of the round have had their writes. */
   announce(): Promise<void>;
 }
 
@@ -50,14 +53,24 @@ export async function reconcile(
 ): Promise<Reconciled | "lost-race" | "refused"> {
   const { kind, namespace, name, metadata } = workload;
 
-  // A change to a source mostly ends in a roll, which needs the namespace and the key. So those are read beside the sources.
+  // A change to a source mostly ends in a roll, which needs the namespace. So that is read beside the sources.
   if (event.type === SOURCE_CHANGED && !(WAITING in metadata.labels))
-    void Promise.allSettled([reads.namespace(namespace), reads.freshKey()]);
-  const observation = await observe(context, reads, workload, { ...circumstances, event });
+    reads.namespaces.withHome(namespace).catch(() => undefined);
+  const observation = await observe(context, reads, workload, { ...circumstances, event }).catch(
+    (error: unknown) => {
+      if (error instanceof OverLimit) return error;
+      throw error;
+    },
+  );
+  if (observation instanceof OverLimit) {
+    await warnAbout(context, workload, "OverLimit", observation.message);
+    return "refused";
+  }
   const { snapshot, situation, sources, mistakes } = observation;
-  if (snapshot.pacing?.after.length)
+  if (situation.optIn.enabled && snapshot.pacing?.after.length)
     mistakes.push(...(await predecessors(context, reads, workload)).mistakes);
-  for (const mistake of mistakes) await warnAbout(context, workload, "InvalidAnnotation", mistake);
+  for (const mistake of firstMistakes(mistakes))
+    await warnAbout(context, workload, "InvalidAnnotation", mistake);
 
   let step: Step | undefined;
   let applied: Workload | string;
@@ -106,13 +119,14 @@ export async function reconcile(
   journal(taken, {
     result: hasWritten(taken) ? (dryRun ? "dry-run" : "written") : "none",
   });
-  // The record is written at once, but the other workloads of the round need not wait for a mere copy.
-  const recorded = (
-    taken.recordOnly ? Promise.resolve() : keepRecord(context, applied, observation, taken)
-  ).then(
-    () => undefined,
-    (error: unknown) => ({ error }),
-  );
+  let recorded: ReturnType<Reconciled["record"]> | undefined;
+  const record: Reconciled["record"] = () =>
+    (recorded ??= (
+      taken.recordOnly ? Promise.resolve() : keepRecord(context, applied, observation, taken)
+    ).then(
+      () => undefined,
+      (error: unknown) => ({ error }),
+    ));
   // A step that has changed nothing would only be taken again, and again.
   const isFutile =
     (!hasWritten(taken) || (dryRun && !taken.write)) && (taken.requeueAt ?? 0) <= situation.now;
@@ -126,9 +140,11 @@ export async function reconcile(
         : [],
     movedQueue:
       !dryRun && slot.phase !== "None" && (slot.phase !== taken.next.slot.phase || Boolean(stepsAside)),
+    record,
     async announce() {
+      void record();
       await report(context, workload, observation, taken, event);
-      const failure = await recorded;
+      const failure = await record();
       // A quota, or a namespace that is being deleted, would refuse a retry too.
       if (failure && !hasStatus(failure.error, 400, 403, 422)) throw failure.error;
       if (failure)

@@ -12,7 +12,6 @@ export type Claim = { lease: Lease; fullPool?: undefined } | { lease?: undefined
 export class Slots {
   readonly #store: LeaseStore;
   #leases: Promise<Lease[]> | undefined;
-  #leasesAfterwards: Promise<Lease[]> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   /** The Leases for which somebody was turned away. */
   readonly #obstacles = new Set<string>();
@@ -51,8 +50,7 @@ export class Slots {
   /** Whether a slot has come free for which somebody was turned away, too early for them to be woken. Ask after the round's last write. */
   async freedMeanwhile(): Promise<boolean> {
     if (this.#obstacles.size === 0) return false;
-    this.#leasesAfterwards ??= this.#store.live();
-    const names = new Set((await this.#leasesAfterwards).map((lease) => lease.name));
+    const names = new Set((await this.#store.live()).map((lease) => lease.name));
     return [...this.#obstacles].some((name) => !names.has(name));
   }
 

@@ -1,7 +1,7 @@
 import { ON_FAILURE, type PacingReading, readPacing } from "../decision/pacing.ts";
 import type { Pacing } from "../decision/snapshot.ts";
 import { strategyOf } from "../decision/strategies/index.ts";
-import { controllerOf } from "../kube/metadata.ts";
+import { controllerOf, type Metadata } from "../kube/metadata.ts";
 import { groupOf, isObjectName } from "../kube/resources.ts";
 import { matchesLabels } from "../kube/selector.ts";
 import { BUNDLE, ENABLED, PIN } from "../names.ts";
@@ -57,6 +57,14 @@ export function declarationOf({ kind, namespace, metadata, template, via }: Work
   };
 }
 
+/** Knative copies a Service's annotations down to its Deployments, and would undo a roll there. */
+export function belongsToKnative(metadata: Metadata): boolean {
+  return (
+    KNATIVE_REVISION in metadata.labels ||
+    controllerOf(metadata)?.apiVersion.startsWith("serving.knative.dev/") === true
+  );
+}
+
 /** The rules that no annotation overrides. */
 async function excluded(
   { options }: Context,
@@ -67,17 +75,12 @@ async function excluded(
   const { kind, metadata, namespace, via } = workload;
   if (options.namespacesToIgnore?.includes(namespace)) return { enabled: false, rule: "scope" };
   if (options.namespaceSelector) {
-    const found = await reads.namespace(namespace);
+    const found = await reads.namespaces.get(namespace);
     if (found === null) return { enabled: null, rule: "namespace" };
     if (!matchesLabels(options.namespaceSelector, found?.labels ?? {}))
       return { enabled: false, rule: "scope" };
   }
-  // Knative copies a Service's annotations down to its Deployments, and would undo a roll there.
-  if (
-    KNATIVE_REVISION in metadata.labels ||
-    controllerOf(metadata)?.apiVersion.startsWith("serving.knative.dev/")
-  )
-    return { enabled: false, rule: "knative" };
+  if (belongsToKnative(metadata)) return { enabled: false, rule: "knative" };
   if (kind.onlyReferenced && !via) return { enabled: false, rule: "default" };
   return strategyOf({ pacing }).fits((via ?? workload).kind)
     ? undefined
@@ -191,7 +194,7 @@ export async function readSubject(context: Context, reads: Reads, workload: Work
   let inherited = false;
   if (!optIn || partial) {
     const all = options.all || (options.inferAll === true && showsAll(workload, stated));
-    const around = inheritedOptIn(workload, await reads.namespaceOptIn(workload.namespace), all);
+    const around = inheritedOptIn(workload, await reads.namespaces.optIn(workload.namespace), all);
     const declined = SOURCE_KINDS.every((kind) => stated.declined.includes(kind));
     inherited = around.enabled === true && !declined;
     optIn ??= around.enabled && declined ? { enabled: false, rule: "reloader" } : around;

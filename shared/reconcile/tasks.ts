@@ -1,5 +1,6 @@
 import type { Selection } from "../workloads/list.ts";
 import { type WorkloadRef, workloadId } from "../workloads/workload.ts";
+import { EVERYWHERE } from "./lanes.ts";
 
 /** Reconcile one workload. */
 export interface Check extends WorkloadRef {
@@ -10,6 +11,8 @@ export interface Check extends WorkloadRef {
   races?: number;
   /** How often its sources had moved by the time that we had written. */
   moves?: number;
+  /** The tick at which it first had to wait for another request. Any look that began later will do for it. */
+  since?: number;
 }
 
 /** Reconcile the workloads of a list, from its start or from `cursor`. */
@@ -39,6 +42,7 @@ export function checkOf({ kind, namespace, name }: WorkloadRef): Check {
 
 /** Each has a page in memory at a time. */
 const LISTS_AT_ONCE = 12;
+const CHECKS_AT_ONCE = 250;
 /** A queue that keeps moving is left to later events. */
 const OFFERS_PER_QUEUE = 8;
 
@@ -65,14 +69,36 @@ export class Agenda {
     this.#entries.set(key, { task: earlier?.task ?? task, dueAt: Math.min(earlier?.dueAt ?? dueAt, dueAt) });
   }
 
-  /** Takes the tasks of the next round. An offer has one to itself, and waits until nothing else is due. */
-  take(now: number): Task[] {
-    const due = this.remaining.filter(({ dueAt }) => dueAt <= now).map(({ task }) => task);
+  /** The lanes that have something due. That of the whole cluster comes last. */
+  lanesDue(now: number): string[] {
+    const lanes = new Set(this.#due(now).map((task) => this.#laneOf(task)));
+    return lanes.delete(EVERYWHERE) ? [...lanes, EVERYWHERE] : [...lanes];
+  }
+
+  /** When the next task will be due that is not yet. */
+  nextDue(now: number): number {
+    return this.remaining.reduce(
+      (first, { dueAt }) => (dueAt > now ? Math.min(first, dueAt) : first),
+      Number.POSITIVE_INFINITY,
+    );
+  }
+
+  /** Takes the tasks of a lane's next round. An offer has one to itself, and waits until nothing else is due. */
+  take(lane: string, now: number): Task[] {
+    const due = this.#due(now).filter((task) => this.#laneOf(task) === lane);
     const lists = due.filter(({ job }) => job === "list").slice(0, LISTS_AT_ONCE);
-    const others = [...lists, ...due.filter(({ job }) => job === "check")];
+    const others = [...lists, ...due.filter(({ job }) => job === "check").slice(0, CHECKS_AT_ONCE)];
     const taken = others.length > 0 ? others : due.slice(0, 1);
     for (const task of taken) this.#entries.delete(this.#keyOf(task));
     return taken;
+  }
+
+  #due(now: number): Task[] {
+    return this.remaining.filter(({ dueAt }) => dueAt <= now).map(({ task }) => task);
+  }
+
+  #laneOf(task: Task): string {
+    return task.job === "offer" && this.#oneQueue ? EVERYWHERE : (task.namespace ?? EVERYWHERE);
   }
 
   #keyOf(task: Task): string {

@@ -1,9 +1,11 @@
 import { installationPools, sharedPool } from "../decision/gates/cap.ts";
 import type { GateReason } from "../decision/gates/index.ts";
+import { ApiError } from "../kube/api-error.ts";
 import { WAITING } from "../names.ts";
 import { isCause } from "../state/causes.ts";
 import { stateOf } from "../state/decode.ts";
 import { SHARED } from "../state/state.ts";
+import type { WorkloadKind } from "../workloads/kinds.ts";
 import type { Workload } from "../workloads/workload.ts";
 import { type Context, everywhere, hasOneQueue } from "./context.ts";
 import { fairOrder } from "./fair-order.ts";
@@ -19,13 +21,19 @@ export async function listWaiters(context: Context, slots: Slots, namespace: str
   const { workloads } = context;
   const kinds = await context.kinds.served();
   const waiters: Workload[] = [];
-  for (const scope of hasOneQueue(context) ? everywhere(context) : [namespace]) {
-    const collect = kinds.map(async (kind) => {
-      for await (const { items } of workloads.pages({ kind, namespace: scope, label: WAITING }))
-        waiters.push(...items.filter((each) => waitsFor(each, "Capped", "Queued", "Halted")));
-    });
-    await Promise.all(collect);
-  }
+  const collect = async (kind: WorkloadKind, scope: string | undefined): Promise<void> => {
+    for await (const { items } of workloads.pages({ kind, namespace: scope, label: WAITING }))
+      waiters.push(...items.filter((each) => waitsFor(each, "Capped", "Queued", "Halted")));
+  };
+  const scopes = hasOneQueue(context) ? everywhere(context) : [namespace];
+  await Promise.all(
+    scopes.map((scope) =>
+      Promise.all(kinds.map((kind) => collect(kind, scope))).catch((error: unknown) => {
+        // Another namespace that cannot be listed misses this turn. Its own sweep says why.
+        if (!(error instanceof ApiError) || (scope ?? namespace) === namespace) throw error;
+      }),
+    ),
+  );
   const leases = waiters.length > 0 ? await slots.leases() : [];
   return fairOrder(
     waiters,

@@ -5,16 +5,13 @@ import { fromBase64, toBase64 } from "../bytes.ts";
 import { RerollError } from "../errors.ts";
 import { hasStatus, unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
-import { metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
+import { metadataSchema, stringMap } from "../kube/metadata.ts";
 import { NAMESPACES, SECRETS } from "../kube/resources.ts";
 import { KEY_SECRET } from "../names.ts";
-import { sourceSettings } from "./read.ts";
 
 export interface DigestKey {
   bytes: Uint8Array;
   createdAt: number;
-  /** The Secret's own labels and annotations, which can freeze the whole cluster. */
-  settings?: Record<"labels" | "annotations", StringMap>;
 }
 
 const KEY_BYTES = 32;
@@ -24,7 +21,6 @@ const keySchema = z.object({ metadata: metadataSchema, data: stringMap }).transf
   ({ metadata, data }): DigestKey => ({
     bytes: fromBase64(data.key ?? ""),
     createdAt: metadata.creationTimestamp,
-    settings: { labels: metadata.labels, annotations: sourceSettings(metadata.annotations) },
   }),
 );
 

@@ -18,6 +18,8 @@ import { SOURCE_RESOURCES, type SourceEntry, type SourceKind, type SourceRef } f
 export interface Source {
   version: string;
   entries: SourceEntry[];
+  /** The characters of its keys and values. */
+  size: number;
   labels: StringMap;
   /** Those that can be settings. The others are dropped, since they can hold the content. */
   annotations: StringMap;
@@ -54,6 +56,9 @@ function sourceSchema(kind: SourceKind): z.ZodType<Source> {
     .transform(({ metadata, data, binaryData, immutable }) => ({
       version: metadata.resourceVersion,
       entries: sourceEntries(kind, { data, binaryData }),
+      size: [data, binaryData]
+        .flatMap(Object.entries)
+        .reduce((sum, [key, text]) => sum + key.length + text.length, 0),
       labels: metadata.labels,
       annotations: sourceSettings(metadata.annotations),
       createdAt: metadata.creationTimestamp,
@@ -63,8 +68,27 @@ function sourceSchema(kind: SourceKind): z.ZodType<Source> {
     }));
 }
 
-function entriesOf(map: StringMap, toBytes: (text: string) => Uint8Array, binary: boolean): SourceEntry[] {
-  return Object.entries(map).map(([key, text]) => ({ key, value: toBytes(text), binary }));
+/** Most readers want a few keys, or have the digests already. So a value is decoded only when it is asked for. */
+class Entry implements SourceEntry {
+  readonly key: string;
+  readonly binary: boolean;
+  readonly #text: string;
+  readonly #decode: (text: string) => Uint8Array;
+
+  constructor(key: string, text: string, decode: (text: string) => Uint8Array, binary: boolean) {
+    this.key = key;
+    this.binary = binary;
+    this.#text = text;
+    this.#decode = decode;
+  }
+
+  get value(): Uint8Array {
+    return this.#decode(this.#text);
+  }
+}
+
+function entriesOf(map: StringMap, decode: (text: string) => Uint8Array, binary: boolean): SourceEntry[] {
+  return Object.entries(map).map(([key, text]) => new Entry(key, text, decode, binary));
 }
 
 export function sourceEntries(

@@ -114,7 +114,12 @@ export function workloadSchema(kind: WorkloadKind): z.ZodType<Workload> {
   const schema =
     schemas.get(kind) ??
     z.looseObject({ metadata: metadataSchema }).transform((object): Workload => {
-      const { metadata } = object;
+      // The fields of the spec are most of an object's size, and only those of the metadata matter here.
+      const managedFields = object.metadata.managedFields.map((entry) => ({
+        ...entry,
+        fieldsV1: { "f:metadata": valueAt(entry.fieldsV1, ["f:metadata"]) },
+      }));
+      const metadata = { ...object.metadata, managedFields };
       const { namespace, name } = metadata;
       return {
         kind,

@@ -47,10 +47,10 @@ describe.concurrent("events", () => {
     ]);
     expect(
       proxy.requests.filter(({ headers }) => !headers.accept.includes("PartialObjectMetadata")),
-    ).toMatchObject([{ path: "/apis" }]);
+    ).toMatchObject([{ path: "/apis" }, ...Array(2).fill({ query: { labelSelector: "reroll.dev/state" } })]);
     expect(
       proxy.requests.filter(({ query }) => query.watch).map(({ query }) => query.allowWatchBookmarks),
-    ).toEqual(Array(9).fill("true"));
+    ).toEqual(Array(10).fill("true"));
   });
 
   test("are not sent for sources that nobody consumes, nor for status updates", async ({
@@ -69,14 +69,18 @@ describe.concurrent("events", () => {
     expect(sink.subjects().sort()).toEqual(["*", "deployment/last", "secret/last"].map(about));
   });
 
-  test("are sent when an index label is added, and from then on for its source", async ({
+  test("are sent when an index label comes after a change to its source, and from then on for that source", async ({
     expect,
     onTestFinished,
   }) => {
     const { space, sink, about } = await bridged(onTestFinished, ["app"]);
+    await space.create(secret("late", {}));
+    // The watch is in order, so this proves that the other was seen.
+    await space.set("secret/app", { a: "1" });
+    await sink.received(about("secret/app"));
     await space.patch(
       "app",
-      { metadata: { labels: { "configmap.reroll.dev/late": "x" } } },
+      { metadata: { labels: { "secret.reroll.dev/late": "x", "configmap.reroll.dev/late": "x" } } },
       { manager: "reroll" },
     );
     await sink.received(about("deployment/app"));

@@ -205,7 +205,7 @@ describe.concurrent("faults", () => {
 describe.concurrent("requests", () => {
   const db = () => secret("db", { password: "one" });
 
-  test("with a hint, a roll takes five before its patch and no list, and a change that nobody consumes none", async ({
+  test("with a hint, a roll takes four before its patch and no list, and a change that nobody consumes none", async ({
     expect,
     onTestFinished,
   }) => {
@@ -225,7 +225,7 @@ describe.concurrent("requests", () => {
         ({ method, path, query }) =>
           `${method} ${path.includes("/workloadrecords/") ? "record" : path.split("/").at(-1)}${query.dryRun ? " (dry run)" : ""}`,
       );
-    const reads = ["GET app", "GET db", "GET record", "GET reroll-key", `GET ${space.name}`].sort();
+    const reads = ["GET app", "GET db", "GET record", `GET ${space.name}`].sort();
     expect(calls.slice(0, calls.indexOf("PATCH app")).sort()).toEqual(reads);
     expect(calls.filter((call) => !reads.includes(call)).sort()).toEqual(
       ["PATCH app", "PATCH record", "POST events", "PATCH app (dry run)", "PATCH app", "PATCH record"].sort(),

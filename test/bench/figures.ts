@@ -1,8 +1,10 @@
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
-export function ratio(times, floors) {
+export const range = (count, prefix) => Array.from({ length: count }, (_, i) => `${prefix}-${i}`);
+
+export function ratio(times, floors, name = "the floor") {
   const [own, floor] = [median(times), median(floors)];
-  return `${(own / floor).toFixed(2)} times the floor (${own.toFixed(1)} and ${floor.toFixed(1)} ms)`;
+  return `${(own / floor).toFixed(2)} times ${name} (${own.toFixed(1)} and ${floor.toFixed(1)} ms)`;
 }
 
 export function tally(calls) {

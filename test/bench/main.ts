@@ -1,47 +1,55 @@
+import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { Argument, Command } from "commander";
+import { measureMemory } from "./memory.ts";
+import { measureNeighbours } from "./neighbours.ts";
 import { measurePin } from "./pin.ts";
 import { measureScale } from "./scale.ts";
 import { measureSize, SIZES } from "./size.ts";
+import { NODE } from "./stage.ts";
 import { measureWorker } from "./worker.ts";
 
-/** The timed sweeps would fall into the counts. */
-const REROLL = ["run", "--settle=0s", "--sweep-interval=0s", "--pending-interval=0s"];
+const report = (figure, value) => console.log(`  ${figure}: ${value}`);
+
+async function part(heading, measure) {
+  console.log(`\n${heading}`);
+  await measure(report);
+}
+
+async function size(name, { peer }) {
+  const { workloads, unused } = SIZES[name];
+  for (const command of peer ? [undefined, peer] : [undefined])
+    await part(`${command ?? "reroll"}, with ${workloads} workloads and ${unused} unused Secrets`, () =>
+      measureSize(SIZES[name], command, report),
+    );
+}
+
+const PARTS = {
+  small: (flags) => size("small", flags),
+  large: (flags) => size("large", flags),
+  neighbours: () => part("A quiet namespace, beside one that misbehaves", measureNeighbours),
+  memory: () => part("Peak memory", measureMemory),
+  pin: () => part("The pin function, with one ConfigMap and one Secret", measurePin),
+  worker: () => part("Worker", measureWorker),
+  async scale({ workloads }) {
+    for (const count of workloads.split(","))
+      await part(`${count} workloads`, () => measureScale(Number(count), report));
+  },
+};
 
 const program = new Command("npm run bench --")
   .description("Measures reroll on the local control plane, beside a bare client that makes the same writes.")
   .addArgument(
     new Argument("[part...]", "what to measure")
-      .choices(["small", "large", "pin", "worker", "scale"])
+      .choices(Object.keys(PARTS))
       .default(["small", "large", "pin", "worker"]),
   )
   .option("--peer <command>", "also measure this controller at each size; it gets KUBECONFIG")
+  .option("--workloads <counts>", "the sizes for scale", "1000,10000")
   .parse();
-const { peer } = program.opts();
 
-const report = (figure, value) => console.log(`  ${figure}: ${value}`);
-
+const version = execFileSync(NODE, ["--version"], { encoding: "utf8" }).trim();
 console.log(
-  `${cpus().length} cores of ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${process.versions.node}`,
+  `${cpus().length} cores of ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${version}`,
 );
-for (const part of program.processedArgs[0]) {
-  if (part === "worker") {
-    console.log("\nWorker");
-    measureWorker(report);
-  } else if (part === "pin") {
-    console.log("\nThe pin function, with one ConfigMap and one Secret");
-    await measurePin(report);
-  } else if (part === "scale") {
-    for (const workloads of [2500, 10_000]) {
-      console.log(`\n${workloads} workloads in ${workloads / 20} namespaces`);
-      await measureScale(workloads, workloads / 20, REROLL, report);
-    }
-  } else {
-    for (const command of peer ? [REROLL, peer] : [REROLL]) {
-      console.log(
-        `\n${command === peer ? peer : "reroll"}, with ${SIZES[part].workloads} workloads and ${SIZES[part].unused} unused Secrets`,
-      );
-      await measureSize(SIZES[part], command, report);
-    }
-  }
-}
+for (const name of program.processedArgs[0]) await PARTS[name](program.opts());

@@ -1,8 +1,10 @@
+import { once } from "node:events";
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import { spawnTied, stopProcess, waitFor } from "../local/processes.ts";
+import { condaPackages } from "../node/harness/tools.ts";
 import { secretKey, workload } from "../support/manifests.ts";
 import { Cluster } from "../support/plane.ts";
 import { jsonLines, MAIN } from "../support/reroll.ts";
@@ -13,6 +15,12 @@ const NODE_FLAGS = JSON.parse(/^ENTRYPOINT (.*)$/m.exec(readFileSync("infra/Dock
   1,
   -1,
 );
+/** The image's Node, from conda-forge unless this is it. */
+export const NODE = process.versions.node.startsWith("24.")
+  ? process.execPath
+  : join(await condaPackages("nodejs", ["nodejs=24"]), "bin/node");
+/** The timed sweeps would fall into the counts. */
+export const NO_SWEEPS = ["--sweep-interval=0s", "--pending-interval=0s"];
 const EVERYTHING = [{ apiGroups: ["*"], resources: ["*"], verbs: ["*"] }];
 /** Each tool finds its own opt-in on the same objects. */
 const OPT_INS = {
@@ -28,7 +36,7 @@ const AUDIT_POLICY = JSON.stringify({
   rules: [{ level: "Metadata", userGroups: ["system:serviceaccounts"] }, { level: "None" }],
 });
 
-export const consumer = (namespace, name, source, replicas = 0) =>
+export const consumer = (namespace, name, source, replicas = 1) =>
   workload(name, {
     annotations: OPT_INS,
     env: [secretKey(source, "password")],
@@ -61,13 +69,22 @@ export class Stage {
     return pMap(objects, (object) => this.cluster.create(object).then(() => {}), { concurrency: 16 });
   }
 
+  /** Creates sources and workloads, and waits for the pods and for any controller that runs. */
+  async populate(objects) {
+    const isWorkload = ({ spec }) => spec !== undefined;
+    await this.createAll(objects.filter((each) => !isWorkload(each)));
+    await this.createAll(objects.filter(isWorkload));
+    await this.still(1000);
+    await this.quiet(1000);
+  }
+
   /** Starts reroll with these arguments, or another controller by its shell command. */
   launch(command) {
     const env = { PATH: process.env.PATH, HOME: this.cluster.plane.folder, PORT: "0", ...this.account.env };
     const [program, args] =
       typeof command === "string"
         ? ["/bin/sh", ["-c", `exec ${command}`]]
-        : [process.execPath, [...NODE_FLAGS, MAIN, ...command]];
+        : [NODE, [...NODE_FLAGS, MAIN, ...command]];
     const child = spawnTied(program, args, {
       env: typeof command === "string" ? { ...process.env, ...env } : env,
       stdio: ["ignore", "ignore", "pipe"],
@@ -82,8 +99,18 @@ export class Stage {
     });
     ready.catch(() => {});
     const peakMegabytes = () =>
-      Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[1]) * 1.024e-3;
-    return { ready, peakMegabytes, stop: () => stopProcess(child) };
+      child.exitCode === null
+        ? Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))?.[1]) * 1.024e-3
+        : 0;
+    const events = async () => {
+      const text = typeof command === "string" ? "" : await (await fetch(`${await ready}/metrics`)).text();
+      return [...text.matchAll(/^reroll_events_total\S+ (\d+)/gm)].reduce(
+        (sum, [, count]) => sum + Number(count),
+        0,
+      );
+    };
+    const exited = once(child, "exit").then(([code]) => code);
+    return { ready, exited, peakMegabytes, events, stop: () => stopProcess(child) };
   }
 
   /** The controller's requests since this was last asked, by the server's audit log. Renewing a watch is none. */

@@ -201,7 +201,7 @@ describe.concurrent("files as people have them", () => {
     [["LICENSE"], 2, /There is no decision, CloudEvent or audit record in LICENSE/],
     [[file(JSON.stringify(auditRecord())), "--html", file("")], 0, /The page is empty/],
     [[JOURNAL, "--html", JOURNAL], 2, /would overwrite the input/],
-    [[JOURNAL, "--since", "01/02/2030"], 1, /Write a time such as/],
+    [[JOURNAL, "--since", "01/02/2030"], 2, /Write a time such as/],
     [[JOURNAL, "--speed", "2"], 2, /--speed goes with --to/],
   ])("what cannot be done is said: %#", async ([args, code, cause]) => {
     expect(await cli(["replay", ...args])).toMatchObject({ code, stderr: expect.stringMatching(cause) });

@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { freePorts, waitFor } from "../local/processes.ts";
 
 /** API server flags that turn MutatingAdmissionPolicy on. */
@@ -67,13 +69,13 @@ export function injectOnUpdate(space, name) {
   );
 }
 
-/** Sends the updates of a namespace's Deployments to a webhook on a loopback port that nobody listens on. */
-export async function breakWebhook(space, name) {
-  const [port] = await freePorts(1);
+/** Sends the updates of a namespace's Deployments to a webhook, and waits until they fail. */
+async function callWebhook(space, name, port, timeoutSeconds) {
   const webhook = {
     name: "down.example.com",
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
+    timeoutSeconds,
     clientConfig: { url: `https://127.0.0.1:${port}/` },
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": space.name } },
     rules: [{ apiGroups: ["apps"], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["deployments"] }],
@@ -86,9 +88,38 @@ export async function breakWebhook(space, name) {
   });
   const probe = { metadata: { labels: { probe: "1" } } };
   await waitFor("the webhook to be in force", () =>
-    space.cluster.request("PATCH", `${space.path(name)}?dryRun=All`, probe).then(
+    space.cluster.request("PATCH", `${space.path(name)}?dryRun=All&timeout=1s`, probe).then(
       () => false,
-      (error) => error.code === 500,
+      (error) => error.code >= 500,
     ),
   );
+}
+
+/** Nobody listens on its loopback port. */
+export async function breakWebhook(space, name) {
+  await callWebhook(space, name, (await freePorts(1))[0]);
+}
+
+/** It takes connections on loopback, and never answers. `calls` has those that are open. */
+export async function hangWebhook(space, name, timeoutSeconds = 10) {
+  const calls = new Set();
+  const server = createServer((socket) =>
+    calls.add(
+      socket
+        .resume()
+        .on("error", () => {})
+        .on("close", () => calls.delete(socket)),
+    ),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  await callWebhook(space, name, server.address().port, timeoutSeconds);
+  const remove = async () => {
+    await space.cluster.request(
+      "DELETE",
+      `/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/${space.name}`,
+    );
+    server.close();
+    for (const socket of calls) socket.destroy();
+  };
+  return { calls, remove };
 }

@@ -115,10 +115,15 @@ export class Cluster {
   async tool(program, args, input = "") {
     const path = (await findBinaries([program]))[program];
     const env = { PATH: process.env.PATH, HOME: this.plane.folder, KUBECONFIG: this.plane.kubeconfig };
+    // `replace` reads the version and then writes, so it can lose to reroll or a controller. A person would run it again.
+    const lostRace = (error) =>
+      args.some((arg) => arg.endsWith("replace")) && error.message.includes("has been modified");
     return new Promise((resolve, reject) => {
-      const child = execFile(path, args, { env }, (error, stdout) =>
-        error ? reject(error) : resolve(stdout),
-      );
+      const child = execFile(path, args, { env }, (error, stdout) => {
+        if (!error) resolve(stdout);
+        else if (lostRace(error)) resolve(this.tool(program, args, input));
+        else reject(error);
+      });
       child.stdin.on("error", () => {}).end(input);
     });
   }

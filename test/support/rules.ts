@@ -12,6 +12,7 @@ export const RULES = [
 
 export const KEY_RULES = [
   rule("", ["secrets"], ["create"]),
+  rule("", ["namespaces"], ["get"]),
   { ...rule("", ["secrets"], ["get"]), resourceNames: ["reroll-key"] },
 ];
 

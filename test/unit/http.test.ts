@@ -88,6 +88,7 @@ describe("CloudEvents", () => {
     [binary(TYPE, { ...DATA, namespace: "a/b" }), 400, "namespace: not a valid"],
     [binary("dev.reroll.workload.changed", DATA), 400, "one of apps/v1 Deployment"],
     [binary(TYPE, "[".repeat(1_000_000)), 400, "deeper than the limit of 128"],
+    [binary(TYPE, `[${"{},".repeat(500_000)}{}]`), 413, "limit of 1000000 values"],
     [batch(Array(1001).fill(EVENT)), 413, "limit of 1000 events"],
     [{ ...binary(TYPE, ""), body: endless(), duplex: "half" }, 413, "The body is over the limit of 16 MiB"],
     [gzipped(binary(TYPE, " ".repeat(17 << 20))), 413, "decompressed data is over the limit"],
@@ -197,4 +198,11 @@ test.for([
 ])("with a token, POST %s with %j is %i", async ([path, headers, status]) => {
   const answer = await request(path, binary(TYPE, DATA, headers), { token: "s3cret" });
   expect([answer.status, answer.handled.length]).toEqual([status, status === 204 ? 1 : 0]);
+});
+
+test("large bodies beyond 20 MiB in all are told to come again, and small ones are still taken", async () => {
+  const large = gzipped(binary(TYPE, JSON.stringify(DATA) + " ".repeat(15 << 20)));
+  const answers = await Promise.all([large, large, large, binary(TYPE, DATA)].map((init) => post(init)));
+  expect(answers.map(({ status }) => status).sort()).toEqual([204, 204, 503, 503]);
+  expect([answers[3].status, (await post(large)).status]).toEqual([204, 204]);
 });

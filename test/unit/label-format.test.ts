@@ -23,7 +23,7 @@ async function decideAfter(edit) {
     source,
     freshKey: async () => key,
     record: async () => undefined,
-    namespace: async () => undefined,
+    namespaces: { get: async () => undefined },
   };
   const observed = await observe(context, round, workloadSchema(WORKLOAD_KINDS[0]).parse(workload));
   return decideLazily({ ...observed.snapshot, evidence: snapshot().evidence });

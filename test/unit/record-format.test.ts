@@ -30,7 +30,7 @@ async function afterWipe(...edits) {
     },
     freshKey: async () => key,
     record: async () => recordSchema.parse(record),
-    namespace: async () => undefined,
+    namespaces: { get: async () => undefined },
   };
   const observed = await observe(context, reads, workloadSchema(WORKLOAD_KINDS[0]).parse(workload));
   const decision = decideLazily({ ...observed.snapshot, evidence: snapshot().evidence });

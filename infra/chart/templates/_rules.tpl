@@ -27,7 +27,7 @@
 {{- range $sources }}
 - { apiGroups: [""], resources: [{{ . }}], verbs: [get{{ if or (eq . "secrets") (has "reloader" $values.compat) (dig "pin" "enabled" false $values.AsMap) }}, list{{ end }}] }
 {{- end }}
-- { apiGroups: [""], resources: [namespaces], verbs: [get] }
+- { apiGroups: [""], resources: [namespaces], verbs: [get{{ if not $values.namespaces }}, list{{ end }}] }
 - { apiGroups: [""], resources: [pods], verbs: [list] }
 - { apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [list] }
 {{- if $write }}

@@ -14,6 +14,8 @@
 {{- end }}
 {{- if include "reroll.decides" $part }}
 {{- $key := include "reroll.keyRules" $ }}
+{{- /* A freeze of the whole cluster is a label of this namespace. */}}
+{{- $key = printf "%s\n%s" $key `- { apiGroups: [""], resources: [namespaces], verbs: [get] }` }}
 {{- if and (eq $part "run") (not $.Values.standalone.authSecret) }}
 {{- $key = printf "%s\n- { apiGroups: [\"\"], resources: [secrets], resourceNames: [%s-auth], verbs: [get] }" $key $name }}
 {{- end }}

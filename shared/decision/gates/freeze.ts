@@ -13,7 +13,7 @@ function longest(now: number, places: [string, Freeze | undefined][]): Closed<"F
 
 export const freeze: Gate<typeof freezeSchema.shape, "Frozen"> = {
   settings: freezeSchema.shape,
-  read: readFreeze,
+  read: (annotations) => readFreeze(annotations),
   reasons: { Frozen: { words: "… changed, but § is frozen" } },
   check(situation, owed) {
     const { now, pacing } = situation;

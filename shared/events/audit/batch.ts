@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { RerollEvent } from "../../reconcile/event.ts";
 import { BUILT_IN_KINDS, type KindTable } from "../../workloads/kinds.ts";
-import { gunzip, parseBase64, parseJson } from "../body.ts";
+import { parseBase64, parseJson, withGunzipped } from "../body.ts";
 import { Problem } from "../problem.ts";
 import { withOrigin } from "../translate.ts";
 import { fromGkeRecord, fromKubernetesRecord } from "./records.ts";
@@ -94,7 +94,9 @@ export async function readAuditBatch(delivery: unknown, kinds = BUILT_IN_KINDS):
   const value =
     packed === undefined
       ? delivery
-      : parseJson(await gunzip(parseBase64(packed, "awslogs.data")), "awslogs.data");
+      : await withGunzipped(parseBase64(packed, "awslogs.data"), async (bytes) =>
+          parseJson(bytes, "awslogs.data"),
+        );
   const lists = Array.isArray(value)
     ? [value]
     : ["items", "records", "logEvents"].map((field) => Object(value)[field]);

@@ -1,0 +1,49 @@
+import { toBase64 } from "../bytes.ts";
+import type { StringMap } from "../kube/metadata.ts";
+import { isSelected } from "./dependency.ts";
+import { digestOf } from "./digest.ts";
+import { lastWrite, type Source } from "./read.ts";
+import type { SourceRef } from "./source.ts";
+
+/** Some keys of a source, with digests in place of their values. It is shared, so never change it. */
+export interface Consumed {
+  digest: string;
+  /** A short digest for each key. */
+  keys: StringMap;
+  count: number;
+  write: ReturnType<typeof lastWrite>;
+}
+
+const known = new WeakMap<Source, Map<string, Consumed>>();
+
+/** Digests the keys of a `selectionOf`, once for all the consumers that have this selection. */
+export function consume(
+  key: Uint8Array,
+  identity: SourceRef & { namespace: string },
+  source: Source | undefined,
+  selection: string[],
+): Consumed {
+  const id = JSON.stringify([toBase64(key), identity.namespace, selection]);
+  const all = (source && known.get(source)) ?? new Map<string, Consumed>();
+  if (source) known.set(source, all);
+  const earlier = all.get(id);
+  if (earlier) return earlier;
+
+  const chosen = new Set(selection);
+  const entries = source?.entries.filter((entry) => isSelected(chosen, entry)) ?? [];
+  const consumed = {
+    digest: digestOf(key, identity, entries),
+    keys: Object.fromEntries(
+      entries.map((entry) => [entry.key, digestOf(key, identity, [entry]).slice(0, 16)]),
+    ),
+    count: entries.length,
+    write:
+      source &&
+      lastWrite(
+        source,
+        entries.map((entry) => entry.key),
+      ),
+  };
+  all.set(id, consumed);
+  return consumed;
+}

@@ -1,0 +1,189 @@
+import { describe, test } from "vitest";
+import { waitFor } from "../local/processes.ts";
+import { useCluster } from "../support/cluster.ts";
+import { allHave, NO_SWEEPS } from "../support/fleet.ts";
+import { configMap, secret, secretKey, workload } from "../support/manifests.ts";
+import { apiProxy, gate } from "../support/servers.ts";
+import { db, optedIn, recorded } from "../support/stages.ts";
+
+const cluster = useCluster();
+
+const range = (count) => Array.from({ length: count }, (_, i) => `n${i}`);
+const idle = (name, options) => workload(name, { spec: { replicas: 0 }, ...options });
+const calls = (proxy) =>
+  proxy.requests
+    .filter(({ query }) => !query.watch)
+    .map(({ method, path }) => `${method} ${path.split("/").at(-1)}`);
+
+/** One reroll for a noisy and a quiet namespace, behind a proxy. */
+async function neighbours(onTestFinished, args = []) {
+  const [noisy, quiet] = [await cluster.space(), await cluster.space()];
+  const proxy = await apiProxy(cluster, onTestFinished);
+  const flags = [
+    "--namespaces",
+    `${noisy.name},${quiet.name}`,
+    "--key-namespace",
+    quiet.name,
+    ...NO_SWEEPS,
+    ...args,
+  ];
+  const start = async () => {
+    quiet.reroll = await cluster.launch(["run", ...flags], proxy.env).ready();
+    noisy.reroll = quiet.reroll;
+  };
+  const isNoisy = ({ path }) => path.includes(`/namespaces/${noisy.name}/`);
+  return { noisy, quiet, proxy, start, isNoisy };
+}
+
+describe.concurrent("a quiet namespace rolls while another", () => {
+  test("has more calls hanging than there are connections and places", async ({ expect, onTestFinished }) => {
+    const { noisy, quiet, proxy, start, isNoisy } = await neighbours(onTestFinished, ["--concurrency", "40"]);
+    await start();
+    await quiet.deploy();
+    const [held, hanging] = [gate(), new Set()];
+    proxy.before = (request) =>
+      isNoisy(request) && request.method === "PATCH" ? hanging.add(request) && held.opened : undefined;
+    await noisy.create(db(), ...range(45).map((name) => idle(name)));
+    await waitFor("its calls to hang", () => hanging.size >= 16);
+    await quiet.set("secret/db", { password: "two" });
+    expect(await quiet.rolled("app")).toBe(1);
+    // None has been given up on, or it would have come again.
+    expect(hanging.size).toBe(16);
+    held.open();
+  });
+
+  test("has more sources settling than there are places, also for itself", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const { noisy, start } = await neighbours(onTestFinished, ["--concurrency", "2"]);
+    await start();
+    const slow = range(3).flatMap((name) => [
+      secret(name, { a: "1" }),
+      idle(name, { env: [secretKey(name, "a")], annotations: optedIn({ settle: "30s" }) }),
+    ]);
+    await noisy.deploy(db(), workload("app"), ...slow);
+    for (const name of range(3)) await noisy.set(`secret/${name}`, { a: "2" });
+    for (const name of range(3)) await noisy.marked(name, "pending");
+    await noisy.set("secret/db", { password: "two" });
+    await allHave(noisy, ["app"], "two");
+    expect(await noisy.changes("n0")).toBe(0);
+  });
+
+  test.for([403, 500])(
+    "answers %i to everything, under a cap",
+    async (status, { expect, onTestFinished }) => {
+      const { quiet, proxy, start, isNoisy } = await neighbours(onTestFinished, ["--max-in-flight", "1"]);
+      proxy.before = (request) => (isNoisy(request) ? [status] : undefined);
+      await start();
+      await quiet.deploy(db(), workload("a"), workload("b"));
+      await quiet.set("secret/db", { password: "two" });
+      await allHave(quiet, ["a", "b"], "two");
+      expect((await fetch(`${quiet.reroll.url}/readyz`)).status).toBe(200);
+    },
+  );
+});
+
+describe.concurrent("one workload", () => {
+  test("is looked at a few times, and not once for each of its sources that changed", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.start("serve", ["--settle", "0s"], proxy.env);
+    const names = range(20);
+    await space.run(
+      ...names.map((name) => secret(name, { [name]: "1" })),
+      idle("app", { env: names.map((name) => secretKey(name, name)) }),
+    );
+    await space.checked("app");
+    for (const name of names) await space.set(`secret/${name}`, { [name]: "2" });
+    // The first look is held until every request has found the workload.
+    const held = gate();
+    proxy.requests.length = 0;
+    proxy.before = ({ path }) => (path.includes("/secrets/n") ? held.opened : undefined);
+    const hint = { "ce-rerollconsumers": "apps/v1:Deployment:" };
+    const sent = Promise.all(
+      names.map((name) => space.reroll.send("source.changed", space.ref(`secret/${name}`), hint)),
+    );
+    await waitFor(
+      "every list",
+      () =>
+        calls(proxy).filter((call) => call === "GET deployments").length === names.length ||
+        calls(proxy).length > 15,
+    );
+    held.open();
+    await sent;
+    expect(await space.changes("app")).toBe(1);
+    expect(calls(proxy).filter((call) => call === "GET n0").length).toBeLessThan(8);
+  });
+
+  test("gets eleven Events for 3,000 mistakes, and one past the limit on sources or keys", async ({
+    expect,
+  }) => {
+    const space = await cluster.space();
+    await space.start("serve", ["--settle", "0s"]);
+    const keys = Object.fromEntries(range(17_000).map((key) => [key, ""]));
+    await space.run(
+      db(),
+      ...range(3).map((name) => configMap(name, keys)),
+      idle("wordy", { annotations: { "reroll.dev/depends-on": range(3000).join(" ") } }),
+      idle("keys", { envFrom: range(3).map((name) => ({ configMapRef: { name } })) }),
+      idle("app"),
+    );
+    await space.reroll.send("sweep", {});
+    const labels = await space.labels("app");
+    await space.annotate(
+      "app",
+      optedIn({
+        "depends-on": range(1000)
+          .map((name) => `secret/${name}`)
+          .join(),
+      }),
+    );
+    await space.checked("app");
+    expect(await space.events("wordy")).toHaveLength(11);
+    expect((await space.event("keys", "OverLimit")).message).toContain("more than 50000 consumed keys");
+    expect([(await space.event("app", "OverLimit")).message, await space.labels("app")]).toEqual([
+      expect.stringContaining("more than 1000 sources"),
+      labels,
+    ]);
+    expect((await space.json(["status", "deploy/app"])).workloads).toMatchObject([{ state: "unknown" }]);
+  });
+});
+
+test("a roll takes four calls before its patch, and what cannot be opted in takes no event", async ({
+  expect,
+  onTestFinished,
+}) => {
+  const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+  const others = [
+    idle("plain", { annotations: {} }),
+    idle("out", { annotations: { "reroll.dev/enabled": "false" } }),
+    idle("knative", { metadata: { labels: { "serving.knative.dev/revision": "one" } } }),
+  ];
+  await space.run(db(), workload("app"), ...others);
+  space.reroll = await cluster.launch(["run", ...NO_SWEEPS], proxy.env).ready();
+  const busy = () => space.reroll.metric("bridge_queue_depth");
+  await recorded(space);
+  await waitFor("the sweep to end", async () => (await busy()) === 0);
+  // A new index label of its own is no news either.
+  expect(calls(proxy).filter((call) => call === "GET app")).toEqual([]);
+
+  proxy.requests.length = 0;
+  await space.set("secret/db", { password: "two" });
+  await space.rolled("app");
+  const before = calls(proxy).slice(0, calls(proxy).indexOf("PATCH app"));
+  expect(before.map((call) => call.replace(/-\w+$/, "")).sort()).toEqual([
+    "GET app",
+    "GET db",
+    "GET deployment-app",
+    "GET namespaces",
+  ]);
+
+  for (const { metadata } of others) await space.patch(metadata.name, { spec: { replicas: 1 } });
+  // The watch is in order, so this one proves that the others were seen.
+  await space.create(idle("late", { annotations: {}, templateAnnotations: optedIn({}) }));
+  await space.tracked("late");
+  expect(calls(proxy).filter((call) => /plain|out|knative/.test(call))).toEqual([]);
+});
