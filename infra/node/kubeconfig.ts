@@ -57,11 +57,7 @@ type Account = NonNullable<File["users"]>[number] & { path: string };
 
 async function readKubeconfig(path: string): Promise<File> {
   const content = await readText(path, "the kubeconfig");
-  // All scalars but these stay text, so that a name or a token of digits keeps its spelling.
-  const contents = parseYaml(content, `The kubeconfig ${path}`, {
-    schema: "failsafe",
-    customTags: ["null", "bool"],
-  });
+  const contents = parseYaml(content, `The kubeconfig ${path}`);
   const result = fileSchema.safeParse(contents.find((content) => content !== null) ?? {});
   if (!result.success) {
     const [issue] = result.error.issues;

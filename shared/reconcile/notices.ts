@@ -36,7 +36,7 @@ function suspect({ metadata }: Workload): string {
 }
 
 /** Why a roll restarts pods that were to be reloaded, if it does. */
-export function declinedReload(
+function declinedReload(
   situation: Situation,
   { action, sources }: Step,
 ): { why?: string | undefined; warns?: boolean | undefined } {

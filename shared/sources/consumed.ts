@@ -10,7 +10,6 @@ export interface Consumed {
   digest: string;
   /** A short digest for each key. */
   keys: StringMap;
-  count: number;
   write: ReturnType<typeof lastWrite>;
 }
 
@@ -36,7 +35,6 @@ export function consume(
     keys: Object.fromEntries(
       entries.map((entry) => [entry.key, digestOf(key, identity, [entry]).slice(0, 16)]),
     ),
-    count: entries.length,
     write:
       source &&
       lastWrite(

@@ -4,7 +4,7 @@ import { contentOf } from "../situation.ts";
 import type { Gate } from "./gate.ts";
 
 /** An annotation or a label, on a workload or its namespace. */
-export const APPROVAL = "reroll.dev/approval";
+const APPROVAL = "reroll.dev/approval";
 
 const settings = {
   approval: z.boolean(),
