@@ -15,8 +15,15 @@ export default defineConfig({
         extends: true,
         test: { name: "unit", include: ["test/unit/**/*.test.ts"], setupFiles: "test/support/unit-setup.ts" },
       },
-      // These run the built command with no cluster.
-      { extends: true, test: { name: "command", include: ["test/command/**/*.test.ts"] } },
+      // The commands that people type, which `npm test` leaves out.
+      {
+        extends: true,
+        test: {
+          name: "command",
+          include: ["test/command/**/*.test.ts"],
+          globalSetup: "test/support/global-setup.ts",
+        },
+      },
       {
         extends: true,
         test: {
