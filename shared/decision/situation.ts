@@ -1,4 +1,5 @@
 import { fingerprint } from "../fingerprint.ts";
+import { countOf } from "../sources/consumed.ts";
 import { isCause } from "../state/causes.ts";
 import type { Baseline, State } from "../state/state.ts";
 import { MINUTE } from "../time.ts";
@@ -43,7 +44,7 @@ export function baselineOf(
 
 /** The baseline of pods that have the present content. */
 export function baselineFor({ basis, digest, keys }: DependencyState): Baseline {
-  return { basis, digest, keyCount: Object.keys(keys).length };
+  return { basis, digest, keyCount: countOf(keys) };
 }
 
 /** The dependencies that a part of the state is about. */

@@ -147,7 +147,8 @@ export function write(
     });
   return api.patch(targetOf(workload), patch, workloadSchema(workload.kind), {
     notAfter,
-    query: { dryRun: dryRun ? "All" : undefined },
+    // The server would otherwise decode the whole workload once more, for warnings that nobody reads.
+    query: { dryRun: dryRun ? "All" : undefined, fieldValidation: "Ignore" },
   });
 }
 

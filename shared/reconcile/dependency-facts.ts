@@ -1,12 +1,12 @@
 import type { DependencyState } from "../decision/facts.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import type { SourcePolicy } from "../policy/source-policy.ts";
-import { consume } from "../sources/consumed.ts";
+import { consume, countOf } from "../sources/consumed.ts";
 import { isSelected, missingParts, selectionOf } from "../sources/dependency.ts";
-import { basisOf, digestOf } from "../sources/digest.ts";
+import { basisOf } from "../sources/digest.ts";
 import { keyChanges } from "../sources/key-changes.ts";
 import { lastWrite } from "../sources/read.ts";
-import { type SourceEntry, sourceId } from "../sources/source.ts";
+import { sourceId } from "../sources/source.ts";
 import { decodeBaseline } from "../state/decode.ts";
 import { indexLabel } from "../state/index-labels.ts";
 import type { RecordedDependency } from "../state/record.ts";
@@ -32,7 +32,7 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
     name: dependency.name,
     namespace: dependency.from ?? workload.namespace,
   };
-  const digest = (of: SourceEntry[]): string => digestOf(key, identity, of);
+  const digestOf = (selection: string[]): string => consume(key, identity, source, selection).digest;
   const consumed = consume(key, identity, source, selectionOf(dependency));
   const label = indexLabel(dependency);
   const basis = basisOf(key, workload.metadata.uid, selectionOf(dependency));
@@ -75,7 +75,7 @@ export function dependencyFacts(background: Background, reading: Reading & Sourc
   };
   const all = {
     ...facts,
-    ...(!facts.ignored && !reading.unknown && fromRecord(background, reading, facts, digest)),
+    ...(!facts.ignored && !reading.unknown && fromRecord(background, reading, facts, digestOf)),
   };
   const written =
     source && all.changes ? lastWrite(source, [...all.changes.added, ...all.changes.changed]) : undefined;
@@ -87,7 +87,7 @@ function fromRecord(
   { key, workload, labels, recorded }: Background,
   { dependency, source }: Reading,
   facts: DependencyState,
-  digest: (of: SourceEntry[]) => string,
+  digestOf: (selection: string[]) => string,
 ): Partial<DependencyState> {
   if (!recorded) return {};
   const baseline = decodeBaseline(labels[facts.label]);
@@ -114,15 +114,12 @@ function fromRecord(
     Object.fromEntries(
       Object.entries(keys).filter(([name]) => isSelected(chosen, { key: name, binary: binary.has(name) })),
     );
-  const shared = within(facts.keys, then);
-  const changes = entry.keys && keyChanges(within(entry.keys, now), shared);
-  const differs = changes
-    ? Object.values(changes).flat().length > 0
-    : digest((source?.entries ?? []).filter((each) => isSelected(then, each))) !== entry.digest;
-  const keyCount = Object.keys(facts.keys).length;
+  const changes = entry.keys && keyChanges(within(entry.keys, now), within(facts.keys, then));
+  const differs = changes ? Object.values(changes).flat().length > 0 : digestOf([...then]) !== entry.digest;
+  const keyCount = countOf(facts.keys);
   if (!differs) {
     // Of a key that it reads only now, or that was ignored, nobody knows what the pods have.
-    const vouched = !entry.ignored && Object.keys(shared).length === keyCount;
+    const vouched = !entry.ignored && Object.keys(within(facts.keys, then)).length === keyCount;
     return { ...known, remembered: vouched ? { digest: facts.digest, keyCount } : undefined };
   }
   return {

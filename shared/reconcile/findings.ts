@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { DependencyState } from "../decision/facts.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
+import { countOf } from "../sources/consumed.ts";
 import { type Dependency, isConsumed, isSelected, missingParts, selectionOf } from "../sources/dependency.ts";
 import { digestOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
@@ -100,7 +101,7 @@ export async function findingsFor(
     background ??= backgroundFrom(record, key);
     const policy = sourcePolicy(dependency, source, context.options);
     const facts = dependencyFacts(background, { ...reading, ...policy });
-    keyCount += Object.keys(facts.keys).length;
+    keyCount += countOf(facts.keys);
     if (keyCount > MOST_KEYS) throw new OverLimit("consumed keys", MOST_KEYS);
     if (pacing.reload) facts.restartsBecause = restartsBecause(subject, reading, facts);
     const load = loader(

@@ -4,6 +4,7 @@ import { GATE_REASONS } from "../decision/gates/index.ts";
 import { baselineFor, changedAt, type Situation } from "../decision/situation.ts";
 import type { Step } from "../decision/step-result.ts";
 import { followerOf } from "../decision/strategies/index.ts";
+import { countOf } from "../sources/consumed.ts";
 import type { RecordedDependency, RecordedRoll } from "../state/record.ts";
 import type { Content } from "./halts.ts";
 
@@ -11,6 +12,7 @@ import type { Content } from "./halts.ts";
 
 /** Characters for all keys and their digests: enough for some 600 keys. */
 const ROOM_FOR_KEYS = 24 * 1024;
+const LEAST_FOR_A_KEY = 20;
 const MOST_ADDED = 100;
 /** No source has such a key, so it always counts as removed. */
 const TOO_MANY = ["*"];
@@ -25,7 +27,8 @@ function nextDependency(
   before: RecordedDependency | undefined,
 ): RecordedDependency | undefined {
   const { source, label, keys, ignored, createdAt } = dependency;
-  const present = { source, ...baselineFor(dependency), selection, keys };
+  const mayFit = countOf(keys) * LEAST_FOR_A_KEY <= ROOM_FOR_KEYS;
+  const present = { source, ...baselineFor(dependency), selection, keys: mayFit ? keys : undefined };
   // What an ignored source holds is noted too, since one edit can change it and make it count.
   if (ignored) return createdAt === undefined ? before : { ...present, ignored };
   const baseline = step.next.baselines.get(label);

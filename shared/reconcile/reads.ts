@@ -39,7 +39,7 @@ export interface SourceReading extends Sighting {
 }
 
 const FEW = 2;
-const RECORDS_AT_ONCE = 50;
+const RECORDS_AT_ONCE = 100;
 /** Bytes of sources that a round keeps to itself. */
 const ROOM_FOR_SOURCES = 512 * 1024;
 

@@ -128,7 +128,7 @@ async function readWorkloads(round: Round, tasks: Task[]): Promise<Visit[]> {
   return [...byUid.values()];
 }
 
-async function visit(round: Round, { task, workload }: Visit, recordAtOnce: boolean): Promise<Done[]> {
+async function visit(round: Round, { task, workload }: Visit, oneOfMany = false): Promise<Done[]> {
   const { context, event, agenda, reads } = round;
   const { forced, races = 0, moves = 0 } = task;
   if (defersToAnother(round, task)) return [];
@@ -143,7 +143,9 @@ async function visit(round: Round, { task, workload }: Visit, recordAtOnce: bool
     throw new RerollError("Other writers keep changing the workload.");
   if (result === "lost-race") agenda.add({ ...task, races: races + 1 });
   if (typeof result === "string") return [];
-  if (recordAtOnce) void result.record();
+  // Many looks that need no call would follow one another with no turn for /healthz or another namespace.
+  if (oneOfMany) await sleep(0);
+  else void result.record();
   return [{ ...result, task }];
 }
 
@@ -156,7 +158,7 @@ function inStages(visits: Visit[]): Visit[][] {
 async function sideBySide(round: Round, visits: Visit[]): Promise<Done[]> {
   const done: Done[] = [];
   for (const stage of inStages(visits))
-    done.push(...(await forEach(round, stage, (each) => visit(round, each, visits.length <= CONCURRENCY))));
+    done.push(...(await forEach(round, stage, (each) => visit(round, each, visits.length > CONCURRENCY))));
   return done;
 }
 
@@ -176,7 +178,7 @@ async function inTurn(round: Round, visits: Visit[]): Promise<Map<string, Promis
       round,
       [each],
       async (): Promise<Done[]> =>
-        (await stillCapped(context, reads.slots, each.workload)) ? [] : visit(round, each, true),
+        (await stillCapped(context, reads.slots, each.workload)) ? [] : visit(round, each),
     );
     turns.set(namespace, [...(turns.get(namespace) ?? []), turn]);
     const ended = new AbortController();

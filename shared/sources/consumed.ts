@@ -15,6 +15,14 @@ export interface Consumed {
 
 const known = new WeakMap<Source, Map<string, Consumed>>();
 
+const counts = new WeakMap<StringMap, number>();
+
+/** Counting 10,000 keys takes milliseconds, and each consumer asks several times. */
+export function countOf(keys: Consumed["keys"]): number {
+  if (!counts.has(keys)) counts.set(keys, Object.keys(keys).length);
+  return counts.get(keys) ?? 0;
+}
+
 /** Digests the keys of a `selectionOf`, once for all the consumers that have this selection. */
 export function consume(
   key: Uint8Array,
