@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
 import { gzipSync } from "node:zlib";
 import { stringify } from "yaml";
 import { configMap, workload } from "../support/manifests.ts";
@@ -62,19 +63,28 @@ const LOADS = {
   },
 };
 
+/** It has a thread of its own, since the kubelet's stand-in can keep this one busy for a second. */
+const PROBE = `
+  const { parentPort, workerData } = await import("node:worker_threads");
+  for (;;) {
+    const start = performance.now();
+    await (await fetch(workerData)).text();
+    parentPort.postMessage(performance.now() - start);
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }`;
+
 /** The longest that /healthz takes to answer, until `done` resolves. */
 async function longestSilence(url, done) {
-  let [longest, ended] = [0, false];
-  const end = () => {
-    ended = true;
-  };
-  done.then(end, end);
-  while (!ended) {
-    const start = performance.now();
-    await (await fetch(`${url}/healthz`)).text();
-    longest = Math.max(longest, performance.now() - start);
-    await sleep(50);
-  }
+  const probe = new Worker(new URL(`data:text/javascript,${encodeURIComponent(PROBE)}`), {
+    workerData: `${url}/healthz`,
+  });
+  let longest = 0;
+  probe.on("message", (time) => {
+    longest = Math.max(longest, time);
+  });
+  await done;
+  await once(probe, "message");
+  await probe.terminate();
   return longest;
 }
 
