@@ -27,8 +27,16 @@ export class Looks {
     return this.#current.get(idOf(ref));
   }
 
-  add(ref: WorkloadRef, readAt: number, step: Promise<Step | undefined>): void {
-    const done = step.catch(() => undefined).finally(() => this.#current.delete(idOf(ref)));
+  /** Notes a look, and gives the function that ends it. */
+  begin(ref: WorkloadRef, readAt: number): (step?: Step) => void {
+    let resolve: (step: Step | undefined) => void;
+    const done = new Promise<Step | undefined>((settle) => {
+      resolve = settle;
+    });
     this.#current.set(idOf(ref), { readAt, done });
+    return (step) => {
+      this.#current.delete(idOf(ref));
+      resolve(step);
+    };
   }
 }

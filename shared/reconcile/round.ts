@@ -132,20 +132,27 @@ async function visit(round: Round, { task, workload }: Visit, oneOfMany = false)
   const { context, event, agenda, reads } = round;
   const { forced, races = 0, moves = 0 } = task;
   if (defersToAnother(round, task)) return [];
-  const looking = reconcile(context, reads, event, workload, { deferred: moves > 1, forced });
-  context.looks.add(
-    task,
-    round.readAt,
-    looking.then((result) => (typeof result === "string" ? undefined : result.step)),
+  const endLook = context.looks.begin(task, round.readAt);
+  const result = await reconcile(context, reads, event, workload, { deferred: moves > 1, forced }).catch(
+    (error: unknown) => {
+      endLook();
+      throw error;
+    },
   );
-  const result = await looking;
-  if (result === "lost-race" && races >= MAX_RACES)
-    throw new RerollError("Other writers keep changing the workload.");
-  if (result === "lost-race") agenda.add({ ...task, races: races + 1 });
-  if (typeof result === "string") return [];
+  if (typeof result === "string") {
+    endLook();
+    if (result === "refused") return [];
+    if (races >= MAX_RACES) throw new RerollError("Other writers keep changing the workload.");
+    agenda.add({ ...task, races: races + 1 });
+    return [];
+  }
   // Many looks that need no call would follow one another with no turn for /healthz or another namespace.
   if (oneOfMany) await sleep(0);
   else void result.record();
+  // Each patch of a fan-out comes back as events. They wait for its record, or they would slow the remaining patches.
+  if (oneOfMany && result.step.write)
+    return [{ ...result, task, announce: () => result.announce().finally(() => endLook(result.step)) }];
+  endLook(result.step);
   return [{ ...result, task }];
 }
 

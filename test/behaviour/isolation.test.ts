@@ -118,6 +118,29 @@ describe.concurrent("one workload", () => {
     expect(calls(proxy).filter((call) => call === "GET n0").length).toBeLessThan(8);
   });
 
+  test("that a fan-out has patched takes no call from the patches that are still to come", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.start("serve", ["--settle", "0s"], proxy.env);
+    await space.run(db(), idle("other", { env: [] }), ...range(17).map((name) => idle(name)));
+    await space.reroll.send("sweep", {});
+    await space.set("secret/db", { password: "two" });
+    const held = gate();
+    proxy.before = ({ path }) => (path.endsWith("/deployments/n9") ? held.opened : undefined);
+    const fanOut = space.reroll.send("source.changed", space.ref("secret/db"));
+    await waitFor("the first patch", () => space.changes("n0"));
+    proxy.requests.length = 0;
+    const echo = space.reroll.send("workload.changed", space.ref("n0"));
+    await space.reroll.send("workload.changed", space.ref("other"));
+    expect(calls(proxy)).not.toContain("GET n0");
+    held.open();
+    await Promise.all([fanOut, echo]);
+    expect(calls(proxy)).toContain("GET n0");
+    expect(calls(proxy).filter((call) => call.startsWith("PATCH deployment-n0-"))).toHaveLength(1);
+  });
+
   test("gets eleven Events for 3,000 mistakes, and one past the limit on sources or keys", async ({
     expect,
   }) => {

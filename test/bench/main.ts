@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { Argument, Command } from "commander";
+import { findBinaries } from "../local/binaries.ts";
 import { measureMemory } from "./memory.ts";
 import { measureNeighbours } from "./neighbours.ts";
 import { measurePin } from "./pin.ts";
@@ -48,8 +49,9 @@ const program = new Command("npm run bench --")
   .option("--workloads <counts>", "the sizes for scale", "1000,10000")
   .parse();
 
-const version = execFileSync(NODE, ["--version"], { encoding: "utf8" }).trim();
+const versionOf = (program) => /\d+\.\d+\.\d+/.exec(execFileSync(program, ["--version"]))[0];
+const { etcd } = await findBinaries(["etcd"]);
 console.log(
-  `${cpus().length} cores of ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${version}`,
+  `${cpus().length} cores of ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${versionOf(NODE)}, etcd ${versionOf(etcd)}`,
 );
 for (const name of program.processedArgs[0]) await PARTS[name](program.opts());
