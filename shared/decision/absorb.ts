@@ -56,11 +56,12 @@ function hasContent(dependency: DependencyState, pod: PodEvidence, template: str
 
 /** Whether it is worth a look at the pods although no rollout is under way: they may have been replaced already. */
 export function mayBeDelivered(
-  { now, settle, state, workload, record }: Situation,
+  { settle, state, workload, record }: Situation,
   owed: DependencyState[],
 ): boolean {
-  const late = ({ dated, writtenAt }: DependencyState): boolean =>
-    dated === true && now - (writtenAt ?? now) > settle + 3 * SECOND;
+  // By when the change was seen. Counting a fan-out's own duration would add two lists to each of its later patches.
+  const late = ({ dated, writtenAt, seenAt }: DependencyState): boolean =>
+    dated === true && seenAt - (writtenAt ?? seenAt) > settle + 3 * SECOND;
   const released = record !== undefined && record.template !== workload.template;
   const cause = state.change.phase === "Held" || released || owed.every(late);
   return cause && !state.change.gate && owed.every(({ dated }) => dated);

@@ -107,6 +107,15 @@ describe("absorbing", () => {
   });
 });
 
+test.for([
+  [59, "Changed"],
+  [0, "Absorbed"],
+])("a change of a minute ago that was seen %i s ago, with a new pod: %s", ([seconds, reason]) => {
+  const dependencies = [dependency("db", { dated: true, seenAt: ago(seconds) })];
+  const evidence = { pods: [pod(ago(5))] };
+  expect(reasonOf({ dependencies, workload: { labels: { [DB]: OLD } }, evidence })).toBe(reason);
+});
+
 test.for(["roll", "absorb"])("a newer release during the follow-through of a %s is no revert", (after) => {
   const labels = { [DB]: baseline(), "reroll.dev/rolling": `${after}.${ago(30)}.1111111111.all` };
   const pods = [pod(ago(900), { current: false }), pod(ago(5))];
