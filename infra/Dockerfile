@@ -19,6 +19,7 @@ ENV NODE_ENV=production REROLL_HOST=0.0.0.0
 # By number, so that Kubernetes can verify runAsNonRoot. Any other user works too.
 USER 65532:65532
 EXPOSE 8080
-# Left to itself on a large machine, V8 lets garbage pile up to several times what is in use.
-ENTRYPOINT ["node", "--max-semi-space-size=2", "--heap-growing-percent=10", "--no-maglev", "dist/cli/main.js"]
+# Left to itself on a large machine, V8 lets garbage pile up to several times what is in use. Its optimizing
+# compilers take some 20 MB more, and reroll mostly waits for the API server.
+ENTRYPOINT ["node", "--max-semi-space-size=2", "--heap-growing-percent=10", "--no-maglev", "--no-opt", "dist/cli/main.js"]
 CMD ["run"]
