@@ -48,10 +48,15 @@ describe.concurrent("helm upgrade of an app", () => {
     ["image and config", SECOND],
     ["config alone", FIRST],
     ["image and config under Recreate", SECOND, { spec: { strategy: { type: "Recreate" } } }],
-    ["config, with --force-replace,", FIRST, { flags: ["--force-replace", "--server-side=false"] }],
   ])("of %s is one rollout", ([, image, options], { space, expect }) =>
     expectOneRollout({ space, expect }, image, options),
   );
+
+  test("of config, with --force-replace, is one rollout", async ({ space, expect }) => {
+    // Time enough to run Helm again, should it lose a race.
+    await space.annotateNamespace({ "reroll.dev/settle": "8s" });
+    await expectOneRollout({ space, expect }, FIRST, { flags: ["--force-replace", "--server-side=false"] });
+  });
 
   // With one rollout there are two ReplicaSets, so no pod was made with the old image after the config changed.
   test("that writes the workload seconds after its config is one rollout", async ({ space, expect }) => {

@@ -14,6 +14,8 @@ describe.concurrent("with records", () => {
       configMap("settings", { mode }),
       app("app", { env: [configKey("settings", "mode")] }),
     ];
+    // Time enough to run kubectl again, should it lose a race.
+    await space.annotateNamespace({ "reroll.dev/settle": "8s" });
     await space.deploy(...objects("one"));
     await space.recorded("app");
 

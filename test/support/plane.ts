@@ -1,4 +1,3 @@
-import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -13,6 +12,7 @@ import { StandInKubelet } from "../local/kubelet.ts";
 import { waitFor } from "../local/processes.ts";
 import { Reroll, stopAll } from "./reroll.ts";
 import { Space } from "./space.ts";
+import { runTool } from "./tool.ts";
 
 export function pathOf({ apiVersion, kind, metadata }) {
   const plural = kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se");
@@ -115,17 +115,7 @@ export class Cluster {
   async tool(program, args, input = "") {
     const path = (await findBinaries([program]))[program];
     const env = { PATH: process.env.PATH, HOME: this.plane.folder, KUBECONFIG: this.plane.kubeconfig };
-    // `replace` reads the version and then writes, so it can lose to reroll or a controller. A person would run it again.
-    const lostRace = (error) =>
-      args.some((arg) => arg.endsWith("replace")) && error.message.includes("has been modified");
-    return new Promise((resolve, reject) => {
-      const child = execFile(path, args, { env }, (error, stdout) => {
-        if (!error) resolve(stdout);
-        else if (lostRace(error)) resolve(this.tool(program, args, input));
-        else reject(error);
-      });
-      child.stdin.on("error", () => {}).end(input);
-    });
+    return runTool(path, args, env, input);
   }
 
   /** A ServiceAccount, with a `grant` of rules in a namespace or, without one, across the cluster. */

@@ -1,10 +1,10 @@
-import { execFile } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { findConnection } from "../../../infra/node/connection.ts";
 import { nodeTransport } from "../../../infra/node/transport.ts";
 import { sleep } from "../../../shared/time.ts";
 import { waitFor } from "../../local/processes.ts";
 import { pathOf } from "../../support/plane.ts";
+import { runTool } from "../../support/tool.ts";
 import type { Target } from "../harness/target.ts";
 
 if (!process.env.REROLL_TEST_TARGET) throw new Error("Run these tests with `npm run test:node`.");
@@ -38,11 +38,6 @@ export const cluster = {
   tool(program, args, input = "") {
     const caches = { KUBECACHEDIR: `${target.folder}/kubectl`, HELM_CACHE_HOME: `${target.folder}/helm` };
     const env = { ...process.env, ...caches, KUBECONFIG: target.kubeconfig };
-    return new Promise((resolve, reject) => {
-      const child = execFile(target[program], args, { env, maxBuffer: 1 << 28 }, (error, stdout) =>
-        error ? reject(error) : resolve(stdout),
-      );
-      child.stdin.on("error", () => {}).end(input);
-    });
+    return runTool(target[program], args, env, input);
   },
 };
