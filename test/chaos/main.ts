@@ -24,7 +24,7 @@ const program = new Command("npm run chaos --")
     option("--operations <number>", "for each seed", (text) => integer(text, 1, 1_000_000)).default(2500),
   )
   .addOption(
-    option("--jobs <number>", "how many seeds run side by side", (text) => integer(text, 1, 64)).default(4),
+    option("--jobs <number>", "how many seeds run side by side", (text) => integer(text, 1, 64)).default(2),
   )
   .option("--unconditional", "take the tests out of reroll's patches, to see the checks fail")
   .parse();

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { listAndWatch } from "../../infra/bridge/list-watch.ts";
 import { findConnection } from "../../infra/node/connection.ts";
@@ -80,6 +81,9 @@ export class Cluster {
       timeout: 30_000,
     });
     const answer = JSON.parse(await text(response.body));
+    // The server refuses requests for a kind while it fills that kind's cache, as after a restart.
+    if (response.status === 429 && answer.message.includes("initializing"))
+      return sleep(100).then(() => this.request(method, path, body, { manager, type }));
     if (response.status >= 300)
       throw Object.assign(new Error(`${method} ${path}: ${answer.message}`), answer);
     return answer;
