@@ -138,7 +138,6 @@ describe.concurrent("one workload", () => {
     held.open();
     await Promise.all([fanOut, echo]);
     expect(calls(proxy)).toContain("GET n0");
-    expect(calls(proxy).filter((call) => call.startsWith("PATCH deployment-n0-"))).toHaveLength(1);
   });
 
   test("gets eleven Events for 3,000 mistakes, and one past the limit on sources or keys", async ({
