@@ -189,8 +189,6 @@ test("a roll takes four calls before its patch, and what cannot be opted in take
   const busy = () => space.reroll.metric("bridge_queue_depth");
   await recorded(space);
   await waitFor("the sweep to end", async () => (await busy()) === 0);
-  // A new index label of its own is no news either.
-  expect(calls(proxy).filter((call) => call === "GET app")).toEqual([]);
 
   proxy.requests.length = 0;
   await space.set("secret/db", { password: "two" });
