@@ -30,7 +30,7 @@ function show(
   const [all, others] = [byName(workloads), byName(workloads.filter(({ current }) => !current))];
   for (const { namespace, source } of unchanged)
     note(
-      `${source} in namespace ${namespace} has got no new value since ${isoSecond(flags.changedSince ?? 0)}.`,
+      `${source} in namespace ${namespace} shows no new value since ${isoSecond(flags.changedSince ?? 0)}.`,
     );
   for (const { namespace, source, why } of failed)
     note(`The change of ${source} in namespace ${namespace} is halted, since ${why}.`);

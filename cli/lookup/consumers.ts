@@ -1,5 +1,4 @@
 import pMap from "p-map";
-import { sinceOf } from "../../shared/decision/facts.ts";
 import { allPods, hasOf } from "../../shared/decision/pods.ts";
 import { worst } from "../../shared/decision/proof.ts";
 import { RerollError } from "../../shared/errors.ts";
@@ -10,6 +9,7 @@ import { hasStatus, unless } from "../../shared/kube/api-error.ts";
 import { controllerOf } from "../../shared/kube/metadata.ts";
 import { matchesLabels, type Requirement } from "../../shared/kube/selector.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
+import type { RecordedChange } from "../../shared/record/record.ts";
 import type { Has } from "../../shared/record/state.ts";
 import { type Dependency, isConsumed, type SourceSelector } from "../../shared/sources/dependency.ts";
 import { sourceId } from "../../shared/sources/source.ts";
@@ -29,7 +29,7 @@ export interface ConsumerStatus extends Status {
 export interface Consumers {
   /** The workloads that name the source, and each other pod that reads it. */
   workloads: ConsumerStatus[];
-  /** For each workload that follows it, by when its keys last changed. */
+  /** From each workload whose last change was to the keys that are asked about: by when that was. */
   changedAt: number[];
 }
 
@@ -40,13 +40,13 @@ interface Followed {
   has: Map<string, Has>;
   /** A roll for the source is owed, under way or has failed. */
   isOpen: boolean;
-  changedAt: number;
+  changedAt: number | undefined;
 }
 
 async function followed(
   lookup: Lookup,
   subject: Subject,
-  { version }: Target,
+  { version, key }: Target,
   id: string,
 ): Promise<Followed | undefined> {
   const status = subject.memory?.status;
@@ -57,10 +57,15 @@ async function followed(
     status.state === "fresh" &&
     status.template === subject.workload.template.fingerprint &&
     status.sourceVersions?.[id] === version;
+  const lastChange =
+    entry.owed ?? status.rolls.flatMap(({ changes }) => changes).find(({ source }) => source === id);
+  const isAbout = ({ keys }: Pick<RecordedChange, "keys">): boolean =>
+    !key || [key, `+${key}`].some((each) => keys?.split(", ").includes(each));
+  const changedAt = lastChange && isAbout(lastChange) ? entry.timeline?.since : undefined;
   const fromRecord = {
     has: new Map([["*", isVouched ? "present" : "unknown"] as const]),
     isOpen: status.state !== "fresh",
-    changedAt: entry.timeline?.since ?? 0,
+    changedAt,
   };
   try {
     const preview = await lookup.preview(subject);
@@ -74,7 +79,7 @@ async function followed(
     const { rollout, change, nodeCopies } = decision.next;
     const parts = [rollout.phase === "None" ? undefined : rollout, change.pending, nodeCopies.cached];
     const isOpen = dependency.pin === "older" || parts.some((part) => part?.causes.includes(id));
-    return pinsUnread ? fromRecord : { has: new Map(has), isOpen, changedAt: sinceOf(facts, dependency) };
+    return pinsUnread ? fromRecord : { has: new Map(has), isOpen, changedAt };
   } catch (error) {
     if (hasStatus(error, 403) || error instanceof OverLimit) return fromRecord;
     throw error;

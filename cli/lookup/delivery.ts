@@ -3,13 +3,10 @@ import { metadataOnly } from "../../shared/kube/metadata.ts";
 import type { Requirement } from "../../shared/kube/selector.ts";
 import { describeHalt, openHalts } from "../../shared/record/source-record.ts";
 import type { SourceSelector } from "../../shared/sources/dependency.ts";
-import { digestOf } from "../../shared/sources/digest.ts";
-import { lastWrite } from "../../shared/sources/read.ts";
 import { SOURCE_RESOURCES, sourceId } from "../../shared/sources/source.ts";
-import { SECOND } from "../../shared/time.ts";
 import { type ConsumerStatus, consumersOf, dependencyOn, targetIn } from "./consumers.ts";
 import type { Lookup } from "./lookup.ts";
-import type { Target } from "./readers.ts";
+import { newValueSince } from "./new-value.ts";
 
 /** What `reroll wait` is asked. With no `namespace`, it is about every source of those names. */
 export interface Asked {
@@ -40,36 +37,14 @@ async function namespacesWith({ context }: Lookup, { kind, name }: SourceSelecto
   );
 }
 
-/** Gives the function that takes one look. It remembers the values that it saw first, as digests. */
+/** Gives the function that takes one look. */
 export function deliveryOf({
   sources,
   namespace: scope,
   selector,
   changedSince,
 }: Asked): (lookup: Lookup) => Promise<Delivery> {
-  const firstSeen = new Map<string, string>();
-
-  const hasChanged = async (
-    lookup: Lookup,
-    { namespace, ref, key, source }: Target,
-    changedAt: number[],
-  ): Promise<boolean> => {
-    if (changedSince === undefined || !source) return true;
-    const entries = source.entries.filter((entry) => entry.key === (key ?? entry.key));
-    const digest = digestOf((await lookup.context.keys.cached()).bytes, { ...ref, namespace }, entries);
-    const id = `${namespace}/${nameOf({ ...ref, key })}`;
-    if (!firstSeen.has(id)) firstSeen.set(id, digest);
-    if (firstSeen.get(id) !== digest) return true;
-    // That date also moves with an edit to a label or to another key. reroll's records know better.
-    const writtenAt =
-      lastWrite(
-        source,
-        entries.map((entry) => entry.key),
-      )?.at ?? 0;
-    return changedAt.length > 0
-      ? changedAt.some((at) => at >= changedSince) && writtenAt + SECOND > changedSince
-      : writtenAt >= changedSince;
-  };
+  const hasChanged = changedSince === undefined ? undefined : newValueSince(changedSince);
 
   return async (lookup) => {
     const subjects = await lookup.list(lookup.context.options.crossNamespace ? undefined : scope);
@@ -94,7 +69,7 @@ export function deliveryOf({
         if (scope && !target.source)
           throw new RerollError(`There is no ${sourceId(ref)} in namespace ${namespace}.`);
         const { workloads, changedAt } = await consumersOf(lookup, subjects, target, selector);
-        if (!(await hasChanged(lookup, target, changedAt)))
+        if (hasChanged && !(await hasChanged(lookup, target, changedAt)))
           delivery.unchanged.push({ namespace, source: nameOf(source) });
         const record = await lookup.reads.sourceRecord({ namespace, source: sourceId(ref) });
         const halt = record && openHalts(record).find(({ asked }) => asked);

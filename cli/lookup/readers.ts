@@ -1,8 +1,8 @@
-import { podHas } from "../../shared/decision/proof.ts";
+import { podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
-import { plainFacts } from "../../shared/facts/dependency-facts.ts";
-import { covers, podEvidence, readsOf } from "../../shared/facts/pod-facts.ts";
+import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
 import type { SourceReading } from "../../shared/facts/reads.ts";
+import { untrackedFacts } from "../../shared/facts/untracked.ts";
 import type { Has } from "../../shared/record/state.ts";
 import type { Dependency, Reference } from "../../shared/sources/dependency.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
@@ -40,7 +40,7 @@ function unfollowed(
 }
 
 /**
- * What a pod has of the keys that reroll does not follow for it, by the source's own dates and the pod's pin. It is
+ * What a pod has of the keys that reroll does not follow for it, by the source's own past and the pod's pin. It is
  * `undefined` if the pod reads none. `dependency` is that of the pod's workload.
  */
 export async function unfollowedHas(
@@ -53,11 +53,6 @@ export async function unfollowedHas(
   const references = unfollowed(target, pod, dependency, isFollowed);
   if (references.length === 0) return undefined;
   const reading = { ...target, dependency: { ...target.ref, references, excludedKeys: [] } };
-  const facts = plainFacts((await context.keys.cached()).bytes, target.namespace, reading);
-  return podHas(
-    await podEvidence(reads, target.namespace, pod, [reading]),
-    facts,
-    firstTimeline(facts),
-    context.api.now(),
-  );
+  const facts = await untrackedFacts(context, reads, target.namespace, reading, [pod]);
+  return worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
 }

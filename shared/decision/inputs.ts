@@ -93,6 +93,19 @@ const dependencySchema = z.object({
   whole: z.string().optional(),
   /** According to the watch, one write took the source from one version to the other, no earlier than `at`. It had this resource `version`, even if it was a deletion. */
   step: z.object({ from: z.string(), to: z.string(), at: time, version: z.number() }).optional(),
+  /** The oldest version that is known to have this content, as have all after it, and how that version was. */
+  origin: z
+    .object({
+      version: z.string(),
+      writtenAt: time.nullable(),
+      editedAt: time.optional(),
+      whole: z.string(),
+      /** The version just before, if the API server remembers it. That had other content, or is `none`. */
+      previous: z.string().optional(),
+      /** The write between the two has a date, which is `writtenAt`. */
+      dated: z.boolean().optional(),
+    })
+    .optional(),
   /** The `reroll.dev/waves` and `reroll.dev/max-in-flight` that apply to the source. */
   waves: z.string().optional(),
   maxInFlight: z.string().optional(),
@@ -160,6 +173,10 @@ const podSchema = z.object({
   /** When each of its containers last started. Whole seconds, like `createdAt`. */
   starts: z.array(time),
   restarted: z.boolean().optional(),
+  /** The second of the last write to it. */
+  writtenAt: time.optional(),
+  /** By source, where dates do not tell: whether it could read that before the write which gave it the present content. */
+  placed: z.record(z.string(), z.enum(["before", "after"])).optional(),
   /** When its last reload was done. */
   reloadedBy: time.optional(),
   /** That was by a signal or for an app that watches, so nothing says that it took the files. */

@@ -1,4 +1,12 @@
-import { ABSORB, type Has, isHeldAsBad, PROVEN, type Proof, type State } from "../record/state.ts";
+import {
+  ABSORB,
+  type Has,
+  isHeldAsBad,
+  keptAfterRoll,
+  PROVEN,
+  type Proof,
+  type State,
+} from "../record/state.ts";
 import { pollAt, SECOND, wholeSecond } from "../time.ts";
 import { type Facts, sinceOf, sourcesOf, templateBefore, timelineOf } from "./facts.ts";
 import { halt } from "./gates/halt.ts";
@@ -23,10 +31,7 @@ function unseenPods({ workload, state, pacing, tracked }: Facts): PodEvidence[] 
 /** Every unfinished pod, of whichever revision. */
 export function allPods(facts: Facts): PodEvidence[] {
   const pods = ask(facts, { evidence: "pods" });
-  if (!pods || (pods.length === 0 && facts.pacing.available > 0)) return unseenPods(facts);
-  return templateBefore(facts) === facts.workload.template
-    ? pods
-    : pods.map((pod) => ({ ...pod, released: pod.current }));
+  return !pods || (pods.length === 0 && facts.pacing.available > 0) ? unseenPods(facts) : pods;
 }
 
 export function hasOf(facts: Facts, pod: PodEvidence, dependency: DependencyFacts): Has {
@@ -81,6 +86,11 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   const { blocker, rolloutUnderWay, noneUpdated, olderPods, template } = facts.workload;
   // The revision's later pods get its pin too.
   if (owed.some(({ pin }) => pin && pin !== "present") || !podsOf(facts)) return false;
+  // What was rolled back together with one of these sources is tried again, also if that one has only been put back.
+  const stillKept = keptAfterRoll(facts.state, sourcesOf(owed));
+  const isRetried = ({ source, pin }: DependencyFacts): boolean =>
+    pin === "older" && facts.state.kept.includes(source) && !stillKept.includes(source);
+  if (facts.tracked.some(isRetried)) return false;
   const pods = staying(facts);
   // A release gets the last good values in place of bad ones, and only its pods will show that.
   const awaitsPins = facts.workload.pins && pods.length === 0 && !owed.every(({ pin }) => pin);

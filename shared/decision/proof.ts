@@ -1,16 +1,21 @@
 import type { Has, Span, Timeline } from "../record/state.ts";
 import { MINUTE, SECOND, wholeSecond } from "../time.ts";
-import type { DependencyFacts, PodEvidence as Listed } from "./inputs.ts";
+import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 
 // What one pod has of one dependency. Every answer that reroll gives about pods comes from `podHas`.
 
 /** The longest that the kubelet takes to refresh a mounted file. */
 const REFRESH = 2 * MINUTE;
 
-/** `released` says that it comes from a template which is newer than the change, or which reroll found together with it. */
-type PodEvidence = Listed & { released?: boolean };
+/** A pod's status is written a few times while it starts. */
+const START_UP = MINUTE;
 
 type Content = Pick<DependencyFacts, "source" | "digest" | "declared">;
+
+export type Placement = NonNullable<PodEvidence["placed"]>[string];
+
+/** A pod, as a reader of one source. */
+type Reader = PodEvidence & { placement: Placement | undefined };
 
 /** The pod read the source at some time from `from` on, and before `to`. A container got it at `start`. */
 interface Read {
@@ -36,18 +41,17 @@ function readsAtStart(pod: PodEvidence, asFiles: boolean, now: number): Read[] {
 }
 
 /** Whether a read may have fallen into a span, which begins at `from`. */
-function fallsInto(read: Read, pod: PodEvidence, from: number, span: Span): boolean {
-  // A container that starts again finds the files that its pod has had before.
-  if (span.absent && !pod.restarted)
+function fallsInto(read: Read, pod: Reader, from: number, span: Span): boolean {
+  // A container that starts again finds the files that its pod has had before, and so may one that starts late.
+  if (span.absent && !pod.restarted && !(span.unseen && pod.placement === "before"))
     return read.start !== undefined && read.start >= from && Math.max(read.start, pod.madeAt) < span.until;
   if (read.to <= from || read.from >= span.until) return false;
   const isClose = span.undated !== undefined || read.from >= wholeSecond(span.until - 1);
   if (!isClose) return true;
   if (span.suspects) return span.suspects.includes(podTag(pod));
-  // A write with no date shows only by its resource version, which is later than the pod's.
-  if (span.undated !== undefined) return pod.version < Number(span.undated);
-  // A release writes its sources before its workloads.
-  return !(pod.released && read.start === undefined);
+  if (pod.placement || span.undated === undefined) return pod.placement !== "after";
+  // The API server has forgotten. What is left is that the pod's last write came after the source's, and was a part of its start.
+  return pod.version < Number(span.undated) || (pod.writtenAt ?? 0) > read.to + START_UP;
 }
 
 /** Where the times are close, a pod that has not changed since before a write shows that its containers started first. */
@@ -59,13 +63,19 @@ function sharpened(read: Read, pod: PodEvidence, past: Span[]): Read {
     : read;
 }
 
-function spansOf(reads: Read[], pod: PodEvidence, { past }: Timeline): Span[] {
+function spansOf(reads: Read[], pod: Reader, { past }: Timeline): Span[] {
   const sharp = reads.map((read) => sharpened(read, pod, past));
   return past.filter((span, i) => sharp.some((read) => fallsInto(read, pod, past[i - 1]?.until ?? 0, span)));
 }
 
 /** The spans of time from which a pod may have its content. */
-export function spansRead(pod: PodEvidence, dependency: Content, timeline: Timeline, now: number): Span[] {
+export function spansRead(
+  evidence: PodEvidence,
+  dependency: Content,
+  timeline: Timeline,
+  now: number,
+): Span[] {
+  const pod = { ...evidence, placement: evidence.placed?.[dependency.source] };
   const live = pod.uses[dependency.source]?.live ?? (dependency.declared ? "files" : undefined);
   if (!live) return [];
   const atStart = readsAtStart(pod, live !== "variables" || dependency.declared === true, now);
@@ -85,6 +95,22 @@ export function spansRead(pod: PodEvidence, dependency: Content, timeline: Timel
     ({ unseen }) => pod.sent || (unseen && live !== "files"),
   );
   return [...reloaded, ...doubted.map((span) => ({ ...span, digest: timeline.digest, unseen: true }))];
+}
+
+export function withPlacement(pod: PodEvidence, { source }: Content, placement: Placement): PodEvidence {
+  return { ...pod, placed: { ...pod.placed, [source]: placement } };
+}
+
+/** Whether it matters which came first, the pod or the source's write. */
+export function hangsOnPlacement(
+  pod: PodEvidence,
+  dependency: Content,
+  timeline: Timeline,
+  now: number,
+): boolean {
+  const count = (placement: Placement): number =>
+    spansRead(withPlacement(pod, dependency, placement), dependency, timeline, now).length;
+  return timeline.past.length > 0 && count("before") !== count("after");
 }
 
 /**

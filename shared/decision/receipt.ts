@@ -57,8 +57,14 @@ export function catchUp(
   const timelines = brought.map((each) => {
     const writtenAt = each.writtenAt && Math.min(each.writtenAt, wholeSecond(receipt.at));
     const recorded = state.timelines[each.source]?.version || "rolled";
-    const version = each.step?.from === recorded && each.step.to === each.version ? each.version : recorded;
-    return [each.source, timelineOf(facts, { ...each, version, writtenAt, seenAt: receipt.at })];
+    const isNext = each.step?.from === recorded && each.step.to === each.version;
+    const seen = {
+      version: isNext ? each.version : recorded,
+      origin: undefined,
+      writtenAt,
+      seenAt: receipt.at,
+    };
+    return [each.source, { ...timelineOf(facts, { ...each, ...seen }), origin: each.version }];
   });
   const next: State = {
     ...state,

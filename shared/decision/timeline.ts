@@ -1,14 +1,15 @@
 import { MIXED, type Span, type Timeline } from "../record/state.ts";
 import { countOf } from "../sources/consumed.ts";
+import { MISSING } from "../sources/read.ts";
 import { SECOND } from "../time.ts";
 import type { DependencyFacts } from "./inputs.ts";
 
 // Which content a dependency has had, and when. Kubernetes keeps no such history, so it is put together from what reroll
-// has seen and from the times in `managedFields`. Whatever those leave open is marked as such.
+// has seen, the few minutes that the API server remembers, and the times in `managedFields`. Whatever those leave open is marked as such.
 
 const MOST_SPANS = 12;
 
-type Seen = Omit<Timeline, "past" | "since">;
+type Seen = Omit<Timeline, "past" | "since" | "origin">;
 
 function seenNow({
   digest,
@@ -29,13 +30,21 @@ function writeEnd({ writtenAt, seenAt }: DependencyFacts): number {
   return writtenAt === null ? seenAt : Math.min(writtenAt + SECOND, seenAt);
 }
 
-/** Removing a key leaves no date. So after the last edit that has one, there may have been one more. */
-function afterLastDate({ digest, version, editedAt = 0, seenAt, fixedKeys }: DependencyFacts): Span[] {
-  if (fixedKeys || !editedAt) return [];
+/** Removing a key leaves no date. So any edit since the keys were written may have been one, and there may have been one more. */
+function afterLastDate(dependency: DependencyFacts): Span[] {
+  const { digest, version, writtenAt, editedAt, seenAt, fixedKeys, origin } = dependency;
+  if (fixedKeys || origin?.dated || !editedAt) return [];
+  const edited: Span = { digest, until: Math.min(editedAt + SECOND, seenAt), unseen: true };
   return [
-    { digest, until: Math.min(editedAt + SECOND, seenAt) },
+    ...(editedAt === writtenAt ? [] : [edited]),
     { digest, until: seenAt, unseen: true, undated: version },
   ];
+}
+
+/** Leaves out the latest writes, which are known to have changed nothing in it. */
+function atOrigin(dependency: DependencyFacts): DependencyFacts {
+  const { version, writtenAt, editedAt, whole } = dependency.origin ?? dependency;
+  return { ...dependency, version, writtenAt, editedAt, whole };
 }
 
 /** Adds the spans that reach further than the last. Beyond the limit, the oldest two become one that nobody saw. */
@@ -47,16 +56,20 @@ function extended(past: Span[], spans: Span[]): Span[] {
 }
 
 /** All that the source itself tells. Before its last write, it may have had any content. */
-export function firstTimeline(dependency: DependencyFacts): Timeline {
-  const { digest, writtenAt, createdAt, required, undated } = dependency;
+export function firstTimeline(present: DependencyFacts): Timeline {
+  const dependency = atOrigin(present);
+  const { digest, version, writtenAt, createdAt, required, undated } = dependency;
+  const unseen: Span = { digest, until: writeEnd(dependency), unseen: true };
+  const tail = afterLastDate(dependency);
   // Applying a source together with its workload puts both into one second.
-  const before: Span =
+  const sinceMade = tail.length > 0 ? tail : [{ ...unseen, undated: version }];
+  const spans =
     writtenAt === createdAt
-      ? { digest, until: createdAt, unseen: true, absent: required }
-      : { digest, until: writeEnd(dependency), unseen: true };
-  const now = seenNow(dependency);
-  const past = writtenAt !== null || undated || now.absent ? [before, ...afterLastDate(dependency)] : [];
-  return { ...now, since: writtenAt ?? 0, past: extended([], past) };
+      ? [{ ...unseen, until: createdAt, absent: required }, ...sinceMade]
+      : [unseen, ...tail];
+  const now = seenNow(present);
+  const past = writtenAt !== null || undated || now.absent ? spans : [];
+  return { ...now, since: writtenAt ?? 0, origin: version, past: extended([], past) };
 }
 
 /** The watch's word can come after another event has found the write. */
@@ -71,16 +84,17 @@ function withStep(
 }
 
 /** The timeline once the source has been read again. */
-export function nextTimeline(before: Timeline, dependency: DependencyFacts): Timeline {
-  const { digest, version, step, seenAt, writtenAt, createdAt } = dependency;
-  const now = seenNow(dependency);
+export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
+  const dependency = atOrigin(present);
+  const { digest, version, step, seenAt, writtenAt, createdAt, whole, origin } = dependency;
+  const now = seenNow(present);
   const past = before.past.map((span) => (step ? withStep(span, step, before.digest) : span));
   const same = digest === before.digest;
   if (dependency.delivered) return { ...now, since: before.since, past: [] };
   if (same && (version === before.version || !before.version)) return { ...before, ...now, past };
 
   const followed = step?.from === before.version;
-  const oneStep = followed && step.to === version;
+  const oneStep = (followed && step.to === version) || origin?.previous === before.version;
   const knownUntil = Math.min(Math.max(before.seenAt, followed ? step.at : 0), seenAt);
   const known: Span = { digest: before.digest, until: knownUntil, absent: before.absent };
   const gap = (until: number): Span =>
@@ -91,6 +105,7 @@ export function nextTimeline(before: Timeline, dependency: DependencyFacts): Tim
     ...before,
     ...now,
     since,
+    origin: version,
     past: extended(past, [
       known,
       ...spans.map((span) => (followed && !isKnown(span) ? { ...span, after: step.version } : span)),
@@ -100,13 +115,14 @@ export function nextTimeline(before: Timeline, dependency: DependencyFacts): Tim
   const end = writeEnd(dependency);
   if (same) {
     if (oneStep || now.absent) return { ...before, ...now, past };
+    const gaps = [gap(end), ...tail];
+    if (origin?.previous && origin.previous !== MISSING)
+      return timeline(origin.dated ? end : seenAt, ...gaps.map((span) => ({ ...span, digest: MIXED })));
     // Its keys were written, and nothing at all differs. So something was changed, and changed back.
-    const cameBack = now.whole === before.whole && now.writtenAt > before.writtenAt;
-    return timeline(
-      cameBack ? end : before.since,
-      { ...gap(end), ...(cameBack && { digest: MIXED }) },
-      ...tail,
-    );
+    const cameBack = whole === before.whole && (writtenAt ?? 0) > before.writtenAt;
+    return cameBack
+      ? timeline(end, { ...gap(end), digest: MIXED }, ...tail)
+      : timeline(before.since, ...gaps);
   }
   // A pod that needs the source has got the last content, or has not started.
   if (now.absent) return timeline(seenAt, gap(seenAt));

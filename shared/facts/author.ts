@@ -1,18 +1,20 @@
 import * as z from "zod";
 import type { DependencyFacts } from "../decision/inputs.ts";
 import type { RecordedDependency } from "../record/record.ts";
-import { describeKeys } from "../sources/key-changes.ts";
 import { SECOND } from "../time.ts";
+import type { Past, Stamp } from "./past.ts";
 
 // An audit record says who wrote to a source, and not what. It may have been a label. So a user is named only if their
-// write is the one that `managedFields` gives for the changed keys, and nobody else's could be.
+// record fits the very write that changed the keys, and no other write to the source.
 
 export const writeSchema = z.object({
   actor: z
     .string()
     .max(256)
     .regex(/^[^\p{Cc}\p{Cf}]*$/u),
+  /** When the answer went out, and when the request came in. */
   at: z.number(),
+  began: z.number().optional(),
   /** The request's field manager, or else the first word of its user agent. */
   manager: z.string().max(128).optional(),
   deleted: z.boolean().optional(),
@@ -25,46 +27,55 @@ export const writeSchema = z.object({
 export type Write = z.infer<typeof writeSchema>;
 export type Author = Pick<DependencyFacts, "actor" | "disputed" | "trace">;
 
-/** The one field manager that has all the changed keys, and the second of its last write. */
-export type KeysWritten = { manager: string; at: number } | undefined;
+/** How long a request is taken to have lasted, where its record does not say. */
+const USUAL_REQUEST = 2 * SECOND;
 
-/** An audit record is dated when the answer has gone out, and `managedFields` when the request came in. */
-const SLACK = 3 * SECOND;
+/** Whether a request can have left a stamp. A write that left none can be any request's. */
+function fits({ manager, at, began = at - USUAL_REQUEST }: Write, stamp: Stamp | undefined): boolean {
+  if (!stamp) return true;
+  const isBy =
+    manager === undefined || `${stamp.manager}-`.toLowerCase().startsWith(`${manager}-`.toLowerCase());
+  return isBy && stamp.at <= at && stamp.at + SECOND > began;
+}
 
-function isBy({ manager }: Write, written: KeysWritten): boolean {
-  if (manager === undefined || !written) return true;
-  return `${written.manager}-`.toLowerCase().startsWith(`${manager}-`.toLowerCase());
+/** A source that is gone has no past to look at. But a request to delete it can have done nothing else. */
+function deletions(
+  { digest, seenAt }: DependencyFacts,
+  { timeline }: RecordedDependency,
+  writes: Write[],
+): Write[] {
+  const isSeen = timeline?.digest === digest;
+  const from = (isSeen ? timeline.since - USUAL_REQUEST : timeline?.seenAt) ?? 0;
+  const until = isSeen ? timeline.since : seenAt;
+  return writes.filter(({ deleted, at }) => deleted && at >= from - SECOND && at <= until + USUAL_REQUEST);
 }
 
 /** Who has made the change that a workload is owed, by the `writes` at hand and what its record has from earlier ones. */
 export function authorOf(
-  { digest, changes, createdAt, seenAt }: DependencyFacts,
-  { owed, timeline }: RecordedDependency,
-  written: KeysWritten,
+  facts: DependencyFacts,
+  entry: RecordedDependency,
+  made: Past["write"],
   writes: Write[],
 ): Author {
-  const known = owed?.digest === digest ? owed : undefined;
-  const isSeen = timeline?.digest === digest;
-  const from = (isSeen ? timeline.since - SLACK : timeline?.seenAt) ?? 0;
-  const until = isSeen ? timeline.since + SLACK : seenAt + SLACK;
-  const isGone = createdAt === undefined;
-  const possible = writes.filter(
-    (write) =>
-      write.at >= from - SECOND && write.at <= until && isBy(write, written) && !write.deleted === !isGone,
-  );
-  const fitting = possible.find(
-    ({ at }) => isGone || (written && at >= written.at && at <= written.at + SLACK),
-  );
+  const { owed } = entry;
+  const known = owed?.digest === facts.digest ? owed : undefined;
+  const fitting =
+    facts.createdAt === undefined
+      ? deletions(facts, entry, writes)
+      : writes.filter((write) => !write.deleted && made?.stamp && fits(write, made.stamp));
+  const certain = fitting.find((write) => !made?.others.some((other) => fits(write, other)));
 
-  // An earlier change that is still owed may have other keys, and another author.
-  const keys = changes && describeKeys(changes);
-  const isReplaced = owed?.keys === keys && !keys?.includes(",");
-  const earlier = owed && (known ? known.actor : isReplaced ? undefined : (owed.actor ?? ""));
-  const names = new Set([earlier ?? [], possible.map(({ actor }) => actor)].flat());
-  const disputed = known?.disputed || names.size > 1 || names.has("") || undefined;
+  // The write may be only the last part of the change. Then the earlier parts must be the same user's.
+  const byIt = new Set(Object.values(made?.changes ?? {}).flat());
+  const keys = facts.changes && Object.values(facts.changes).flat();
+  const isWhole = !made || made.replaced === entry.digest || keys?.every((key) => byIt.has(key));
+  const earlier = isWhole || known?.actor ? [] : (owed?.digest === made?.replaced && owed?.actor) || "";
+
+  const names = new Set([known?.actor ?? [], earlier, fitting.map(({ actor }) => actor)].flat());
+  const disputed = known?.disputed || names.size > 1 || undefined;
   return {
-    actor: disputed ? undefined : (known?.actor ?? fitting?.actor),
+    actor: disputed ? undefined : (known?.actor ?? certain?.actor),
     disputed,
-    trace: known?.trace ?? fitting?.trace,
+    trace: known?.trace ?? (certain ?? fitting[0])?.trace,
   };
 }

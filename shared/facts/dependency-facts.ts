@@ -10,14 +10,14 @@ import { isSelected, missingParts, selectionOf } from "../sources/dependency.ts"
 import { basisOf } from "../sources/digest.ts";
 import { formsOf } from "../sources/flaws.ts";
 import { keyChanges } from "../sources/key-changes.ts";
-import type { Source } from "../sources/read.ts";
-import { lastWrite, MISSING } from "../sources/read.ts";
+import { lastEditOf, lastWrite, MISSING } from "../sources/read.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
 import { traceOfVersion } from "../trace.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Author, Write } from "./author.ts";
 import { authorOf } from "./author.ts";
+import type { Past } from "./past.ts";
 import type { Reading } from "./readings.ts";
 
 /** What an event says of one source. `trace` is its own. */
@@ -34,6 +34,7 @@ export interface Background {
   entry: RecordedDependency | undefined;
   /** What the event at hand says of writes to the source. */
   news?: News | undefined;
+  past?: Past | undefined;
 }
 
 /** `baseline` is the recorded one, carried over to today's choice of keys or to a new key. `alias` is a recorded digest of the present content. */
@@ -47,7 +48,7 @@ export function dependencyFacts(
   background: Background,
   reading: Reading & Partial<SourcePolicy> & Pick<DependencyFacts, "freezeKeptAt">,
 ): { facts: DependencyFacts; baseline: Baseline | undefined; timeline: Timeline | undefined } {
-  const { key, workload, entry, news } = background;
+  const { key, workload, entry, news, past } = background;
   const { dependency, source, seenAt, waves, maxInFlight, sharedCap, freeze, freezeKeptAt, delivered } =
     reading;
   const identity = {
@@ -87,12 +88,11 @@ export function dependencyFacts(
     missing: missingParts(dependency, source?.entries),
     writtenAt: merelyMatched ? null : (write?.at ?? null),
     undated: (!write && !isMounted && countOf(consumed.keys) > 0) || undefined,
-    editedAt: source?.writers.length
-      ? Math.max(source.createdAt, ...source.writers.map(({ time }) => time ?? 0))
-      : undefined,
+    editedAt: source && lastEditOf(source),
     fixedKeys: counted.every(({ key }) => key !== null && Object.hasOwn(consumed.keys, key)) || undefined,
     seenAt,
     step: news?.step,
+    origin: merelyMatched ? undefined : past?.origin,
     version: isMounted ? (assumed ?? consumed.digest) : (reading.version ?? MISSING),
     whole: source && wholeDigest(key, identity, source),
     waves,
@@ -138,34 +138,23 @@ export function dependencyFacts(
     return valuesOfKeys(Object.values(changes ?? {}).flat(), keys, digest);
   };
   const values = entry && entry.digest !== facts.digest ? valuesNow() : undefined;
-  const origin = values && originOf(background, { ...facts, changes }, source);
+  const author = values && authorAndTrace(background, { ...facts, changes });
   return {
-    facts: { ...facts, ...compared, values, manager: written?.manager, ...origin },
+    facts: { ...facts, ...compared, values, manager: written?.manager, ...author },
     baseline: carried && { ...carried, ...(entry?.wellFormed && { wellFormed: entry.wellFormed }) },
     timeline,
   };
 }
 
 /** Who has made a change, and its trace. */
-function originOf(
-  { cluster, workload, entry, news }: Background,
+function authorAndTrace(
+  { cluster, workload, entry, news, past }: Background,
   facts: DependencyFacts,
-  source: Source | undefined,
 ): Author {
-  const { added = [], changed = [], removed = [] } = facts.changes ?? {};
-  const [first, ...rest] = [...added, ...changed].map((key) => source && lastWrite(source, [key]));
-  // Removing a key leaves no trace in `managedFields`.
-  const isOneWrite = removed.length === 0 && rest.every((each) => each?.manager === first?.manager);
-  const author = entry && authorOf(facts, entry, isOneWrite ? first : undefined, news?.writes ?? []);
+  const author = entry && authorOf(facts, entry, past?.write, news?.writes ?? []);
   const trace =
     author?.trace ?? news?.trace ?? traceOfVersion(cluster, workload.namespace, facts.source, facts.version);
   return { ...author, trace };
-}
-
-/** The same for what no record has, and no setting applies to. */
-export function plainFacts(key: Uint8Array, namespace: string, reading: Reading): DependencyFacts {
-  const workload = { namespace, metadata: { uid: "", annotations: {} } };
-  return dependencyFacts({ key, workload, entry: undefined }, reading).facts;
 }
 
 /** No digest of a lost key can be compared. But the record shows whether the consumed keys have been written since. */

@@ -1,7 +1,7 @@
 import { type Decision, decide } from "../decision/decide.ts";
-import { type Facts, factsOf } from "../decision/facts.ts";
+import { type Facts, factsOf, timelineOf } from "../decision/facts.ts";
 import type { GateSettings } from "../decision/gates/index.ts";
-import type { AllEvidence, PodHealth } from "../decision/inputs.ts";
+import type { AllEvidence, PodEvidence, PodHealth } from "../decision/inputs.ts";
 import { type Inspection, orQuestion, type Question } from "../decision/questions.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { parseSelector } from "../policy/annotations.ts";
@@ -17,6 +17,7 @@ import { readUndoTarget } from "./last-good.ts";
 import { readUpstreams } from "./neighbours.ts";
 import type { Observation } from "./observe.ts";
 import { readRollbackTarget } from "./pin-facts.ts";
+import { placed } from "./placement.ts";
 import { podEvidence } from "./pod-facts.ts";
 import { readAround, readQueues } from "./queue-facts.ts";
 import type { Reads } from "./reads.ts";
@@ -66,7 +67,7 @@ async function gather(
   question: Question,
 ): Promise<AllEvidence[keyof AllEvidence]> {
   const { api, log, options } = cluster;
-  const { snapshot, subject, read, pods: allPods } = observation;
+  const { snapshot, subject, pods: allPods } = observation;
   const { workload } = subject;
   // A missing permission must not stop a roll. Any other failure is retried, and never read as "none".
   const orNone = <T>(read: Promise<T>): Promise<T | null> =>
@@ -78,7 +79,7 @@ async function gather(
   switch (question.evidence) {
     case "pods": {
       const pods = await orNone(allPods());
-      return pods && Promise.all(pods.map((pod) => podEvidence(reads, workload.namespace, pod, read)));
+      return pods && evidenceOf(reads, observation, pods);
     }
     case "formerDependencies":
       return (await orNone(readFormerDependencies(cluster, reads, subject, await allPods()))) ?? [];
@@ -127,6 +128,23 @@ async function gather(
     case "upstreams":
       return readUpstreams(cluster, reads, observation, question.sources);
   }
+}
+
+function evidenceOf(
+  reads: Reads,
+  { snapshot, subject, read }: Observation,
+  pods: Pod[],
+): Promise<PodEvidence[]> {
+  const { namespace } = subject.workload;
+  const facts = factsOf(snapshot);
+  const timelines = facts.tracked.map((each) => [each, timelineOf(facts, each)] as const);
+  const ofOne = async (pod: Pod): Promise<PodEvidence> => {
+    let evidence = await podEvidence(reads, namespace, pod, read);
+    for (const [dependency, timeline] of timelines)
+      evidence = await placed(reads.history, namespace, evidence, dependency, timeline, facts.now);
+    return evidence;
+  };
+  return Promise.all(pods.map(ofOne));
 }
 
 function healthOf({

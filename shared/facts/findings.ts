@@ -12,9 +12,10 @@ import type { DigestKey } from "../sources/key.ts";
 import type { Source } from "../sources/read.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import type { Cluster } from "./cluster.ts";
-import { dependencyFacts, type News } from "./dependency-facts.ts";
+import { type Background, dependencyFacts, type News } from "./dependency-facts.ts";
 import { sourceBrakes } from "./kept-brakes.ts";
 import { MOST_KEYS, OverLimit } from "./limits.ts";
+import { type Past, readPast } from "./past.ts";
 import { type Reading, readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
 import { restartsBecause } from "./reloadable.ts";
@@ -74,6 +75,22 @@ function loader(
     unstored || version === undefined ? unstored : reads.sourceAt(namespace, dependency, version);
 }
 
+/** Looks back only at writes that neither the record nor the watch accounts for, and for an author who is still to be named. */
+async function pastOf(
+  { history }: Reads,
+  { key, workload, entry, news }: Background,
+  reading: Reading,
+): Promise<Past | undefined> {
+  const { step, writes = [] } = news ?? {};
+  const known = entry?.timeline?.version;
+  const isAccountedFor =
+    reading.version === known ||
+    (step?.from === known && step?.to === reading.version && writes.length === 0);
+  const seeksAuthor = entry?.owed && writes.some(({ actor }) => actor !== entry.owed?.actor);
+  if (reading.dependency.kind === PROVIDER_CLASS || (isAccountedFor && !seeksAuthor)) return undefined;
+  return readPast(history, key, workload.namespace, reading, known, seeksAuthor);
+}
+
 /** Reads a workload's sources, and reduces each as it arrives. No source value gets past this file. */
 export async function findingsFor(
   cluster: Cluster,
@@ -105,14 +122,16 @@ export async function findingsFor(
       kept: keptAnnotations(brakes),
     });
     const freezeKeptAt = brakes.find(({ key, kept }) => kept && isFreezeKey(key))?.kept?.at;
+    const background = {
+      key: key.bytes,
+      cluster: cluster.options.clusterName,
+      workload,
+      entry,
+      news: news?.source === sourceId(dependency) ? news : undefined,
+    };
+    const past = policy.ignored ? undefined : await pastOf(reads, background, reading);
     const { facts, baseline, timeline } = dependencyFacts(
-      {
-        key: key.bytes,
-        cluster: cluster.options.clusterName,
-        workload,
-        entry,
-        news: news?.source === sourceId(dependency) ? news : undefined,
-      },
+      { ...background, past },
       { ...reading, ...policy, freezeKeptAt },
     );
     keyCount += countOf(facts.keys);

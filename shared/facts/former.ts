@@ -4,21 +4,22 @@ import { isConsumed, mergeReferences } from "../sources/dependency.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import type { Pod } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
-import { plainFacts } from "./dependency-facts.ts";
-import { covers, podEvidence, readsOf } from "./pod-facts.ts";
+import { covers, readsOf } from "./pod-facts.ts";
 import type { Reads } from "./reads.ts";
 import type { Subject } from "./subject.ts";
+import { untrackedFacts } from "./untracked.ts";
 
 /** Kubernetes adds this to every pod. */
 const ROOT_CA = "configmap/kube-root-ca.crt";
 
 /** What the pods of earlier revisions read, and the present template does not. */
 export async function readFormerDependencies(
-  { options, keys }: Cluster,
+  cluster: Cluster,
   reads: Reads,
   { workload, policy }: Subject,
   pods: Pod[],
 ): Promise<AllEvidence["formerDependencies"]> {
+  const { options } = cluster;
   // A source that the present pods read too was injected by a webhook, and has not been dropped from the template.
   const present = [
     ...readsOf(workload.template),
@@ -45,14 +46,11 @@ export async function readFormerDependencies(
   );
   const found = dependencies.filter(isConsumed).map(async (dependency) => {
     const reading = { dependency, ...(await reads.source(workload.namespace, dependency)) };
-    const facts = plainFacts((await keys.cached()).bytes, workload.namespace, reading);
-    const readers = older.filter(({ references }) =>
-      references.some((each) => sourceId(each) === facts.source),
-    );
-    const evidence = readers.map(({ pod }) => podEvidence(reads, workload.namespace, pod, [reading]));
-    return sourcePolicy(dependency, reading.source, options).ignored
-      ? []
-      : [{ ...facts, pods: await Promise.all(evidence) }];
+    if (sourcePolicy(dependency, reading.source, options).ignored) return [];
+    const readers = older
+      .filter(({ references }) => references.some((each) => sourceId(each) === sourceId(dependency)))
+      .map(({ pod }) => pod);
+    return untrackedFacts(cluster, reads, workload.namespace, reading, readers);
   });
   return (await Promise.all(found)).flat();
 }

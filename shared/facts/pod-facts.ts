@@ -84,7 +84,7 @@ export async function podEvidence(
     reloaded,
   } = pod;
   return {
-    ...{ name, uid, version, current, scheduled, ready, createdAt, madeAt, starts },
+    ...{ name, uid, version, current, scheduled, ready, createdAt, madeAt, starts, writtenAt: pod.writtenAt },
     ...(goneBy && { leaving: true }),
     ...(spared && { spared }),
     ...(pod.exits && { restarted: true }),

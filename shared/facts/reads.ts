@@ -23,6 +23,7 @@ import {
 import { type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Cluster } from "./cluster.ts";
 import { HelmReleases } from "./helm-releases.ts";
+import { History } from "./history.ts";
 import { Namespaces } from "./namespaces.ts";
 import { PodAccess } from "./pod-access.ts";
 import { readTracked, type Tracked } from "./tracked.ts";
@@ -49,6 +50,7 @@ function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promis
 /** The reads that the workloads of one pass share. The workloads and their records must have been read before. */
 export class Reads {
   readonly access: PodAccess;
+  readonly history: History;
   readonly namespaces: Namespaces;
   readonly releases: HelmReleases;
   readonly #cluster: Cluster;
@@ -69,6 +71,7 @@ export class Reads {
   /** `read` can show sources as they would be. */
   constructor(cluster: Cluster, read = readSource) {
     this.access = new PodAccess(cluster.api);
+    this.history = new History(cluster);
     this.namespaces = new Namespaces(cluster);
     this.releases = new HelmReleases(cluster.api);
     this.#read = read;

@@ -154,14 +154,13 @@ export function merged(earlier: RerollEvent | undefined, later: RerollEvent): Re
   };
   if (earlier?.type !== SOURCE_CHANGED || later.type !== SOURCE_CHANGED) return both as RerollEvent;
   const writes = [...(earlier.data.writes ?? []), ...(later.data.writes ?? [])].sort((a, b) => a.at - b.at);
-  const lastOfEach = [...new Map(writes.map((each) => [`${each.actor} ${each.manager}`, each])).values()];
+  const eachOnce = [...new Map(writes.map((each) => [`${each.actor} ${each.at}`, each])).values()];
   const data = {
     ...later.data,
     existed: earlier.data.existed && later.data.existed,
     // A merged step must start at the earlier version, since that is the latest one that a record can have.
     step: earlier.data.step ?? later.data.step,
-    // If any of the writes were dropped, the wrong user might be named as the author.
-    writes: lastOfEach.length > MOST_WRITES ? [] : (earlier.data.writes ?? later.data.writes) && lastOfEach,
+    writes: (earlier.data.writes ?? later.data.writes) && eachOnce.slice(-MOST_WRITES),
   };
   return { ...both, type: later.type, data };
 }

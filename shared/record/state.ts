@@ -36,7 +36,7 @@ const spanSchema = z.object({
   unseen: z.boolean().optional(),
   /** The source's versions at both ends. If one write led from the first to the second, it had no other. */
   step: z.string().optional(),
-  /** The source's version, which a write with no date may have made. */
+  /** The source's version. Dates do not tell whether a pod of this span came before the write that made it. */
   undated: z.string().optional(),
   /** It began with the write of this resource version, or later. */
   after: z.number().optional(),
@@ -53,6 +53,8 @@ export const timelineSchema = z.object({
   digest: z.string(),
   /** By when it last changed. */
   since: time,
+  /** The source's version by which it last changed. */
+  origin: z.string().optional(),
   /** When a reload of it last began. */
   reloadedAt: time.optional(),
   /** When the source was last read, and how it was. `version` is empty if that is not known. */

@@ -128,6 +128,11 @@ export async function readSourceVersion(
   return (await api.get(target, metadataOnly, { metadataOnly: true }))?.resourceVersion;
 }
 
+/** The second of the last edit that has a date, whatever that was to. */
+export function lastEditOf({ writers, createdAt }: Source): number | undefined {
+  return writers.length > 0 ? Math.max(createdAt, ...writers.map(({ time }) => time ?? 0)) : undefined;
+}
+
 /**
  * Who last wrote one of `keys`, and in which second, as far as `managedFields` tells. The time also moves when the same
  * manager edits something else, and not when a key is removed. A key that no manager owns has no date.

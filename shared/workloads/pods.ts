@@ -35,6 +35,8 @@ export interface Pod extends Omit<PodStatus, "ended"> {
   createdAt: number;
   /** It has read no source before this time. */
   madeAt: number;
+  /** The second of the last write to it, or to its status. */
+  writtenAt: number;
   /** reroll must not remove it. */
   spared?: boolean;
   /** The volumes that its containers mount. */
@@ -125,6 +127,7 @@ export function podOf({ metadata, spec, status }: ListedPod, current: boolean): 
     scheduled: Boolean(spec.nodeName),
     createdAt,
     madeAt: Math.max(createdAt, status.acceptedAt, Math.min(rolledAt, createdAt + 2 * SECOND)),
+    writtenAt: Math.max(status.readinessAt, ...metadata.managedFields.map(({ time }) => time ?? 0)),
     uid: metadata.uid,
     mounts: mountedVolumes(spec),
     spec,

@@ -27,10 +27,11 @@ describe.concurrent("the author of a value", () => {
     await nextSecond();
     await space.checked("app");
     const write = async ([username, manager, patch]) => {
+      const requestReceivedTimestamp = new Date().toISOString();
       await space.patch("secret/db", patch, { manager });
       return auditRecord(
         { namespace: space.name },
-        { user: { username }, requestURI: `/?fieldManager=${manager}` },
+        { user: { username }, requestReceivedTimestamp, requestURI: `/?fieldManager=${manager}` },
       );
     };
     const tell = (...records) => fetch(`${space.reroll.url}/audit`, json(eventList(...records)));
@@ -61,11 +62,32 @@ describe.concurrent("the author of a value", () => {
     },
   );
 
-  test("is nobody, where two users with one field manager cannot be told apart", async ({ expect }) => {
-    const { write, tell, named } = await frozen();
-    await tell(await write(ALICE), await write(["bot", "kubectl-edit", LABEL]));
-    expect(await named()).toBeUndefined();
-  });
+  test.for([
+    ["both", ([alice, bob]) => [[bob], [alice]], "alice"],
+    ["only the other user's", ([, bob]) => [[bob]], undefined],
+  ])(
+    "is not another user of the same tool, if the records that come are %s",
+    async ([, batches, author], { expect }) => {
+      const { write, tell, named } = await frozen();
+      const alice = await write(ALICE);
+      await nextSecond();
+      for (const batch of batches([alice, await write(["bob", "kubectl-edit", LABEL])])) await tell(...batch);
+      expect(await named()).toBe(author);
+    },
+  );
+
+  test.for([
+    ["before", (write) => write(["bob", "kubectl-edit", LABEL]).then((bob) => write(ALICE).then(() => bob))],
+    ["after", (write) => write(ALICE).then(() => write(["bob", "kubectl-edit", LABEL]))],
+  ])(
+    "is not another user of the same tool who has labelled the source just %s",
+    async ([, edits], { expect }) => {
+      const { write, tell, named } = await frozen();
+      await nextSecond();
+      await tell(await edits(write));
+      expect(await named()).toBeUndefined();
+    },
+  );
 
   test.for([
     ["has replaced it", "password", /bob/],

@@ -156,6 +156,7 @@ describe.concurrent("dependencies", () => {
     const space = await deployWithSources(
       annotated({ "reroll.dev/depends-on": "secret/src, configmap/src" }),
     );
+    await space.undisturbed("app");
     await space.annotate("app", { "reroll.dev/depends-on": "secret/src" });
     await space.logged({ reason: "Reindexed" });
     expect(await space.index("app")).toEqual(["secret.reroll.dev/src"]);

@@ -16,6 +16,8 @@ async function running(...objects) {
   return space;
 }
 
+const WHOLE = { env: [], envFrom: [{ secretRef: { name: "db" } }] };
+
 const waitNow = (space) => space.cli(["wait", "secret/db", "--timeout", "0s"]);
 
 /** Starts a release whose pod never gets its image. */
@@ -60,18 +62,28 @@ describe.concurrent("a workload is not fresh", () => {
     expect([await space.changes("app"), (await waitNow(space)).code]).toEqual([1, 1]);
   });
 
-  test("if a pod has started before an edit that reroll did not see, though that restarts nothing", async ({
+  test("if a pod that it finds has a key that was removed, whatever has been written since", async ({
     expect,
   }) => {
+    const space = await cluster.space();
+    await space.run(db(), workload("app", WHOLE));
+    await space.set("secret/db", { other: null });
+    await space.kubectl(["label", "secret/db", "seen=yes"]);
+    await space.kubectl(["label", "pods", "--all", "seen=yes"]);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "possibly stale");
+    expect([await atRest(space), (await waitNow(space)).code]).toEqual([0, 1]);
+  });
+
+  test("but it stays so after edits to other keys that reroll did not see", async ({ expect }) => {
     const space = await running();
     await space.reroll.stop();
     await nextSecond();
     await replacePod(space);
     await nextSecond();
-    await space.set("secret/db", { other: "y" });
+    for (const other of ["y", "z"]) await space.set("secret/db", { other });
     await space.start("run", NO_SWEEPS);
-    await recorded(space, "possibly stale");
-    expect(await atRest(space)).toBe(0);
+    expect([await atRest(space), (await space.stored("app")).state]).toEqual([0, "fresh"]);
   });
 
   test("but it stays so after an edit to another key that reroll has seen", async ({ expect }) => {
@@ -85,28 +97,31 @@ describe.concurrent("a workload is not fresh", () => {
 });
 
 describe.concurrent("the value arrives", () => {
-  test("after a rollback for another source has been mended", async ({ expect }) => {
-    const space = await cluster.space({ pinned: "configmaps" });
-    await space.start("run", ["--settle", "1s"]);
-    await startPin(space, { pinned: "configmaps" }, { args: ["--key-namespace", space.name] });
-    cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.mode === "bad");
-    const env = [secretKey("db", "password"), configKey("settings", "mode")];
-    const annotations = optedIn({ "on-failure": "rollback", "progress-deadline": "2s" });
-    await space.deploy(
-      db(),
-      configMap("settings", { mode: "good" }),
-      workload("app", { env, annotations, probe: true, pin: "configmaps" }),
-    );
-    await Promise.all([
-      space.set("secret/db", { password: "two" }),
-      space.set("configmap/settings", { mode: "bad" }),
-    ]);
-    await space.event("app", "RolledBack");
-    await space.rolledOut("app");
-    expect([space.passwords("app"), (await waitNow(space)).code]).toEqual([["one"], 1]);
-    await space.set("configmap/settings", { mode: "good" });
-    await allHave(space, ["app"], "two");
-  });
+  test.for(["configmaps", "all"])(
+    "after a rollback for another source has been mended, with pins of %s",
+    async (pinned, { expect }) => {
+      const space = await cluster.space({ pinned });
+      await space.start("run", ["--settle", "1s", "--pin-secrets"]);
+      await startPin(space, { pinned }, { args: ["--key-namespace", space.name, "--pin-secrets"] });
+      cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.mode === "bad");
+      const env = [secretKey("db", "password"), configKey("settings", "mode")];
+      const annotations = optedIn({ "on-failure": "rollback", "progress-deadline": "2s" });
+      await space.deploy(
+        db(),
+        configMap("settings", { mode: "good" }),
+        workload("app", { env, annotations, probe: true, pin: pinned }),
+      );
+      await Promise.all([
+        space.set("secret/db", { password: "two" }),
+        space.set("configmap/settings", { mode: "bad" }),
+      ]);
+      await space.event("app", "RolledBack");
+      await space.rolledOut("app");
+      expect([space.passwords("app"), (await waitNow(space)).code]).toEqual([["one"], 1]);
+      await space.set("configmap/settings", { mode: "good" });
+      await allHave(space, ["app"], "two");
+    },
+  );
 
   test("when it was rotated while the key was being replaced", async () => {
     const space = await running();
@@ -127,6 +142,20 @@ describe.concurrent("the value arrives", () => {
     await space.start("run", NO_SWEEPS);
     await allHave(space, ["app"], "one");
   });
+});
+
+test.concurrent("a key that was added and removed again while reroll was down leaves the pod that got it", async ({
+  expect,
+}) => {
+  const space = await running(db(), workload("app", WHOLE));
+  await space.reroll.stop();
+  await space.set("secret/db", { debug: "on" });
+  await replacePod(space);
+  await space.set("secret/db", { debug: null });
+  await space.kubectl(["label", "pods", "--all", "seen=yes"]);
+  await space.start("run", NO_SWEEPS);
+  await space.rolled("app");
+  expect(space.pods("app").map(({ config }) => config)).toEqual([{ password: "one", other: "x" }]);
 });
 
 test.concurrent("a lost key restarts nothing, ends no halt, and is reported", async ({ expect }) => {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { waitFor } from "../local/processes.ts";
+import { compactEtcd } from "../support/age.ts";
 import { seeded } from "../support/random.ts";
 import { differingSiblings, History, leaks, recordFaults, stalePods } from "./checks.ts";
 import { Model } from "./model.ts";
@@ -10,14 +11,6 @@ const PAUSE = 30;
 const BREAKER = "reroll.dev/circuit-breaker";
 /** For how long a record may trail its workload once the faults have stopped. */
 const RECORD_DELAY = 10_000;
-
-async function compactEtcd(plane, revision) {
-  const response = await fetch(`${plane.etcd}/v3/kv/compaction`, {
-    method: "POST",
-    body: JSON.stringify({ revision }),
-  });
-  if (!response.ok) throw new Error(`etcd refused to compact: ${await response.text()}`);
-}
 
 /** reroll stays cut off until the checker's own watches are back, or they would miss what it does. */
 async function restartApiServer(cluster, system, [{ space }]) {

@@ -65,8 +65,27 @@ describe.concurrent("wait", () => {
     await nextSecond();
     await addPod(space, "bare", { envFrom: [{ secretRef: { name: "db" } }] });
     expect((await look(space, "secret/db")).code).toBe(0);
+    await space.patch("secret/db", { metadata: { labels: { seen: "once" } } });
+    expect((await look(space, "secret/db")).code).toBe(0);
     await space.set("secret/db", { other: null });
     expect((await look(space, "secret/db")).code).toBe(1);
+    await space.kubectl(["label", "secret/db", "pod/bare", "again=yes"]);
+    expect((await look(space, "secret/db")).code).toBe(1);
+  });
+
+  test("tells apart the pods before and after an edit that follows the source's making at once", async ({
+    expect,
+  }) => {
+    const space = await cluster.space();
+    await nextSecond();
+    await space.create(db());
+    await addPod(space, "before");
+    await space.set("secret/db", { password: "two" });
+    await addPod(space, "after");
+    expect((await space.json(["wait", "secret/db", "--timeout", "0s"])).workloads).toMatchObject([
+      { workload: "pod/after", current: true },
+      { workload: "pod/before", current: false },
+    ]);
   });
 
   test("judges a key that the workload has excluded", async ({ expect }) => {
@@ -123,6 +142,27 @@ describe.concurrent("wait", () => {
     expect([(await waiting).code, space.passwords("app")]).toEqual([0, ["two"]]);
     expect((await look(space, ...since)).code).toBe(0);
   });
+
+  test.for([
+    ["nobody", []],
+    ["a workload", [workload("app", { env: [], envFrom: [{ secretRef: { name: "db" } }] })]],
+  ])(
+    "with --changed-since takes no edit to another key for a new value, where %s reads the whole source",
+    async ([, apps], { expect }) => {
+      const space = await running(db(), ...apps);
+      await nextSecond();
+      const since = ["secret/db:password", "--changed-since", new Date().toISOString()];
+      await nextSecond();
+      await space.set("secret/db", { other: "y" });
+      expect((await space.cli(["wait", "secret/db"])).code).toBe(0);
+      expect(await look(space, ...since)).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("no new value since"),
+      });
+      await space.set("secret/db", { password: "two" });
+      expect((await space.cli(["wait", ...since])).code).toBe(0);
+    },
+  );
 
   test("gives no 0 to a user who may not list the pods", async ({ expect }) => {
     const space = await running(secret("db", { password: "one" }), workload("app"));

@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
+import { compactEtcd } from "../support/age.ts";
 import { useCluster } from "../support/cluster.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { apiProxy } from "../support/servers.ts";
@@ -74,10 +75,7 @@ test("a sweep that outlives its list token goes on where it was", async () => {
     compacted = true;
     const revision = (await space.annotate("secret/db", { note: "a newer revision" })).metadata
       .resourceVersion;
-    await fetch(`${cluster.plane.etcd}/v3/kv/compaction`, {
-      method: "POST",
-      body: JSON.stringify({ revision }),
-    });
+    await compactEtcd(cluster.plane, revision);
   };
   await space.reroll.send("sweep", { namespace: space.name });
   expect(proxy.requests.filter(isSweepPage).map(({ status }) => status)).toEqual([200, 410, 200]);

@@ -42,6 +42,12 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
       ["timeline.ts", "if (oneStep || now.absent) return", "if (true) return"],
     ],
     [
+      "a pod of the write's own second is taken to have come after it",
+      1,
+      /has another/,
+      ["placement.ts", '!pod.spec.nodeName) return "after"', 'true) return "after"'],
+    ],
+    [
       "a wave has no end",
       70,
       /was given the bad password after/,

@@ -78,6 +78,11 @@ export class ApiServer {
       return store.update(plural, name, by, (object) =>
         (Array.isArray(body) ? jsonPatch : mergePatch)(object, body),
       );
+    if (query.get("resourceVersionMatch") === "Exact") {
+      const version = Number(query.get("resourceVersion"));
+      const [, wanted] = query.get("fieldSelector").split("=");
+      return { metadata: { resourceVersion: String(version) }, items: store.asOf(version, plural, wanted) };
+    }
     if (!name)
       return {
         metadata: { resourceVersion: String(store.version) },

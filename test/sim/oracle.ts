@@ -4,6 +4,9 @@ import { textOf } from "./store.ts";
 
 // What is true in the cluster, and the rules that reroll's answers must keep. It shares no code with the product.
 
+/** After these, reroll may not know what the sources held when a pod started. */
+const CAUSES_OF_DOUBT = ["blind", "optIn", "loseKey", "rewire", "deleteSource"];
+
 const sourceOf = (place) => ({ ...place, name: place.name.replace(/-pin-\w+$/, ""), optional: true });
 const isEnabled = ({ metadata }) => metadata.annotations["reroll.dev/enabled"] === "true";
 
@@ -16,8 +19,8 @@ export class Oracle {
   #owed = new Map();
   /** By app, the version of its last edit. */
   #edited = new Map();
-  /** By source and key, the version of the write that removed it. */
-  #removals = new Map();
+  /** By source and key, the last write that changed it, if its date does not show that. */
+  #undated = new Map();
   /** The app that a roll has given the present bad password, while it was up. */
   #first;
 
@@ -36,8 +39,11 @@ export class Oracle {
   #onSource({ type, object, before }) {
     const { name, resourceVersion } = object.metadata;
     const [now, then] = [type === "DELETED" ? {} : object.data, before?.data ?? {}];
-    for (const key of Object.keys(then))
-      if (!(key in now)) this.#removals.set(`${name}/${key}`, Number(resourceVersion));
+    const isNew = Date.parse(object.metadata.creationTimestamp) + 1000 > Date.now();
+    for (const key of Object.keys({ ...then, ...now }).filter((each) => now[each] !== then[each])) {
+      const write = { version: Number(resourceVersion), at: Date.now() };
+      this.#undated.set(`${name}/${key}`, (isNew || !(key in now)) && write);
+    }
     const differs = (key) => (key ? now[key] !== then[key] : textOf(now) !== textOf(then));
     if (name === "db" && differs("password")) this.#first = undefined;
     // An app that an earlier value has broken has nothing to lose.
@@ -79,33 +85,29 @@ export class Oracle {
   }
 
   /**
-   * Kubernetes does not date the removal of a key. Unless reroll saw it, it shows only while nothing else has been written
-   * to the source or the pod. docs/reference/rules.md has this limit.
+   * Nothing in a cluster tells of a write that came while a pod was starting, if its date does not show it, reroll did not
+   * see it, and the API server has forgotten it. docs/reference/rules.md has this limit.
    */
-  #isHiddenRemoval(pod, id) {
-    const [name, key] = id.split("/");
-    const source = this.store.get("secrets", name) ?? this.store.get("configmaps", name);
+  #isWithoutTrace(pod, id) {
+    const write = this.#undated.get(id);
     const app = this.store.get("deployments", pod.metadata.labels.app);
     const unseen =
       !app ||
       ["blind", "optIn", "release", "undo", "replace"].some((each) => this.happened.has(each)) ||
       !isEnabled(app);
-    const { startedAt } = this.kubelet.runs.get(pod.metadata.name);
-    const isEditedSince = source?.metadata.managedFields.some(
-      ({ time }) => Date.parse(time) + 1000 > startedAt,
-    );
     return (
-      source &&
-      !(key in source.data) &&
+      write &&
       unseen &&
-      (isEditedSince || pod.metadata.resourceVersion > this.#removals.get(id))
+      !this.store.remembers(write.version - 1) &&
+      write.version < pod.metadata.resourceVersion &&
+      write.at < this.kubelet.runs.get(pod.metadata.name).startedAt + 62_000
     );
   }
 
   #claim(claim, pods, name) {
     for (const pod of pods) {
       const behind = this.#behind(pod).filter(
-        (id) => id.startsWith(name ?? "") && !this.#isHiddenRemoval(pod, id),
+        (id) => id.startsWith(name ?? "") && !this.#isWithoutTrace(pod, id),
       );
       if (behind.length > 0)
         this.violations.push(`${claim}, but ${pod.metadata.name} has another ${behind.join(", ")}`);
@@ -150,6 +152,12 @@ export class Oracle {
     if (!(this.#owed.get(app) > 0) && !lacks && !mayLack)
       this.violations.push(`${app} was rolled needlessly`);
     this.#owed.set(app, Math.max(0, (this.#owed.get(app) ?? 0) - 1));
+  }
+
+  /** A reroll that has seen every write has no cause to doubt a pod that it follows. */
+  checkDoubt(app) {
+    if (!CAUSES_OF_DOUBT.some((each) => this.happened.has(each)))
+      this.violations.push(`${app} was doubted needlessly`);
   }
 
   /** A bad value is rolled into one running app, unless somebody has asked for more, or that one can no longer show how it does. */
@@ -197,7 +205,7 @@ export class Oracle {
       reverted: isBad || did("undo", "replace"),
       stale: isDown,
       rolling: isDown,
-      "possibly stale": isDown || did("blind", "optIn", "loseKey"),
+      "possibly stale": isDown || did(...CAUSES_OF_DOUBT),
       pending: isBad || did("undo"),
     };
   }

@@ -1,6 +1,7 @@
 // The objects of an in-memory cluster, with what the API server adds to each write.
 
 const WITH_MANAGERS = ["secrets", "configmaps", "deployments"];
+const HISTORY = 5 * 60_000;
 const IGNORED = [
   "uid",
   "resourceVersion",
@@ -55,6 +56,8 @@ export class Store {
   /** Each gets every change, as `{ plural, type, object, before, manager }`. */
   listeners = new Set();
   log = [];
+  /** etcd has dropped all that is older than this version. */
+  compacted = 0;
   #objects = new Map();
   #managers = new Map();
 
@@ -65,6 +68,17 @@ export class Store {
 
   get = (plural, name) => this.#of(plural).get(name);
   list = (plural) => [...this.#of(plural).values()];
+
+  remembers = (version) => version >= this.compacted && !(this.log[version]?.at < Date.now() - HISTORY);
+
+  /** A list of the one object with this name, as it was at a version. */
+  asOf(version, plural, name) {
+    if (!this.remembers(version)) throw new Refusal(410, "too old resource version");
+    const last = this.log.findLast(
+      (change, i) => i < version && change.plural === plural && change.object.metadata.name === name,
+    );
+    return last && last.type !== "DELETED" ? [last.object] : [];
+  }
 
   create(plural, object, manager) {
     const name = object.metadata.name ?? `${object.metadata.generateName}${this.version + 1}`;
@@ -99,6 +113,7 @@ export class Store {
   #write(plural, type, object, before, manager) {
     if (WITH_MANAGERS.includes(plural) && manager)
       object.metadata.managedFields = this.#manage(object, before, manager);
+    if (plural === "pods") object.metadata.managedFields = [{ manager: "kubelet", time: stamp() }];
     object.metadata.resourceVersion = String(++this.version);
     this.#of(plural).set(object.metadata.name, object);
     this.#tell({ plural, type, object, before, manager });
@@ -126,7 +141,7 @@ export class Store {
   }
 
   #tell(change) {
-    this.log.push(change);
+    this.log.push({ ...change, at: Date.now() });
     for (const listener of this.listeners) listener(change);
   }
 }

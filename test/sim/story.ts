@@ -38,6 +38,9 @@ function actionsOf(random, apps, calm) {
     by: random.pick(["alice", "alice", "bob"]),
   });
   const disturb = () => ({ do: random.pick(["deletePod", "deletePod", "exit"]), app: app() });
+  const release = () => ({ do: "release", app: app(), image: random.pick(["2", "3"]) });
+  const barePod = () => ({ do: "barePod", reads: { db: random.pick(WAYS.slice(0, -1)), conf: "none" } });
+  const restore = (name) => ({ do: "restoreSource", source: name, value: random.pick(["a", "b"]) });
   const always = [
     edit,
     edit,
@@ -50,12 +53,12 @@ function actionsOf(random, apps, calm) {
       value: random.pick(["a", "b"]),
       by: random.pick(["alice", "bob"]),
     }),
-    () => ({ do: "release", app: app(), image: random.pick(["2", "3"]) }),
+    release,
     () => ({ do: "scale", app: app(), replicas: random.pick([0, 1, 2]) }),
     () => ({ do: "freeze", app: app(), frozen: random.chance(0.5) }),
     () => ({ do: "replace", app: app() }),
     () => ({ do: "undo", app: app() }),
-    () => ({ do: "barePod", reads: { db: random.pick(WAYS.slice(0, -1)), conf: "none" } }),
+    barePod,
   ];
   if (calm) return always;
   const whileDown = (steps) => [{ do: "stop" }, ...steps, { do: "start" }];
@@ -70,11 +73,7 @@ function actionsOf(random, apps, calm) {
       [edit("db"), edit("conf", "bad")]
         .map((step, i) => ({ ...step, pause: i * 30_000 }))
         .concat({ ...edit("conf"), value: "before" }),
-    (name = source()) => [
-      { do: "deleteSource", source: name },
-      disturb(),
-      { do: "restoreSource", source: name, value: random.pick(["a", "b"]) },
-    ],
+    (name = source()) => [{ do: "deleteSource", source: name }, disturb(), restore(name)],
     () => ({
       do: "release",
       app: app(),
@@ -87,6 +86,21 @@ function actionsOf(random, apps, calm) {
       image: "4",
       reads: { db: random.pick(WAYS), conf: random.pick(WAYS) },
     }),
+    // Writes that come so close to a pod's start that dates do not tell which was first.
+    (name = source()) =>
+      [
+        ...(random.chance(0.5)
+          ? [{ do: "deleteSource", source: name }, restore(name)]
+          : [edit(name, "a", 2)]),
+        random.pick([barePod, disturb, release])(),
+        ...random.pick([
+          [edit(name)],
+          [edit(name, null, 2)],
+          [{ do: "deleteSource", source: name }, restore(name)],
+        ]),
+      ].map((step) => ({ ...step, pause: random.pick([0, 40, 300, 400, 1500]) })),
+    () => whileDown([edit("db", "a", 2), disturb(), edit("db", null, 2), random.pick(always)()]),
+    () => ({ do: "compact" }),
     () => ({ do: "optIn", app: app() }),
     () => ({ do: random.pick(["stop", "start", "start", "loseKey"]) }),
     () => [{ do: "crashAfter", writes: 1 + random.below(4) }, edit()],

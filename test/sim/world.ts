@@ -35,11 +35,13 @@ class World {
     const faults = {
       stop: () => reroll.stop(),
       start: () => reroll.running < 2 && reroll.start(),
+      compact: () => Object.assign(this.store, { compacted: this.store.version }),
       crashAfter: () => Object.assign(reroll, { writesLeft: step.writes }),
       lossy: () => Object.assign(reroll, { lossy: step.share }),
     };
     oracle.happened.add(step.do === "takeBack" ? "undo" : step.do);
     if (["stop", "crashAfter", "lossy"].includes(step.do)) oracle.happened.add("blind");
+    if (step.do === "release" && step.reads) oracle.happened.add("rewire");
     if (step.do in faults) faults[step.do]();
     else if (step.do === "exit") this.kubelet.exit(await user.firstPod(step.app));
     else await user[step.do](step);
@@ -63,6 +65,7 @@ export async function play(story, { onStep, onDecision } = {}) {
       oracle.checkRoll(workload.name);
       oracle.checkWave(workload.name);
     }
+    if (decision.reason === "PossiblyStale") oracle.checkDoubt(workload.name);
     onDecision?.(entry);
   };
   try {

@@ -47,6 +47,9 @@ async function etcd({ plane }, call, body) {
   return response.json();
 }
 
+/** Makes etcd drop all that is older than a revision. */
+export const compactEtcd = (plane, revision) => etcd({ plane }, "compaction", { revision });
+
 /** The namespace's objects. Their keys are `/registry/[GROUP/]PLURAL/NAMESPACE/NAME`. */
 async function storedIn(cluster, namespace) {
   const range = { key: btoa("/registry/"), range_end: btoa("/registry0"), keys_only: true };

@@ -45,6 +45,7 @@ export async function audited(space, object = {}, overrides = {}) {
   const last =
     !object.name && metadata?.managedFields.findLast((a, _, all) => all.every((b) => a.time >= b.time));
   const write = last && {
+    requestReceivedTimestamp: last.time,
     stageTimestamp: last.time.replace("Z", ".999Z"),
     requestURI: `/?fieldManager=${last.manager}`,
   };

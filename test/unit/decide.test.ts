@@ -112,16 +112,16 @@ describe("settling", () => {
 
 describe("absorbing", () => {
   const early = { createdAt: ago(61) };
+  const close = (placement) => pod(null, { createdAt: ago(60), placed: { "secret/db": placement } });
+  const older = pod(ago(900), { current: false });
   test.for([
-    [
-      "a release's pod from the second of the write",
-      [pod(null, { createdAt: ago(60) }), pod(ago(900), { current: false })],
-      "Absorbed",
-    ],
+    ["a pod of the write's second that came after it", [close("after"), older], "Absorbed"],
+    ["a pod of the write's second that came before it", [close("before"), older], "Changed"],
+    ["a pod of the write's second of which that is not known", [close(undefined), older], "Changed"],
     ["an earlier pod that is unscheduled", [pod(null, { ...early, scheduled: false })], "Absorbed"],
     ["an earlier pod that is scheduled", [pod(null), pod(null, early)], "Changed"],
     ["a container that has started in that second", [pod(null), pod(ago(60))], "Changed"],
-    ["no pod of the current template", [pod(ago(900), { current: false })], "Changed"],
+    ["no pod of the current template", [older], "Changed"],
     ["pods that cannot be read", null, "Changed"],
   ])("with %s", ([, pods, reason]) => {
     expect(

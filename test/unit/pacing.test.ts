@@ -124,13 +124,11 @@ test("a share of the consumers is rounded down, but never to none", () => {
 });
 
 test("a pod of an earlier roll that is as old as the write absorbs nothing, since it may have the earlier value", () => {
-  const decideWith = (before) => {
-    const state = { baselines: OLD, ...before };
-    const evidence = { pods: [pod(null, { createdAt: ago(60) })] };
+  const decideWith = (placed) => {
+    const state = { baselines: OLD, rollout: rollout({ at: ago(60) }) };
+    const evidence = { pods: [pod(null, { createdAt: ago(60), placed })] };
     return decideLazily(snapshot({ pacing: pacing(), evidence, state, workload: { rolloutUnderWay: true } }))
       .reason;
   };
-  expect([decideWith({ template: "1111111111" }), decideWith({ rollout: rollout({ at: ago(60) }) })]).toEqual(
-    ["Absorbed", "Changed"],
-  );
+  expect([decideWith({ "secret/db": "after" }), decideWith(undefined)]).toEqual(["Absorbed", "Changed"]);
 });

@@ -25,6 +25,7 @@ const withVariables = (start, more) => pod(start, { uses: { "secret/db": { live:
 const step = (from, to) => ({
   step: { from: String(1000 - from), to: String(1000 - to), at: ago(to + 1), version: 1000 - to },
 });
+const placed = (placement) => ({ placed: { "secret/db": placement } });
 const A = reading("a", 500);
 
 describe("at first sight", () => {
@@ -35,8 +36,26 @@ describe("at first sight", () => {
     ["got its variables after it", withVariables(ago(490), { createdAt: ago(510) }), A, "present"],
     [
       "waited for the source to be made",
-      pod(ago(490), { createdAt: ago(510) }),
+      pod(ago(490), { createdAt: ago(510), version: 600 }),
       { ...A, createdAt: ago(500), required: true },
+      "present",
+    ],
+    [
+      "had its files from a source of that name before",
+      pod(ago(490), { createdAt: ago(510), version: 600, ...placed("before") }),
+      { ...A, createdAt: ago(500), required: true },
+      "unknown",
+    ],
+    [
+      "came between the source's making and an edit in that second",
+      pod(ago(500), { version: 600, ...placed("before") }),
+      { ...A, createdAt: ago(500) },
+      "unknown",
+    ],
+    [
+      "started before writes that have changed nothing that it reads",
+      pod(ago(600)),
+      { ...A, origin: { version: "300", writtenAt: ago(700), whole: "earlier" } },
       "present",
     ],
     [
@@ -56,16 +75,17 @@ describe("at first sight", () => {
     ["names an older pin", pod(ago(5), { uses: { "secret/db": { pin: "older" } } }), A, "older"],
   ])("a pod that %s", ([, one, facts, answer]) => expect(has(one, facts)).toBe(answer));
 
+  const WHOLE = { ...A, fixedKeys: false, editedAt: ago(500), seenAt: NOW };
   test.for([
-    [400, "unknown"],
-    [600, "present"],
+    ["was last written before the source", { version: 400 }, {}, "unknown"],
+    ["was written after it, while it started", { version: 600, writtenAt: ago(390) }, {}, "present"],
+    ["was written after it, long after its start", { version: 600, writtenAt: ago(100) }, {}, "unknown"],
+    ["came after its last write", { version: 600, writtenAt: ago(100), ...placed("after") }, {}, "present"],
+    ["came before its last write", { version: 600, writtenAt: ago(390), ...placed("before") }, {}, "unknown"],
+    ["started before somebody else's edit", { version: 600 }, { editedAt: ago(395) }, "unknown"],
   ])(
-    "a pod of version %i that reads the whole source, from which a key may have been removed, is %s",
-    ([version, answer]) => {
-      expect(
-        has(pod(ago(400), { version }), { ...A, fixedKeys: false, editedAt: ago(500), seenAt: NOW }),
-      ).toBe(answer);
-    },
+    "a pod that reads a whole source, from which a key may have been removed, and %s",
+    ([, more, facts, answer]) => expect(has(pod(ago(400), more), { ...WHOLE, ...facts })).toBe(answer),
   );
 });
 

@@ -151,6 +151,7 @@ spec:
                         properties:
                           digest: *text
                           since: *time
+                          origin: *text
                           reloadedAt: *time
                           seenAt: *time
                           version: *text

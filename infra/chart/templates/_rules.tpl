@@ -23,9 +23,9 @@
 {{- end }}
 {{- if $decides }}
 {{- $verbs = concat $verbs (list "get" "list") (ternary (list "patch") (list) $write) | uniq }}
-{{- /* Reloader's patterns need the names of all sources. Helm says in a Secret's labels that a release is pending. Pins are found by label. */}}
+{{- /* Only a list shows a source's earlier versions. It also finds pins, pending Helm releases and the matches of Reloader's patterns. */}}
 {{- range $sources }}
-- { apiGroups: [""], resources: [{{ . }}], verbs: [get{{ if or (eq . "secrets") (has "reloader" $values.compat) (dig "pin" "enabled" false $values.AsMap) }}, list{{ end }}] }
+- { apiGroups: [""], resources: [{{ . }}], verbs: [get, list] }
 {{- end }}
 - { apiGroups: [""], resources: [namespaces], verbs: [get{{ if not $values.namespaces }}, list{{ end }}] }
 {{- /* A StatefulSet does not replace a pod that a bad value has broken. */}}

@@ -16,6 +16,7 @@ const deleteOptions = z.object({ dryRun: z.array(z.unknown()).min(1) });
 
 const kubernetesSchema = z.object({
   auditID: text,
+  requestReceivedTimestamp: text,
   stageTimestamp: text,
   stage: z.string(),
   verb: z.string(),
@@ -51,6 +52,7 @@ export function fromKubernetesRecord(value: unknown): AuditedRequest | undefined
     manager: query.get("fieldManager") ?? record.userAgent?.split("/")[0],
     id: record.auditID,
     time: record.stageTimestamp,
+    began: Date.parse(record.requestReceivedTimestamp ?? "") || undefined,
   };
 }
 

@@ -20,7 +20,9 @@ export interface AuditedRequest {
   manager: string | undefined;
   cluster?: string | undefined;
   id: string | undefined;
+  /** When the answer went out, and when the request came in. */
   time: string | undefined;
+  began?: number | undefined;
 }
 
 const WRITES = ["create", "update", "patch", "delete", "deletecollection"];

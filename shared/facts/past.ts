@@ -1,0 +1,88 @@
+import type { DependencyFacts } from "../decision/inputs.ts";
+import { consume, wholeDigest } from "../sources/consumed.ts";
+import { selectionOf } from "../sources/dependency.ts";
+import { type KeyChanges, keyChanges } from "../sources/key-changes.ts";
+import { lastEditOf, lastWrite, MISSING, type Source } from "../sources/read.ts";
+import type { History } from "./history.ts";
+import type { Reading } from "./readings.ts";
+
+// Goes back through the versions of a source, to the write that gave a dependency its present content. No value gets past this file.
+
+const MOST_VERSIONS = 8;
+
+/** A field manager, and the second of its write. */
+export interface Stamp {
+  manager: string;
+  at: number;
+}
+
+export interface Past {
+  /** The oldest version that was found to have the present content, as have all after it. */
+  origin: NonNullable<DependencyFacts["origin"]>;
+  /** The write that made that version, if the one before is known. */
+  write?: {
+    /** The digest that it replaced. */
+    replaced: string;
+    changes: KeyChanges;
+    /** Absent if it only removed keys. */
+    stamp: Stamp | undefined;
+    /** The writes before it and since. One that left no stamp is `undefined`. */
+    others: (Stamp | undefined)[];
+  };
+}
+
+function stampsOf(source: Source | null): Stamp[] {
+  return source?.writers.map(({ manager, time = 0 }) => ({ manager, at: time })) ?? [];
+}
+
+/** The stamp that a write left. It leaves none if it only removes, or if its manager has written in that second already. */
+function newStamp(before: Source, after: Source): Stamp | undefined {
+  const earlier = stampsOf(before);
+  return stampsOf(after).find((a) => !earlier.some((b) => a.manager === b.manager && a.at === b.at));
+}
+
+/** The origin is no older than the version `known`. Only a search `toTheWrite` goes on beyond that. */
+export async function readPast(
+  history: History,
+  key: Uint8Array,
+  namespace: string,
+  { dependency, source }: Pick<Reading, "dependency" | "source">,
+  known?: string,
+  toTheWrite = false,
+): Promise<Past | undefined> {
+  if (!source) return undefined;
+  const identity = { kind: dependency.kind, name: dependency.name, namespace: dependency.from ?? namespace };
+  const consumedOf = (version: Source | null): ReturnType<typeof consume> =>
+    consume(key, identity, version ?? undefined, selectionOf(dependency));
+  const { digest, keys } = consumedOf(source);
+  const originAt = (version: Source): Past["origin"] => ({
+    version: version.version,
+    writtenAt: consumedOf(version).write?.at ?? null,
+    editedAt: lastEditOf(version),
+    whole: wholeDigest(key, identity, version),
+  });
+
+  const later: (Stamp | undefined)[] = [];
+  let oldest = source;
+  let seen: Past["origin"] | undefined;
+  while (later.length < MOST_VERSIONS) {
+    if (oldest.version === known) seen = originAt(oldest);
+    if (seen && !toTheWrite) break;
+    const before = await history.source(namespace, dependency, Number(oldest.version) - 1);
+    if (before === undefined) break;
+    const then = consumedOf(before);
+    if (before && then.digest === digest) {
+      later.push(newStamp(before, oldest));
+      oldest = before;
+      continue;
+    }
+    const changes = keyChanges(then.keys, keys);
+    const stamp = lastWrite(oldest, [...changes.added, ...changes.changed]);
+    const dated = stamp !== undefined || (!before && oldest.writers.length > 0);
+    return {
+      origin: seen ?? { ...originAt(oldest), previous: before?.version ?? MISSING, dated },
+      write: { replaced: then.digest, changes, stamp, others: [...stampsOf(before), ...later] },
+    };
+  }
+  return { origin: seen ?? originAt(oldest) };
+}
