@@ -1,12 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import {
-  flagName,
-  POLICY,
-  readVariable,
-  type Setting,
-  type Table,
-  variableName,
-} from "../infra/settings-table.ts";
+import { POLICY, type Setting, type Table } from "../infra/settings-table.ts";
+import { flagName, readVariable, variableName } from "../infra/variables.ts";
 import { describeError } from "../shared/errors.ts";
 
 /** Variables that platforms set, and that stand in for a flag's own. */

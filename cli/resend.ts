@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { httpUrl, variable } from "../infra/parse.ts";
-import { COMMON, readVariables } from "../infra/settings-table.ts";
+import { COMMON } from "../infra/settings-table.ts";
+import { readVariables } from "../infra/variables.ts";
 import { RerollError } from "../shared/errors.ts";
 import { distinct, type RerollEvent, subjectOf } from "../shared/reconcile/event.ts";
 import { KindTable } from "../shared/workloads/kinds.ts";

@@ -20,9 +20,9 @@ import {
 import { policyOf } from "../../shared/policy/policy.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import { indexLabel } from "../../shared/record/index-labels.ts";
+import type { FreezeOrder } from "../../shared/record/requests.ts";
 import { INSTALLATION, NAMESPACE } from "../../shared/record/source-record.ts";
 import { readSourceRecord } from "../../shared/record/source-store.ts";
-import type { FreezeOrder } from "../../shared/record/state.ts";
 import type { SourceRef } from "../../shared/sources/source.ts";
 import { SOURCE_RESOURCES, sourceId } from "../../shared/sources/source.ts";
 import { isoSecond } from "../../shared/time.ts";

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import * as z from "zod";
-import { COMMON, DECISIONS, readVariables, type Values } from "../../infra/settings-table.ts";
+import { COMMON, DECISIONS, type Values } from "../../infra/settings-table.ts";
+import { readVariables } from "../../infra/variables.ts";
 import { unless } from "../../shared/kube/api-error.ts";
 import type { ApiClient } from "../../shared/kube/client.ts";
 import { DEPLOYMENTS } from "../../shared/kube/resources.ts";

@@ -1,4 +1,5 @@
-import { flagName, POLICY } from "../../infra/settings-table.ts";
+import { POLICY } from "../../infra/settings-table.ts";
+import { flagName } from "../../infra/variables.ts";
 import { RENAMEABLE } from "../../shared/policy/peers.ts";
 import { translateAlerts } from "./reloader-alerts.ts";
 import { type ReloaderSettings, type Setting, unreadNote } from "./reloader-settings.ts";

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { POLICY, readVariables, type Values, variableName } from "../../infra/settings-table.ts";
+import { POLICY, type Values } from "../../infra/settings-table.ts";
+import { readVariables, variableName } from "../../infra/variables.ts";
 import { unless } from "../../shared/kube/api-error.ts";
 import type { ApiClient } from "../../shared/kube/client.ts";
 import { metadataSchema } from "../../shared/kube/metadata.ts";

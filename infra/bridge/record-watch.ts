@@ -6,7 +6,7 @@ import { CHANGE_DUE, SWEEP } from "../../shared/reconcile/event.ts";
 import { queuesFor } from "../../shared/reconcile/queue-events.ts";
 import { isIndexLabel } from "../../shared/record/index-labels.ts";
 import { INSTALLATION } from "../../shared/record/source-record.ts";
-import { time } from "../../shared/record/state.ts";
+import { time } from "../../shared/record/time.ts";
 import type { KindTable } from "../../shared/workloads/kinds.ts";
 import type { BridgeContext } from "./context.ts";
 import { check, FOLLOW_DELAY, type Known, type KnownRecord, timerFor } from "./known.ts";

@@ -2,7 +2,8 @@ import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { tryJson } from "../../shared/json.ts";
 import { MINUTE } from "../../shared/time.ts";
-import { LAMBDA, readVariables } from "../settings-table.ts";
+import { LAMBDA } from "../settings-table.ts";
+import { readVariables } from "../variables.ts";
 import { callAws } from "./call-aws.ts";
 
 const REREAD_AFTER = 5 * MINUTE;

@@ -9,8 +9,9 @@ import type { Count } from "../counters.ts";
 import { pushedCounters } from "../counters.ts";
 import * as parse from "../parse.ts";
 import { delaySeconds, handleMessage, type Message } from "../queue/message.ts";
-import { readVariables, type Values, WORKER } from "../settings-table.ts";
+import { type Values, WORKER } from "../settings-table.ts";
 import { spansFor } from "../tracing/index.ts";
+import { readVariables } from "../variables.ts";
 import { appOf, clusterOfMessage, consoleOutput, needsCluster, type Wiring, wire } from "../wiring.ts";
 import { type FetchTarget, fetchTransport } from "./transport.ts";
 

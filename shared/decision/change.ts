@@ -152,7 +152,7 @@ function waitAtGate(
 ): Move {
   const { now, state } = facts;
   const { gate } = state.change;
-  const { reason, on, other, turn } = closed;
+  const { reason, on, other, cluster, turn } = closed;
   const { quiet, polled } = GATE_REASONS[reason];
   const until = Number.isFinite(closed.until) ? closed.until : undefined;
   const content = contentOf(owed);
@@ -170,7 +170,7 @@ function waitAtGate(
       phase: "Gated",
       pending,
       values,
-      gate: { ...found, reason, on, until, other, turn, missed },
+      gate: { ...found, reason, on, until, other, cluster, turn, missed },
     },
     unmoved: owed,
     outcome: { action: "wait", reason, sources: sourcesOf(owed), until, on },

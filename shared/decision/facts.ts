@@ -1,5 +1,6 @@
 import { fingerprint } from "../fingerprint.ts";
-import { type Baseline, onTrust, resumed, type State, type Timeline } from "../record/state.ts";
+import { type Baseline, resumed, type State } from "../record/state.ts";
+import { onTrust, type Timeline } from "../record/timeline.ts";
 import { countOf } from "../sources/consumed.ts";
 import { MINUTE } from "../time.ts";
 import type { DependencyFacts, Inputs } from "./inputs.ts";

@@ -4,7 +4,8 @@ import { freezeSchema } from "../policy/freeze.ts";
 import type { OptIn } from "../policy/policy.ts";
 import { reloadSchema } from "../policy/reload-setting.ts";
 import { changeSchema } from "../record/record.ts";
-import { hasSchema, requestsSchema, stateSchema } from "../record/state.ts";
+import { requestsSchema } from "../record/requests.ts";
+import { hasSchema, stateSchema } from "../record/state.ts";
 import { BLOCKERS, VERDICTS } from "../workloads/progress.ts";
 import { STAGES } from "../workloads/reload-mark.ts";
 

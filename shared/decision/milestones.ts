@@ -23,7 +23,7 @@ export function gateReached(
   { change: { gate: after } }: State,
 ): GateWording | undefined {
   const [, wording] = Object.entries(GATE_REASONS).find(([reason]) => reason === after?.reason) ?? [];
-  const same = before?.reason === after?.reason && before?.other === after?.other;
+  const same = (["reason", "other", "cluster"] as const).every((field) => before?.[field] === after?.[field]);
   return !same || (wording?.perContent && before?.content !== after?.content) ? wording : undefined;
 }
 

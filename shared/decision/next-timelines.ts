@@ -1,4 +1,5 @@
-import type { Span, State, Timeline } from "../record/state.ts";
+import type { State } from "../record/state.ts";
+import type { Span, Timeline } from "../record/timeline.ts";
 import { wholeSecond } from "../time.ts";
 import type { Move } from "./change.ts";
 import { type Facts, timelineOf } from "./facts.ts";

@@ -1,7 +1,7 @@
 import {
   ABSORB,
+  areValuesWithheld,
   type Has,
-  isHeldAsBad,
   keptAfterRoll,
   PROVEN,
   type Proof,
@@ -94,7 +94,7 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   const pods = staying(facts);
   // A release gets the last good values in place of bad ones, and only its pods will show that.
   const awaitsPins = facts.workload.pins && pods.length === 0 && !owed.every(({ pin }) => pin);
-  if (awaitsPins && (isHeldAsBad(facts.state) || halt.check(facts, owed))) return false;
+  if (awaitsPins && (areValuesWithheld(facts.state) || halt.check(facts, owed))) return false;
   if (pods.length > 0)
     return pods.every((pod) => owed.every((each) => hasOf(facts, pod, each) === "present"));
   // As between the two halves of a `Recreate`, where every pod that will stay is still to be made.

@@ -1,4 +1,5 @@
-import type { Has, Span, Timeline } from "../record/state.ts";
+import type { Has } from "../record/state.ts";
+import type { Span, Timeline } from "../record/timeline.ts";
 import { MINUTE, SECOND, wholeSecond } from "../time.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 

@@ -1,4 +1,4 @@
-import { MIXED, type Span, type Timeline } from "../record/state.ts";
+import { MIXED, type Span, type Timeline } from "../record/timeline.ts";
 import { countOf } from "../sources/consumed.ts";
 import { MISSING } from "../sources/read.ts";
 import { SECOND } from "../time.ts";

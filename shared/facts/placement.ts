@@ -1,7 +1,7 @@
 import type { DependencyFacts, PodEvidence } from "../decision/inputs.ts";
 import { hangsOnPlacement, type Placement, withPlacement } from "../decision/proof.ts";
 import { parseSelector } from "../policy/annotations.ts";
-import type { Timeline } from "../record/state.ts";
+import type { Timeline } from "../record/timeline.ts";
 import type { History } from "./history.ts";
 
 // Kubernetes dates pods and edits to the second, and the removal of a key not at all. Where that leaves open what a pod

@@ -9,7 +9,7 @@ import { oldDecisionSchema, oldSnapshotSchema } from "../migration/journal.ts";
 import { type JournalEntry, WRITE_RESULTS } from "../reconcile/context.ts";
 import { CHANGE_DUE, SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../reconcile/event.ts";
 import { type Milestone, milestoneSchema, workloadNameSchema } from "../record/record.ts";
-import { time } from "../record/state.ts";
+import { time } from "../record/time.ts";
 import { type About, JOURNAL_VERSION } from "./record.ts";
 
 /** An entry in format 1, which is shown as it was recorded. */

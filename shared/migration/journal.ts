@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { stringMap } from "../kube/metadata.ts";
-import { type Baseline, time } from "../record/state.ts";
+import type { Baseline } from "../record/state.ts";
+import { time } from "../record/time.ts";
 import { decodeBaseline } from "./labels.ts";
 
 // Journal format 1, in which a snapshot had the state as labels. It is shown as it was recorded, and not decided again.

@@ -2,6 +2,7 @@ import { fingerprint } from "../fingerprint.ts";
 import { type Metadata, owns, type StringMap } from "../kube/metadata.ts";
 import { FIELD_MANAGER } from "../names.ts";
 import { isIndexLabel } from "../record/index-labels.ts";
+import type { Requests } from "../record/requests.ts";
 import {
   type Baseline,
   type Change,
@@ -9,7 +10,6 @@ import {
   type Health,
   INHERITED,
   NONE,
-  type Requests,
   type Rollout,
   type Slot,
   type State,

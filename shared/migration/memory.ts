@@ -11,7 +11,9 @@ import {
   rollSchema,
   type WorkloadRecord,
 } from "../record/record.ts";
-import { ABSORB, MIXED, onTrust, time, UNTRACKED } from "../record/state.ts";
+import { ABSORB, UNTRACKED } from "../record/state.ts";
+import { time } from "../record/time.ts";
+import { MIXED, onTrust } from "../record/timeline.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import { decodeBaseline, decodeLabels, holdsState, isOldLabel, oldLabelsOn } from "./labels.ts";
 

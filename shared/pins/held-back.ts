@@ -9,7 +9,7 @@ import { openRequests, stateIn } from "../record/record.ts";
 import type { Halt } from "../record/source-record.ts";
 import { openHalts, SHARED } from "../record/source-record.ts";
 import { readSourceRecord } from "../record/source-store.ts";
-import { halts, INHERITED, isHeldAsBad, keptAfterRoll } from "../record/state.ts";
+import { areValuesWithheld, halts, INHERITED, keptAfterRoll } from "../record/state.ts";
 import { holds, keyOfValue, lumpOf, removalOf, valuesOfKeys } from "../record/values.ts";
 import type { Consumed } from "../sources/consumed.ts";
 import { consume } from "../sources/consumed.ts";
@@ -49,12 +49,11 @@ function suspectsOf(memory: Memory, workload: Workload): string[] {
   if (rolls[0]?.reason === "Forced" && state.rollout.phase === "Running" && recorded === template.fingerprint)
     return [];
   const { other = "" } = change.gate ?? {};
-  const waiting =
-    other === INHERITED ? Object.keys(change.values ?? {}) : [other.replace(SHARED, "").replace(/ .*/, "")];
+  const waiting = other === INHERITED ? Object.keys(change.values ?? {}) : [other.replace(SHARED, "")];
   return [
     ...kept,
     ...(halts(slot) ? slot.causes.filter((source) => !change.values?.[source]) : []),
-    ...(isHeldAsBad(state) ? waiting : []),
+    ...(areValuesWithheld(state) ? waiting : []),
   ];
 }
 
@@ -75,7 +74,7 @@ function contentsOf(
 function badByRecord({ status }: Memory, id: string, contents: Consumed[]): string[] | undefined {
   const entry = status.dependencies.find((each) => each.source === id);
   // A value that waits while older ones are kept has not been found bad.
-  const isWaiting = isHeldAsBad(stateIn(status));
+  const isWaiting = areValuesWithheld(stateIn(status));
   const values = (isWaiting ? status.change?.values?.[id] : undefined) ??
     status.brought?.[id]?.values ?? [lumpOf(entry?.digest ?? "")];
   const isPresent = ({ keys, digest }: Consumed): boolean =>

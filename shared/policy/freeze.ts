@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { FreezeOrder } from "../record/state.ts";
+import type { FreezeOrder } from "../record/requests.ts";
 import type { AnnotationReader } from "./annotation-reader.ts";
 import { parseBoolean } from "./annotations.ts";
 

@@ -1,16 +1,10 @@
 import * as z from "zod";
 import { canonical, fingerprint } from "../fingerprint.ts";
 import { metadataSchema, type StringMap, stringMap } from "../kube/metadata.ts";
-import {
-  baselineSchema,
-  type Requests,
-  requestsSchema,
-  type State,
-  stateSchema,
-  time,
-  timelineSchema,
-  UNTRACKED,
-} from "./state.ts";
+import { type Requests, requestsSchema } from "./requests.ts";
+import { baselineSchema, type State, stateSchema, UNTRACKED } from "./state.ts";
+import { time } from "./time.ts";
+import { timelineSchema } from "./timeline.ts";
 
 // The WorkloadRecord, which docs/reference/records.md describes. infra/chart/files/record-crd.yaml has the same fields.
 

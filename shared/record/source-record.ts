@@ -3,7 +3,8 @@ import { fingerprint } from "../fingerprint.ts";
 import { metadataSchema } from "../kube/metadata.ts";
 import { isObjectName } from "../kube/resources.ts";
 import { conditionSchema, outboxSchema } from "./record.ts";
-import { freezeOrderSchema, time } from "./state.ts";
+import { freezeOrderSchema } from "./requests.ts";
+import { time } from "./time.ts";
 
 // The SourceRecord, which docs/reference/records.md describes. infra/chart/files/record-crd.yaml has the same fields.
 

@@ -1,17 +1,11 @@
 import * as z from "zod";
+import type { Requests } from "./requests.ts";
+import { time } from "./time.ts";
+import { timelineSchema } from "./timeline.ts";
 
 // What a decision remembers of one workload. The regions move side by side, since a new change can wait while an earlier
 // roll runs. Each `causes` lists sources, such as `secret/db`. Durations are in milliseconds.
 
-/** Milliseconds in memory and in the journal, where 0 is none. A record has RFC 3339. */
-export const time = z.codec(
-  z.union([z.iso.datetime(), z.number()]).optional(),
-  z.number().min(0).max(8.64e15),
-  {
-    decode: (at) => (typeof at === "string" ? Date.parse(at) : (at ?? 0)),
-    encode: (at) => (at ? new Date(at).toISOString() : undefined),
-  },
-);
 const names = z.array(z.string());
 const none = z.object({ phase: z.literal("None") });
 
@@ -23,47 +17,6 @@ export const baselineSchema = z.object({
   keyCount: z.number(),
   /** The keys that parsed, each with its digest. Absent where none has a format. */
   wellFormed: z.record(z.string(), z.string()).optional(),
-});
-
-/** The `digest` of a span in which the content changed at an unknown moment. */
-export const MIXED = "mixed";
-
-/** A stretch of time in which a dependency had one content. It begins where the one before ends. */
-const spanSchema = z.object({
-  until: time,
-  digest: z.string(),
-  /** Nobody saw it meanwhile, so it may also have had another. */
-  unseen: z.boolean().optional(),
-  /** The source's versions at both ends. If one write led from the first to the second, it had no other. */
-  step: z.string().optional(),
-  /** The source's version. Dates do not tell whether a pod of this span came before the write that made it. */
-  undated: z.string().optional(),
-  /** It began with the write of this resource version, or later. */
-  after: z.number().optional(),
-  /** The source was missing, and no container can start without it. */
-  absent: z.boolean().optional(),
-  /** Of the pods for which the times leave it open, these may have read it then. The others had yet to read it. */
-  suspects: names.optional(),
-});
-
-/** The contents that a dependency has had, as far back as a pod may still have one. */
-export const timelineSchema = z.object({
-  /** Oldest first. From the end of the last, it has had `digest`. */
-  past: z.array(spanSchema),
-  digest: z.string(),
-  /** By when it last changed. */
-  since: time,
-  /** The source's version by which it last changed. */
-  origin: z.string().optional(),
-  /** When a reload of it last began. */
-  reloadedAt: time.optional(),
-  /** When the source was last read, and how it was. `version` is empty if that is not known. */
-  seenAt: time,
-  version: z.string(),
-  keyCount: z.number(),
-  writtenAt: time,
-  whole: z.string().optional(),
-  absent: z.boolean().optional(),
 });
 
 /** What a pod has of a dependency. */
@@ -128,6 +81,8 @@ const gateSchema = z.object({
   until: time.optional(),
   /** Stands for what it waits for, such as a workload, a Helm release or the SourceRecord with a halt. */
   other: z.string().optional(),
+  /** The cluster in which the change to the source `other` has to pass first. */
+  cluster: z.string().optional(),
   turn: turnSchema.optional(),
   /** How many values have come and gone while it waited. */
   missed: z.number().optional(),
@@ -276,33 +231,8 @@ export const stateSchema = z.object({
   strikes: z.number(),
 });
 
-/** A freeze, or with `frozen: false` its end. It stands until the next replaces it. `by` is the user's own word. */
-export const freezeOrderSchema = z.object({
-  frozen: z.boolean(),
-  until: time.optional(),
-  reason: z.string().optional(),
-  by: z.string().optional(),
-  at: time,
-});
-
-/** What people can ask for. */
-export const requestsSchema = z.object({
-  freeze: freezeOrderSchema.optional(),
-  /** Let the waiting roll go ahead, if it is still for this `content`. `by` is the user's own word. */
-  approval: z.object({ content: z.string(), by: z.string().optional(), at: time }).optional(),
-  /** Forget that its roll for these sources has failed, and that nodes may have old copies of them. */
-  resume: z.object({ sources: names, at: time }).optional(),
-  /** Go back to the last good values of these sources. */
-  undo: z.object({ sources: names, by: z.string().optional(), at: time }).optional(),
-  /** Look at the workload now or, with `force`, roll it. */
-  sync: z.object({ force: z.boolean(), at: time }).optional(),
-});
-
 export type State = z.infer<typeof stateSchema>;
-export type Requests = z.infer<typeof requestsSchema>;
 export type Baseline = z.infer<typeof baselineSchema>;
-export type Span = z.infer<typeof spanSchema>;
-export type Timeline = z.infer<typeof timelineSchema>;
 export type Has = z.infer<typeof hasSchema>;
 export type Proof = State["proof"];
 export type Change = State["change"];
@@ -313,7 +243,6 @@ export type Health = State["health"];
 export type Failure = z.infer<typeof failureSchema>;
 export type Checks = z.infer<typeof checksSchema>;
 export type Turn = z.infer<typeof turnSchema>;
-export type FreezeOrder = z.infer<typeof freezeOrderSchema>;
 export type Slot = State["slot"];
 export type HeldSlot = z.infer<typeof heldSlotSchema>;
 
@@ -347,11 +276,6 @@ export const UNTRACKED: State = {
   recentRolls: [],
   strikes: 0,
 };
-
-/** The timeline of a baseline that was stored without one. */
-export function onTrust({ digest, keyCount }: Baseline, past: Span[] = []): Timeline {
-  return { past, digest, keyCount, since: 0, seenAt: 0, version: "", writtenAt: 0 };
-}
 
 /** Whether the last roll has failed, or is the fix for one that had and has not passed yet. */
 export function needsFix({ health, slot }: State): boolean {
@@ -388,6 +312,6 @@ export function keptAfterRoll({ kept, rollout }: State, causes: string[]): strin
 }
 
 /** Whether the change waits because its values are known to be bad, or have yet to pass in an earlier cluster. */
-export function isHeldAsBad({ change: { gate } }: State): boolean {
+export function areValuesWithheld({ change: { gate } }: State): boolean {
   return ["Halted", "Malformed", "AwaitingCluster", "CannotCompare"].includes(gate?.reason ?? "");
 }

@@ -16,8 +16,8 @@ import {
   statusSchema,
   type WorkloadRecord,
 } from "./record.ts";
+import { requestsSchema } from "./requests.ts";
 import { INSTALLATION } from "./source-record.ts";
-import { requestsSchema } from "./state.ts";
 
 /** The records with these labels, in a namespace or in all, from the start or from a page's token. */
 export interface RecordList {

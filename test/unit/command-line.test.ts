@@ -4,18 +4,8 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { withFlags } from "../../cli/flags.ts";
 import { isLoopback } from "../../infra/node/listen.ts";
 import { textFormat } from "../../infra/node/text-log.ts";
-import {
-  BRIDGE,
-  COMMON,
-  flagName,
-  LAMBDA,
-  RUN,
-  readVariables,
-  SECRETS,
-  SERVE,
-  variableName,
-  WORKER,
-} from "../../infra/settings-table.ts";
+import { BRIDGE, COMMON, LAMBDA, RUN, SECRETS, SERVE, WORKER } from "../../infra/settings-table.ts";
+import { flagName, readVariables, variableName } from "../../infra/variables.ts";
 import { demandedTokens } from "../../infra/wiring.ts";
 import { describeError } from "../../shared/errors.ts";
 import { createLogger } from "../../shared/log.ts";

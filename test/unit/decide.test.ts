@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { onTrust } from "../../shared/record/state.ts";
+import { onTrust } from "../../shared/record/timeline.ts";
 import {
   ago,
   baseline,

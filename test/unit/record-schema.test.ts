@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { recordSchema, statusSchema } from "../../shared/record/record.ts";
+import { requestsSchema } from "../../shared/record/requests.ts";
 import { sourceSpecSchema, sourceStatusSchema } from "../../shared/record/source-record.ts";
-import { requestsSchema } from "../../shared/record/state.ts";
 import fixture from "../fixtures/record-format-2.json" with { type: "json" };
 import { decideOn } from "../support/stored.ts";
 

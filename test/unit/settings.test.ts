@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { COMMON, flagName } from "../../infra/settings-table.ts";
+import { COMMON } from "../../infra/settings-table.ts";
+import { flagName } from "../../infra/variables.ts";
 import { readNamespace } from "../../shared/decision/levels.ts";
 import { readPacing } from "../../shared/decision/pacing.ts";
 import { AnnotationReader } from "../../shared/policy/annotation-reader.ts";

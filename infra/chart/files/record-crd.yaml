@@ -212,6 +212,7 @@ spec:
                         content: *text
                         until: *time
                         other: *text
+                        cluster: *text
                         missed: *count
                         turn:
                           type: object

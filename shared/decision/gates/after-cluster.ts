@@ -6,8 +6,7 @@ type Reason = "AwaitingCluster" | "CannotCompare";
 
 /** The cluster for which a workload's change to a source waits, if it does. */
 export function awaitedCluster({ change: { gate } }: State, source: string): string | undefined {
-  const [about, cluster] = gate?.other?.split(" ") ?? [];
-  return gate && gate.reason in afterCluster.reasons && about === source ? cluster : undefined;
+  return gate?.other === source ? gate.cluster : undefined;
 }
 
 /** The same values have to pass in another cluster first. The source's record asks that one, once for all its consumers. */
@@ -33,7 +32,8 @@ export const afterCluster: Gate<Record<never, never>, Reason> = {
       return {
         reason: after?.trouble ? "CannotCompare" : "AwaitingCluster",
         on,
-        other: `${source} ${cluster}`,
+        other: source,
+        cluster,
       };
     }
     return undefined;

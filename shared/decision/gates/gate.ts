@@ -41,6 +41,7 @@ export interface Closed<Reason extends string> {
   on?: string;
   /** Stands for what it waits for. When that changes, the wait is reported again. */
   other?: string | undefined;
+  cluster?: string | undefined;
   /** For a roll that waits for its turn. */
   turn?: Turn;
   /** When it is worth a look. */
