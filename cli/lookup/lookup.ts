@@ -52,12 +52,13 @@ export class Lookup {
     noKey,
     keyForbidden,
     search,
-  }: Pick<Lookup, "context" | "noKey" | "keyForbidden" | "search">) {
+    reads,
+  }: Pick<Lookup, "context" | "noKey" | "keyForbidden" | "search"> & { reads?: Reads }) {
     this.context = context;
     this.noKey = noKey;
     this.keyForbidden = keyForbidden;
     this.search = search;
-    this.reads = new Reads(context);
+    this.reads = new Reads(context, undefined, reads?.history);
   }
 
   static async open(transport: Transport, options: Options, search: Search): Promise<Lookup> {
@@ -79,7 +80,7 @@ export class Lookup {
     return new Lookup({ context, noKey: found ? undefined : why, keyForbidden: found === null, search });
   }
 
-  /** The same view, but with nothing read yet. */
+  /** The same view, but with nothing read yet of the present. What it knows of the past stays, since the API server forgets that. */
   anew(): Lookup {
     return new Lookup(this);
   }

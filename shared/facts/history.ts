@@ -3,16 +3,26 @@ import { hasStatus } from "../kube/api-error.ts";
 import { PODS, type Target } from "../kube/resources.ts";
 import { SOURCE_SCHEMAS, type Source } from "../sources/read.ts";
 import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
-import { type ListedPod, podSchema } from "../workloads/pods.ts";
+import { podSchema } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 
 /** An object as it once was. It is `null` if there was none, and `undefined` if the API server cannot tell. */
 export type Remembered<T> = T | null | undefined;
 
+const podThenSchema = podSchema.transform(({ metadata, spec, status }) => ({
+  uid: metadata.uid,
+  version: Number(metadata.resourceVersion),
+  scheduled: Boolean(spec.nodeName),
+  started: status.starts.length > 0,
+}));
+
+type PodThen = z.infer<typeof podThenSchema>;
+
 /** The API server can show the cluster as it was at an earlier resource version, until etcd drops that after five to ten minutes. */
 export class History {
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<Remembered<Source>>>();
+  readonly #pods = new Map<string, PodThen | null>();
   /** This version has been dropped, and so have all before it. */
   #forgotten = 0;
 
@@ -34,8 +44,12 @@ export class History {
     return source;
   }
 
-  pod(namespace: string, name: string, version: number): Promise<Remembered<ListedPod>> {
-    return this.#read({ resource: PODS, namespace }, name, version, podSchema);
+  async pod(namespace: string, name: string, version: number): Promise<Remembered<PodThen>> {
+    const id = `${namespace}/${name} as of ${version}`;
+    if (this.#pods.has(id)) return this.#pods.get(id);
+    const pod = await this.#read({ resource: PODS, namespace }, name, version, podThenSchema);
+    if (pod !== undefined) this.#pods.set(id, pod);
+    return pod;
   }
 
   async #read<T>(

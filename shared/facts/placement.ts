@@ -16,15 +16,14 @@ async function placementOf(
 ): Promise<Placement | undefined> {
   const pod = await history.pod(namespace, name, write);
   if (pod === undefined) return undefined;
-  if (pod?.metadata.uid !== uid || !pod.spec.nodeName) return "after";
+  if (pod?.uid !== uid || !pod.scheduled) return "after";
   const ref = parseSelector(source);
-  if (!ref || !required || pod.status.starts.length > 0) return "before";
+  if (!ref || !required || pod.started) return "before";
 
   // A pod that was waiting for the source to be made has read nothing either.
   const justBefore = await history.source(namespace, ref, write - 1);
   if (justBefore === undefined) return undefined;
-  const meanwhile =
-    justBefore ?? (await history.source(namespace, ref, Number(pod.metadata.resourceVersion)));
+  const meanwhile = justBefore ?? (await history.source(namespace, ref, pod.version));
   return meanwhile ? "before" : "after";
 }
 

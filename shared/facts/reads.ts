@@ -69,9 +69,9 @@ export class Reads {
   #room = ROOM_FOR_SOURCES;
 
   /** `read` can show sources as they would be. */
-  constructor(cluster: Cluster, read = readSource) {
+  constructor(cluster: Cluster, read = readSource, history = new History(cluster)) {
     this.access = new PodAccess(cluster.api);
-    this.history = new History(cluster);
+    this.history = history;
     this.namespaces = new Namespaces(cluster);
     this.releases = new HelmReleases(cluster.api);
     this.#read = read;

@@ -1,9 +1,11 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { waitFor } from "../local/processes.ts";
 import { compactEtcd } from "../support/age.ts";
 import { useCluster } from "../support/cluster.ts";
 import { audited } from "../support/feeds.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { workload } from "../support/manifests.ts";
+import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, recorded, replacePod } from "../support/stages.ts";
 
@@ -57,6 +59,19 @@ describe("once the API server has forgotten the last writes", () => {
     await space.start("run", NO_SWEEPS);
     await recorded(space, "possibly stale");
     expect(await atRest(space)).toBe(0);
+  });
+
+  test("a wait that is under way goes on holding out for the pod that it has found", async () => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.run(db(), workload("app", WHOLE));
+    await space.set("secret/db", { other: null });
+    await space.kubectl(["label", "pods", "--all", "seen=yes"]);
+    const waiting = space.cli(["wait", "secret/db", "--timeout", "6s"], { env: proxy.env });
+    const hasLookedBack = ({ path, query, status }) =>
+      path.endsWith("/pods") && query.resourceVersionMatch && status;
+    await waitFor("a look back", () => proxy.requests.some(hasLookedBack));
+    await forget(space);
+    expect((await waiting).code).toBe(1);
   });
 
   test("only a change that reroll has recorded satisfies --changed-since", async () => {

@@ -45,7 +45,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
       "a pod of the write's own second is taken to have come after it",
       1,
       /has another/,
-      ["placement.ts", '!pod.spec.nodeName) return "after"', 'true) return "after"'],
+      ["placement.ts", '!pod.scheduled) return "after"', 'true) return "after"'],
     ],
     [
       "a wave has no end",

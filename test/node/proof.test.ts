@@ -40,6 +40,25 @@ describe.concurrent("what real pods have", () => {
     expect((await wait(space, "1m")).code).toBe(0);
   });
 
+  test("and for a pod that has a removed key, but not for one that waited for the Secret, or after a label", async ({
+    space,
+    expect,
+  }) => {
+    const mounted = {
+      volumes: [{ name: "db", secret: { secretName: "db" } }],
+    };
+    await space.create(app("app", { ...mounted, annotations: {} }));
+    await until("the pod to be on the node", async () => (await space.pods("app"))[0]?.status.startTime);
+    await space.create(secret("db", { password: "one", spare: "old" }));
+    await space.prints("app", "old", "spare");
+    await space.kubectl(["label", "secret/db", "seen=yes"]);
+    expect((await wait(space, "0s")).code).toBe(0);
+
+    await space.set("secret/db", { spare: null });
+    await space.kubectl(["label", "pods,secrets", "--all", "again=yes"]);
+    expect([await space.printed("app", "spare"), (await wait(space, "0s")).code]).toEqual([["old"], 1]);
+  });
+
   test("and for the serving pod of a stuck release that no longer names the Secret", async ({
     space,
     expect,
