@@ -14,6 +14,8 @@ import {
   passes,
   sourceFilter,
   timeFilter,
+  tracesBehind,
+  untilFilter,
   workloadFilter,
 } from "./replay/filter.ts";
 import { HtmlReport } from "./replay/html.ts";
@@ -37,6 +39,9 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   if (flags.speed && !flags.to) throw new RerollError("--speed goes with --to.");
   if (flags.html && paths.some((path) => resolve(path) === resolve(flags.html ?? "")))
     throw new RerollError("--html would overwrite the input.");
+  if ((flags.since ?? 0) > (flags.until ?? Number.POSITIVE_INFINITY))
+    throw new RerollError("--since is later than --until.");
+  const filter = { ...flags, aliases: new Set<string>() };
   const totals = { read: 0, decisions: 0, rolls: 0, differing: 0, old: 0, events: 0, refused: 0 };
   const timeline = new Timeline();
   const html = flags.html ? new HtmlReport(flags.html) : undefined;
@@ -47,9 +52,9 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   const reader = new InputReader(paths, new KindTable(flags.kinds));
   const printer = new Printer(flags.output, () => reader.clearProgress());
 
-  const show = (record: AnyEntry, filter: Filter): void => {
+  const show = (record: AnyEntry, wanted: Filter): void => {
     timeline.remember(record);
-    if (!passes({ record }, filter)) return;
+    if (!passes({ record }, wanted)) return;
     const entry = timeline.entryFor(record);
     totals.decisions++;
     totals.rolls += Number(entry.action === "roll" && ["written", "dry-run"].includes(entry.write.result));
@@ -64,12 +69,13 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   for await (const input of reader.read()) {
     totals.read++;
     await printer.drained();
+    for (const trace of flags.change ? tracesBehind(input, flags.change) : []) filter.aliases.add(trace);
     if ("record" in input && !target) {
-      show(input.record, flags);
+      show(input.record, filter);
       continue;
     }
     // Which workload a source's event concerns shows only once it is evaluated.
-    if (!passes(input, flags.live ? { ...flags, workload: undefined } : flags)) continue;
+    if (!passes(input, flags.live ? { ...filter, workload: undefined } : filter)) continue;
     const event =
       "record" in input ? { ...input.record.trigger, cluster: input.record.cluster } : input.event;
     if ("record" in input && event.origin) {
@@ -88,7 +94,7 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
   if (totals.read === 0) throw reader.nothingFound();
   if (flags.change && totals.decisions + totals.events === 0)
     throw new RerollError(
-      `Nothing here has the trace ${flags.change}. reroll history -o wide shows each change's.`,
+      `Nothing here has the trace ${flags.change}, or passes the other filters. reroll history -o wide shows each change's.`,
     );
   if (flags.cluster && totals.decisions + totals.events === 0)
     throw new RerollError(
@@ -135,7 +141,7 @@ export function command(): Command {
     .addOption(option("--source <name>", "only what concerns this source, such as secret/db", sourceFilter))
     .addOption(option("--change <trace>", "only the change with this trace ID", changeFilter))
     .addOption(option("--since <time>", "only from this time, or from this long ago", timeFilter))
-    .addOption(option("--until <time>", "only up to this time", timeFilter))
+    .addOption(option("--until <time>", "only up to this time", untilFilter))
     .option("-v, --verbose", "also show decisions that changed nothing")
     .addOption(new Option("-o, --output <format>", "JSON Lines or YAML documents").choices(["json", "yaml"]))
     .option("--html <file>", "also write the timeline as one page")

@@ -19,8 +19,13 @@ async function resend(paths: string[], flags: { to?: URL }): Promise<number> {
   const send = await httpTarget(url);
   const letters: RerollEvent[] = [];
   const kinds = new KindTable(readVariables(env, { kinds: COMMON.kinds }).kinds);
-  for await (const input of new InputReader(paths, kinds).read())
+  const reader = new InputReader(paths, kinds);
+  for await (const input of reader.read())
     if ("event" in input && "deadLetter" in input) letters.push({ ...input.event, retried: true });
+  if (letters.length === 0 && reader.skipped > 0)
+    throw new RerollError(
+      "No dead letter could be read. Give it the dead-letter function's log, in the JSON format.",
+    );
 
   const events = [...new Set(letters.map(({ cluster }) => cluster))].flatMap((name) =>
     distinct(letters.filter(({ cluster }) => cluster === name)),

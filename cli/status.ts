@@ -10,7 +10,7 @@ import { sourceId } from "../shared/sources/source.ts";
 import { workloadId } from "../shared/workloads/workload.ts";
 import { defineCommand } from "./command.ts";
 import { namedSource, namedWorkloads, openLookup, type Place } from "./lookup/cluster.ts";
-import { consumersOf, dependencyOn, targetIn } from "./lookup/consumers.ts";
+import { consumersOf } from "./lookup/consumers.ts";
 import { onEachCluster } from "./lookup/contexts.ts";
 import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { follow, printNews } from "./lookup/follow.ts";
@@ -18,6 +18,7 @@ import type { Lookup } from "./lookup/lookup.ts";
 import { answer, finish, note } from "./lookup/output.ts";
 import { notesOn, type Status, statusByRecord, statusReport } from "./lookup/status.ts";
 import { printStatuses } from "./lookup/status-table.ts";
+import { dependencyOn, targetIn } from "./lookup/target.ts";
 
 interface Report {
   notes: string[];

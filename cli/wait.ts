@@ -28,10 +28,14 @@ function show(
     ...new Map(all.map((each) => [`${each.namespace}/${each.workload}`, each])).values(),
   ];
   const [all, others] = [byName(workloads), byName(workloads.filter(({ current }) => !current))];
-  for (const { namespace, source } of unchanged)
-    note(
-      `${source} in namespace ${namespace} shows no new value since ${isoSecond(flags.changedSince ?? 0)}.`,
-    );
+  const since = isoSecond(flags.changedSince ?? 0);
+  const words = {
+    same: `shows no new value since ${since}`,
+    unknown: `has been written since ${since}, but nothing shows a new value. reroll has recorded none, and the API server has forgotten its earlier versions, or you may not list its kind`,
+    missing: "has been deleted",
+  };
+  for (const { namespace, source, why } of unchanged)
+    note(`${source}${namespace && ` in namespace ${namespace}`} ${words[why]}.`);
   for (const { namespace, source, why } of failed)
     note(`The change of ${source} in namespace ${namespace} is halted, since ${why}.`);
   if (others.length > 0) {
@@ -41,7 +45,7 @@ function show(
     print(
       all.length > 0
         ? `Every consumer has the present value of ${names} (${count(all.length, "workload")}).`
-        : `No workload or pod names ${names}.`,
+        : `No workload or pod ${flags.selector ? "that matches the selector " : ""}names ${names}.`,
     );
 }
 

@@ -119,9 +119,13 @@ export function token(text: string): string {
   throw new RerollError("A token is one word of printable ASCII.");
 }
 
-/** One or more, with white space between them. */
+/** One or more, with white space between them. A lone `#` begins a comment. */
 export function tokens(text: string): string[] {
-  return text.trim().split(/\s+/).map(token);
+  return text
+    .replace(/(?<!\S)#(?!\S).*/g, "")
+    .trim()
+    .split(/\s+/)
+    .map(token);
 }
 
 export function compat(text: string): Peer[] {

@@ -1,23 +1,26 @@
 import pMap from "p-map";
-import { allPods, hasOf } from "../../shared/decision/pods.ts";
 import { worst } from "../../shared/decision/proof.ts";
-import { RerollError } from "../../shared/errors.ts";
-import { withEvidence } from "../../shared/facts/evidence.ts";
-import { OverLimit } from "../../shared/facts/limits.ts";
 import type { Subject } from "../../shared/facts/subject.ts";
-import { hasStatus, unless } from "../../shared/kube/api-error.ts";
 import { controllerOf } from "../../shared/kube/metadata.ts";
 import { matchesLabels, type Requirement } from "../../shared/kube/selector.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
-import type { RecordedChange } from "../../shared/record/record.ts";
-import type { Has } from "../../shared/record/state.ts";
-import { type Dependency, isConsumed, type SourceSelector } from "../../shared/sources/dependency.ts";
+import { stateIn } from "../../shared/record/record.ts";
+import { type Dependency, isConsumed } from "../../shared/sources/dependency.ts";
 import { sourceId } from "../../shared/sources/source.ts";
-import { type ListedPod, listPods, type Pod, podOf, readAllPods } from "../../shared/workloads/pods.ts";
+import {
+  debuggersOf,
+  type ListedPod,
+  listPods,
+  type Pod,
+  podOf,
+  readAllPods,
+} from "../../shared/workloads/pods.ts";
+import { followed, type LastChange } from "./followed.ts";
 import { CONCURRENCY, type Lookup } from "./lookup.ts";
 import { count } from "./output.ts";
-import { type Target, unfollowedHas } from "./readers.ts";
+import { declaredBy, unfollowedHas } from "./readers.ts";
 import { type Status, statusOf } from "./status.ts";
+import { dependencyOn, type Target } from "./target.ts";
 
 export interface ConsumerStatus extends Status {
   /** It is certain that every pod has the source's present value. */
@@ -29,61 +32,16 @@ export interface ConsumerStatus extends Status {
 export interface Consumers {
   /** The workloads that name the source, and each other pod that reads it. */
   workloads: ConsumerStatus[];
-  /** From each workload whose last change was to the keys that are asked about: by when that was. */
-  changedAt: number[];
+  /** From each workload whose last change was to the keys that are asked about. */
+  changes: LastChange[];
 }
 
 const MOST_NAMED = 5;
 
-/** What reroll's record of a workload shows. `has` is by pod, and empty for pods that cannot be seen. */
-interface Followed {
-  has: Map<string, Has>;
-  /** A roll for the source is owed, under way or has failed. */
-  isOpen: boolean;
-  changedAt: number | undefined;
-}
-
-async function followed(
-  lookup: Lookup,
-  subject: Subject,
-  { version, key }: Target,
-  id: string,
-): Promise<Followed | undefined> {
-  const status = subject.memory?.status;
-  const entry = status?.dependencies.find(({ source, ignored }) => source === id && !ignored);
-  if (!subject.optIn.enabled || !status || !entry) return undefined;
-  // A workload's other sources, and its pins, may be beyond the user's rights. Then only a record of this very version tells.
-  const isVouched =
-    status.state === "fresh" &&
-    status.template === subject.workload.template.fingerprint &&
-    status.sourceVersions?.[id] === version;
-  const lastChange =
-    entry.owed ?? status.rolls.flatMap(({ changes }) => changes).find(({ source }) => source === id);
-  const isAbout = ({ keys }: Pick<RecordedChange, "keys">): boolean =>
-    !key || [key, `+${key}`].some((each) => keys?.split(", ").includes(each));
-  const changedAt = lastChange && isAbout(lastChange) ? entry.timeline?.since : undefined;
-  const fromRecord = {
-    has: new Map([["*", isVouched ? "present" : "unknown"] as const]),
-    isOpen: status.state !== "fresh",
-    changedAt,
-  };
-  try {
-    const preview = await lookup.preview(subject);
-    const { facts, decision } = preview;
-    const dependency = facts.tracked.find(({ source }) => source === id);
-    if (!dependency) return undefined;
-    const has = await withEvidence(lookup.context, lookup.reads, preview, (all) =>
-      allPods(all).map((pod) => [pod.uid || "*", hasOf(all, pod, dependency)] as const),
-    );
-    const pinsUnread = isVouched && dependency.pin === "unknown";
-    const { rollout, change, nodeCopies } = decision.next;
-    const parts = [rollout.phase === "None" ? undefined : rollout, change.pending, nodeCopies.cached];
-    const isOpen = dependency.pin === "older" || parts.some((part) => part?.causes.includes(id));
-    return pinsUnread ? fromRecord : { has: new Map(has), isOpen, changedAt };
-  } catch (error) {
-    if (hasStatus(error, 403) || error instanceof OverLimit) return fromRecord;
-    throw error;
-  }
+/** Why pods of which nothing is known may lack the present value. */
+function doubtAbout({ ref, source }: Target): string {
+  const copy = source?.immutable ? ", or have a node's copy of an immutable one before it" : "";
+  return `may be older than the last write to ${sourceId(ref)}${copy}`;
 }
 
 function named(pods: string[]): string {
@@ -101,7 +59,7 @@ async function workloadStatus(
   subject: Subject,
   dependency: Dependency,
   target: Target,
-): Promise<{ status: ConsumerStatus; pods: Pod[]; changedAt: number | undefined }> {
+): Promise<{ status: ConsumerStatus; pods: Pod[]; lastChange: LastChange | undefined }> {
   const { workload, optIn } = subject;
   const id = sourceId(dependency);
   const [status, known] = [await statusOf(lookup, subject), await followed(lookup, subject, target, id)];
@@ -115,14 +73,15 @@ async function workloadStatus(
   const isUnseen =
     pods.length === 0 && workload.progress.available > 0 && (known?.has.get("*") ?? "unknown") !== "present";
   const current = behind.length === 0 && !isUnseen && !known?.isOpen;
-  const result = { pods, changedAt: known?.changedAt };
+  const result = { pods, lastChange: known?.lastChange };
   if (current) return { ...result, status: { ...status, current, pods: [] } };
 
   const why =
     known && isConsumed(dependency)
       ? ""
       : `, and ${optIn.enabled ? "reroll does not follow that for it" : describeOptIn(optIn)}`;
-  const doubt = `${isUnseen ? "its pods" : count(behind.length, "pod")} may be older than the last write to ${id}${why}`;
+  const who = isUnseen ? "its pods" : behind.length > 0 ? count(behind.length, "pod") : "its next pods";
+  const doubt = `${who} ${doubtAbout(target)}${why}`;
   const explained =
     known && status.state !== "fresh"
       ? status
@@ -131,18 +90,27 @@ async function workloadStatus(
   return { ...result, status: { ...explained, detail, current, pods: behind } };
 }
 
-/** A pod that reads the source, and belongs to no workload that names it. */
-async function podStatus(lookup: Lookup, target: Target, listed: ListedPod): Promise<ConsumerStatus[]> {
+/** A pod that reads the source in a way that no workload accounts for. With one that `isOwned`, that is by an ephemeral container. */
+async function podStatus(
+  lookup: Lookup,
+  target: Target,
+  listed: ListedPod,
+  isOwned: boolean,
+): Promise<ConsumerStatus[]> {
   const { name, namespace } = listed.metadata;
-  const has = await unfollowedHas(lookup, target, podOf(listed, true));
-  if (!has) return [];
+  const answers = await Promise.all([
+    isOwned ? undefined : unfollowedHas(lookup, target, podOf(listed, true), declaredBy(listed, target.ref)),
+    ...debuggersOf(listed).map((pod) => unfollowedHas(lookup, target, pod)),
+  ]);
+  if (answers.every((each) => !each)) return [];
+  const has = worst(answers.flatMap((each) => each ?? []));
   const id = sourceId(target.ref);
   const owner = controllerOf(listed.metadata);
   const whose = owner ? `It belongs to ${owner.kind.toLowerCase()}/${owner.name}` : "It has no owner";
   const words = {
     present: "",
     older: `its pin has older values of ${id}`,
-    unknown: `it may be older than the last write to ${id}`,
+    unknown: `it ${doubtAbout(target)}`,
   };
   const current = has === "present";
   const state = ({ present: "fresh", older: "stale", unknown: "possibly stale" } as const)[has];
@@ -161,29 +129,16 @@ async function podStatus(lookup: Lookup, target: Target, listed: ListedPod): Pro
   ];
 }
 
-/** Reads a source for `consumersOf`. It is an error if a named key is missing, and `undefined` if the user may not read it. */
-export async function targetIn(
-  lookup: Lookup,
-  namespace: string,
-  { key, ...ref }: SourceSelector,
-): Promise<Target | undefined> {
-  const reading = await unless([403], lookup.reads.source(namespace, ref));
-  if (key && reading?.source?.entries.every((entry) => entry.key !== key))
-    throw new RerollError(`${sourceId(ref)} in namespace ${namespace} has no key ${key}.`);
-  return reading && { ...reading, namespace, ref, key };
-}
-
-/** The dependency of a workload that is on this source, or on one key of it. */
-export function dependencyOn(
-  { namespace, ref, key }: Pick<Target, "namespace" | "ref" | "key">,
-  { workload, policy }: Subject,
-): Dependency | undefined {
-  return policy.dependencies.find(
-    (each) =>
-      each.kind === ref.kind &&
-      each.name === ref.name &&
-      (each.from ?? workload.namespace) === namespace &&
-      each.references.some((reference) => !key || (reference.key ?? key) === key),
+/** Only an operator's pods name its sources. While the last has been evicted and the next is yet to come, its record does. */
+function isBetweenPods(target: Target, subject: Subject): boolean {
+  const { rollout } = stateIn(subject.memory?.status);
+  return (
+    subject.workload.kind.ownsPods === true &&
+    subject.workload.namespace === target.namespace &&
+    !dependencyOn(target, subject) &&
+    subject.workload.progress.existing === 0 &&
+    rollout.phase !== "None" &&
+    rollout.causes.includes(sourceId(target.ref))
   );
 }
 
@@ -209,15 +164,27 @@ export async function consumersOf(
     { concurrency: CONCURRENCY },
   );
   const owned = new Set(judged.flatMap(({ pods }) => pods.map(({ uid }) => uid)));
-  const others = all.filter(
-    ({ metadata }) => !owned.has(metadata.uid) && matchesLabels(selector, metadata.labels),
+  const selected = all.filter(({ metadata }) => matchesLabels(selector, metadata.labels));
+  const ofOthers = await pMap(
+    selected,
+    (pod) => podStatus(lookup, target, pod, owned.has(pod.metadata.uid)),
+    {
+      concurrency: CONCURRENCY,
+    },
   );
-  const ofOthers = await pMap(others, (pod) => podStatus(lookup, target, pod), { concurrency: CONCURRENCY });
+  const between = subjects.filter(
+    (each) => isBetweenPods(target, each) && matchesLabels(selector, each.workload.metadata.labels),
+  );
+  const ofOwners = await pMap(between, async (each) => ({
+    ...(await statusOf(lookup, each)),
+    current: false,
+    pods: [],
+  }));
   const shown = judged.filter((_each, i) =>
     matchesLabels(selector, consumers[i]?.subject.workload.metadata.labels ?? {}),
   );
   return {
-    workloads: [...shown.map(({ status }) => status), ...ofOthers.flat()],
-    changedAt: judged.flatMap(({ changedAt }) => changedAt ?? []),
+    workloads: [...shown.map(({ status }) => status), ...ofOwners, ...ofOthers.flat()],
+    changes: judged.flatMap(({ lastChange }) => lastChange ?? []),
   };
 }

@@ -1,39 +1,61 @@
-import { readPast } from "../../shared/facts/past.ts";
-import { consume } from "../../shared/sources/consumed.ts";
-import { selectionOf } from "../../shared/sources/dependency.ts";
-import { sourceId } from "../../shared/sources/source.ts";
-import { SECOND } from "../../shared/time.ts";
+import { digestOf } from "../../shared/sources/digest.ts";
+import { lastEditOf, lastWrite, type Source } from "../../shared/sources/read.ts";
+import type { LastChange } from "./followed.ts";
 import type { Lookup } from "./lookup.ts";
-import type { Target } from "./readers.ts";
+import type { Target } from "./target.ts";
+import { versionsOf } from "./versions.ts";
 
-/**
- * Gives the function that says whether a source, or one key of it, is known to have got a new value since a time. A date
- * in `managedFields` does not show that by itself, since it also moves with an edit to a label or to another key.
- */
+/** Whether a source, or one key of it, has another value than it had at some time. */
+export type Newness = "new" | "same" | "unknown";
+
+/** A date in `managedFields` does not show a new value by itself, since it also moves with an edit to a label or to another key. */
+async function judge(
+  lookup: Lookup,
+  target: Target,
+  since: number,
+  digestOfVersion: (source: Source) => string,
+  recorded: LastChange[],
+): Promise<Newness> {
+  const isEarlier = (source: Source): boolean => (lastEditOf(source) ?? since) < since;
+  const versions = await versionsOf(lookup, target, isEarlier);
+  const [present, ...earlier] = versions.map(({ source }) => digestOfVersion(source));
+  const oldest = versions.at(-1);
+  if (!oldest) return "same";
+  const keys = oldest.source.entries.map(({ key }) => key).filter((key) => key === (target.key ?? key));
+  const wasThere = isEarlier(oldest.source) || (lastWrite(oldest.source, keys)?.at ?? since) < since;
+  if (wasThere && earlier.some((digest) => digest !== present))
+    return earlier.at(-1) === present ? "same" : "new";
+  if (oldest.isFirst && oldest.source.createdAt >= since) return "new";
+  // A second change since then may have put the value back.
+  if (recorded.some(({ at, before }) => at >= since && before < since)) return "new";
+  return wasThere ? "same" : "unknown";
+}
+
+/** Gives the function that says whether a target has got a new value `since` a time. It remembers digests between looks. */
 export function newValueSince(
   since: number,
-): (lookup: Lookup, target: Target, recordedChanges: number[]) => Promise<boolean> {
-  /** By source and key, the digest of the last value that was not known to be new. */
-  const notNew = new Map<string, string>();
-  /** The evidence for these can go while the wait lasts. */
-  const proven = new Set<string>();
+): (lookup: Lookup, target: Target, recorded: LastChange[]) => Promise<Newness> {
+  /** By source and key: the first value that was seen, in which version, and how it was judged. */
+  const first = new Map<string, { digest: string; version: string; newness: Newness }>();
 
-  return async ({ context, reads }, { namespace, ref, key, source }, recordedChanges) => {
-    if (!source) return true;
-    const reference = { ...ref, key, binary: true, required: false, consumed: true, place: "" };
-    const dependency = { ...ref, references: [reference], excludedKeys: [] };
-    const { bytes } = await context.keys.cached();
-    const { digest } = consume(bytes, { ...ref, namespace }, source, selectionOf(dependency));
-    const id = `${namespace}/${sourceId(ref)}:${key}`;
-    if ((notNew.get(id) ?? digest) !== digest || proven.has(digest) || source.createdAt >= since) return true;
-
-    const { origin } = (await readPast(reads.history, bytes, namespace, { dependency, source })) ?? {};
-    const writtenAt = origin?.dated ? origin.writtenAt : null;
-    const isRecorded = recordedChanges.some((at) => at >= since);
-    const isNew =
-      writtenAt === null ? isRecorded : writtenAt >= since || (isRecorded && writtenAt + SECOND > since);
-    if (isNew) proven.add(digest);
-    else notNew.set(id, digest);
-    return isNew;
+  return async (lookup, target, recorded) => {
+    const { namespace, ref, key, source } = target;
+    if (!source) return "new";
+    const { bytes } = await lookup.context.keys.cached();
+    const digestOfVersion = ({ entries }: Source): string =>
+      digestOf(
+        bytes,
+        { ...ref, namespace },
+        entries.filter((entry) => entry.key === (key ?? entry.key)),
+      );
+    const [id, digest] = [JSON.stringify([namespace, ref, key]), digestOfVersion(source)];
+    const seen = first.get(id);
+    // The evidence goes while the wait lasts, so the first look stands.
+    if (seen && seen.newness !== "new" && seen.digest !== digest) return "new";
+    if (seen?.digest === digest && (seen.newness === "new" || seen.version !== source.version))
+      return seen.newness;
+    const newness = await judge(lookup, target, since, digestOfVersion, recorded);
+    if (!seen || seen.digest === digest) first.set(id, { digest, version: source.version, newness });
+    return newness;
   };
 }

@@ -1,19 +1,30 @@
 import { podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
 import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
-import type { SourceReading } from "../../shared/facts/reads.ts";
 import { untrackedFacts } from "../../shared/facts/untracked.ts";
+import { DEPENDS_ON } from "../../shared/names.ts";
+import { readSettings } from "../../shared/policy/annotations.ts";
 import type { Has } from "../../shared/record/state.ts";
 import type { Dependency, Reference } from "../../shared/sources/dependency.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
-import type { Pod } from "../../shared/workloads/pods.ts";
+import type { ListedPod, Pod } from "../../shared/workloads/pods.ts";
 import type { Lookup } from "./lookup.ts";
+import { mayHaveNodeCopy } from "./node-copy.ts";
+import type { Target } from "./target.ts";
 
-/** A source that a user asks about, or one key of it, as it has just been read. */
-export interface Target extends SourceReading {
-  namespace: string;
-  ref: SourceRef;
-  key: string | null;
+/** The dependency on a source that a pod's own `depends-on` declares. It may have no references. */
+export function declaredBy({ metadata }: ListedPod, ref: SourceRef): Dependency {
+  const references = readSettings(metadata)
+    .dependsOn.filter((each) => sourceId(each) === sourceId(ref))
+    .map((each) => ({
+      ...each,
+      binary: true,
+      required: false,
+      consumed: true,
+      declared: true,
+      place: DEPENDS_ON,
+    }));
+  return { ...ref, references, excludedKeys: [] };
 }
 
 /** What a pod reads of the target, without what a record of reroll's covers. */
@@ -44,15 +55,20 @@ function unfollowed(
  * `undefined` if the pod reads none. `dependency` is that of the pod's workload.
  */
 export async function unfollowedHas(
-  { reads, context }: Lookup,
+  lookup: Lookup,
   target: Target,
   pod: Pod,
   dependency?: Dependency,
   isFollowed = false,
 ): Promise<Has | undefined> {
+  const { reads, context } = lookup;
   const references = unfollowed(target, pod, dependency, isFollowed);
   if (references.length === 0) return undefined;
+  // The pod may have read a source that has since been deleted.
+  if (!target.source) return "unknown";
   const reading = { ...target, dependency: { ...target.ref, references, excludedKeys: [] } };
   const facts = await untrackedFacts(context, reads, target.namespace, reading, [pod]);
-  return worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
+  const has = worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
+  const isLive = facts.pods.some(({ uses }) => uses[facts.source]?.live);
+  return has === "present" && isLive && (await mayHaveNodeCopy(lookup, target, pod)) ? "unknown" : has;
 }

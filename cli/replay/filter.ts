@@ -1,8 +1,9 @@
+import * as z from "zod";
 import { RerollError } from "../../shared/errors.ts";
 import { parseSelector } from "../../shared/policy/annotations.ts";
 import { CHANGE_DUE, SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import { sourceId } from "../../shared/sources/source.ts";
-import { parseDuration } from "../../shared/time.ts";
+import { parseDuration, SECOND, wholeSecond } from "../../shared/time.ts";
 import { traceIn } from "../../shared/trace.ts";
 import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
@@ -16,6 +17,8 @@ export interface Filter {
   source?: string;
   /** A trace ID, or how it begins. */
   change?: string;
+  /** The further traces that it has been found to stand for. */
+  aliases?: Set<string>;
   since?: number;
   until?: number;
 }
@@ -44,6 +47,18 @@ export function changeFilter(text: string): string {
   );
 }
 
+/** An audit record's ID also stands for the change whose author it names, even if that had a trace by then. */
+export function tracesBehind(input: Input, change: string): string[] {
+  if (!("record" in input) || "asRecorded" in input.record) return [];
+  const { trigger, snapshot } = input.record;
+  if (trigger.type !== SOURCE_CHANGED) return [];
+  const dependency = snapshot.dependencies.find(({ source }) => source === sourceId(trigger.data));
+  const isAuthors = trigger.data.writes?.some(
+    ({ actor, trace }) => actor === dependency?.actor && trace?.startsWith(change),
+  );
+  return isAuthors && dependency?.trace ? [dependency.trace] : [];
+}
+
 function tracesOf(input: Input): (string | undefined)[] {
   const event = "record" in input ? input.record.trigger : input.event;
   const writes = (event.type === SOURCE_CHANGED && event.data.writes) || [];
@@ -53,14 +68,22 @@ function tracesOf(input: Input): (string | undefined)[] {
 
 /** A duration is that long ago. A time with no zone is in UTC, as the timeline is. */
 export function timeFilter(text: string): number {
-  const ago = parseDuration(text);
+  const ago = parseDuration(text.replace(/^\s*(\d+)d/, (_all, days) => `${24 * days}h`));
   if (ago !== undefined) return Date.now() - ago;
   const [, date, clock = "00:00", zone = "Z"] =
     /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+) ?(Z|[+-]\d\d:\d\d)?)?$/i.exec(text.trim()) ?? [];
-  const time = date ? Date.parse(`${date}T${clock}${zone.toUpperCase()}`) : Number.NaN;
+  const time = z.iso.date().safeParse(date).success
+    ? Date.parse(`${date}T${clock}${zone.toUpperCase()}`)
+    : Number.NaN;
   if (Number.isNaN(time))
     throw new RerollError("Write a time such as 2030-01-31T14:00:00Z, or how long ago, such as 90m.");
   return time;
+}
+
+/** The timeline shows whole seconds, so the end of a range takes in all of its second. */
+export function untilFilter(text: string): number {
+  const time = timeFilter(text);
+  return time === wholeSecond(time) ? time + SECOND - 1 : time;
 }
 
 function subjects(input: Input): { namespace: string | undefined; workloads: string[]; sources: string[] } {
@@ -84,7 +107,7 @@ function subjects(input: Input): { namespace: string | undefined; workloads: str
 
 export function passes(
   input: Input,
-  { cluster, namespace, workload, source, change, since, until }: Filter,
+  { cluster, namespace, workload, source, change, aliases, since, until }: Filter,
 ): boolean {
   const about = subjects(input);
   const names = (wanted: string | undefined, ids: string[]): boolean =>
@@ -95,7 +118,7 @@ export function passes(
     (!namespace || (about.namespace ?? namespace) === namespace) &&
     names(workload, about.workloads) &&
     names(source, about.sources) &&
-    (!change || tracesOf(input).some((trace) => trace?.startsWith(change))) &&
+    (!change || tracesOf(input).some((trace) => trace?.startsWith(change) || aliases?.has(trace ?? ""))) &&
     (since === undefined || time >= since) &&
     (until === undefined || time <= until)
   );

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { SingleBar } from "cli-progress";
+import { LRUCache } from "lru-cache";
 import { RerollError } from "../../shared/errors.ts";
 import { EVENTARC_TYPES, isAuditDelivery, readAuditBatch } from "../../shared/events/audit/batch.ts";
 import { parseJson } from "../../shared/events/body.ts";
@@ -16,13 +17,15 @@ import { deadLetterIn, type Logged, PlatformLog, type Written } from "./platform
 import { TimeOrder } from "./time-order.ts";
 
 /** `deadLetter` marks what the dead-letter function logged. */
-export type Input = ({ record: AnyEntry } | { event: RerollEvent }) & { deadLetter?: true };
+export type Input = ({ record: AnyEntry; id?: string } | { event: RerollEvent }) & { deadLetter?: true };
 
 /** A well-formed event or audit record that is about something else. */
 const IRRELEVANT = Symbol("irrelevant");
 
 /** A line that another program wrote to the same log. */
 const FOREIGN = Symbol("foreign");
+
+const REMEMBERED_DECISIONS = 20_000;
 
 type Result = Input | Problem | typeof IRRELEVANT | typeof FOREIGN;
 
@@ -44,7 +47,8 @@ async function interpret({ value, wrapped }: Written, kinds: KindTable): Promise
   let delivery = object.properties ? { records: [value] } : value;
   if ("specversion" in object) {
     const received = fromJson(value, "CloudEvent");
-    if (received.attributes.type === DECISION) return [{ record: readEntry(jsonData(received)) }];
+    if (received.attributes.type === DECISION)
+      return [{ record: readEntry(jsonData(received)), id: received.attributes.id }];
     if (!EVENTARC_TYPES.includes(received.attributes.type)) {
       const event = translate(received, kinds);
       return [event ? { event } : IRRELEVANT];
@@ -70,6 +74,7 @@ export class InputReader {
   /** Ordinary log lines, and the platform's own. */
   #otherLines = 0;
   #held: TimeOrder<Input> | undefined;
+  readonly #decisions = new LRUCache<string, true>({ max: REMEMBERED_DECISIONS });
   readonly #kinds: KindTable;
   readonly #paths: string[];
   readonly #bar: SingleBar | undefined;
@@ -138,10 +143,18 @@ export class InputReader {
         if (result instanceof Problem) this.#skip(path, each.line, result.message.replace(/\.$/, ""));
         else if (result === IRRELEVANT) this.irrelevant++;
         else if (result === FOREIGN) this.#otherLines++;
+        else if (this.#isRepeat(result)) this.#otherLines++;
         else if (this.#held) this.#held.add(result, timeOf(result), each.insertId);
         else yield result;
       }
     }
+  }
+
+  /** Exports that overlap have some decisions twice. */
+  #isRepeat(input: Input): boolean {
+    if (!("record" in input)) return false;
+    const key = `${input.id} ${timeOf(input)}`;
+    return this.#decisions.has(key) || !this.#decisions.set(key, true);
   }
 
   #skip(path: string, line: number, why: string): void {

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import * as z from "zod";
 import { tryJson } from "../../shared/json.ts";
 import { LEVELS } from "../../shared/log.ts";
@@ -124,8 +125,9 @@ export class PlatformLog {
     const whole = last && this.unordered ? piece.text.replace(TIMESTAMP_COLUMN, "") : piece.text;
     if (!first) return this.#json.scan([{ ...piece, text: whole }]);
 
-    const prefix = PREFIXES.find(({ pattern }) => pattern.test(whole));
-    const message = whole.replace(prefix?.pattern ?? "", "");
+    const plain = stripVTControlCharacters(whole);
+    const prefix = PREFIXES.find(({ pattern }) => pattern.test(plain));
+    const message = plain.replace(prefix?.pattern ?? "", "");
     const logged = message.replace(LAMBDA_PREFIX, "");
     this.unordered ||= prefix?.unordered === true;
     const text = last && prefix?.unordered ? logged.replace(TIMESTAMP_COLUMN, "") : logged;

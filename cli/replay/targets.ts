@@ -53,6 +53,14 @@ async function senderTokens(env: NodeJS.ProcessEnv): Promise<Tokens | undefined>
   return tokensInSecret(api, keyNamespace, authSecret, true);
 }
 
+/** Functions that serve several clusters take an event only with a token that begins with its cluster's name. */
+function tokensFor(cluster: string | undefined, all: Tokens): Tokens {
+  return async () => {
+    const tokens = await all();
+    return [...tokens.filter((token) => token.startsWith(`${cluster}:`)), ...tokens];
+  };
+}
+
 /** Posts events to a function. With `speed`, it keeps their spacing, divided by that. */
 export async function httpTarget(url: URL, speed?: number): Promise<Target> {
   const { env } = process;
@@ -68,10 +76,16 @@ export async function httpTarget(url: URL, speed?: number): Promise<Target> {
     post,
     url,
     source: "/reroll/replay",
-    tokens: await senderTokens(env),
     authorize: await sinkLogin(readVariables(env, SINK_LOGIN), env),
   };
-  const sink = httpSink(remote, warningsOnly());
+  const [all, log] = [await senderTokens(env), warningsOnly()];
+  const sinks = new Map<string | undefined, Sink>();
+  const sink: Sink = (event) => {
+    const { cluster } = event;
+    const own = sinks.get(cluster) ?? httpSink({ ...remote, tokens: all && tokensFor(cluster, all) }, log);
+    sinks.set(cluster, own);
+    return own(event);
+  };
   let first: { eventTime: number; sentAt: number } | undefined;
 
   return async (event) => {

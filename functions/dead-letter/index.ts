@@ -8,7 +8,8 @@ import { EVENT_DATA, subjectOf } from "../../shared/reconcile/event.ts";
 export function deadLetter({ log, metrics, kinds, onlyCluster }: Observers): EventFunction {
   const logIt: Handlers[string] = async ({ attributes }, event) => {
     const status = Number(attributes.knativeerrorcode) || undefined;
-    log.warn("An event was given up on", {
+    // No log level leaves out an error, and this line is the only copy.
+    log.error("An event was given up on", {
       type: event?.type,
       subject: event && subjectOf(event),
       status,

@@ -259,7 +259,7 @@ networkPolicy:
   enabled: true
   # NetworkPolicy peers that may also connect, such as the sender of an audit feed.
   from: []
-  # The API server's ports. Beside them, only DNS and Knative can be reached.
+  # The API server's ports. Beside them, only DNS, Knative and the ports of the URLs in these values can be reached.
   apiServerPorts: [443, 6443, 8443]
   # Further egress rules.
   egress: []

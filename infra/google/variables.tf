@@ -41,8 +41,8 @@ variable "settings" {
   default     = {}
 
   validation {
-    condition     = length(setintersection(keys(var.settings), ["REROLL_AUTH_TOKEN", "REROLL_NOTIFY_URL", "REROLL_PROMETHEUS_TOKEN"])) == 0
-    error_message = "REROLL_AUTH_TOKEN, REROLL_NOTIFY_URL and REROLL_PROMETHEUS_TOKEN are credentials. Put them into Secret Manager, and name them in the variable secrets."
+    condition     = length(setintersection(keys(var.settings), ["REROLL_AUTH_TOKEN", "REROLL_NOTIFY_URL", "REROLL_PROMETHEUS_TOKEN", "REROLL_FLEET_KEY", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"])) == 0
+    error_message = "REROLL_AUTH_TOKEN, REROLL_NOTIFY_URL, REROLL_PROMETHEUS_TOKEN, REROLL_FLEET_KEY and the OTLP headers are credentials. Put them into Secret Manager, and name them in the variable secrets."
   }
 }
 

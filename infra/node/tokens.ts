@@ -13,16 +13,16 @@ import { readText } from "./files.ts";
 
 const secretSchema = z.object({ data: stringMap });
 
-/** Reads them again when they are used and have aged, so that a rotation needs no restart. If that fails, the last ones stay. */
+/** Reads them again when they are used and have aged, so that a rotation needs no restart. If they cannot be read, the last ones stay. */
 function renewed(ttl: number, read: () => Promise<string>): Tokens {
-  const cache = new LRUCache<"tokens", string[]>({
+  const cache = new LRUCache<"tokens", string>({
     max: 1,
     ttl,
     allowStaleOnFetchRejection: true,
     noDeleteOnFetchRejection: true,
-    fetchMethod: async () => parse.tokens(await read()),
+    fetchMethod: read,
   });
-  return async () => (await cache.fetch("tokens")) ?? parse.tokens(await read());
+  return async () => parse.tokens((await cache.fetch("tokens")) ?? (await read()));
 }
 
 export function tokensInFile(path: string): Tokens {

@@ -69,6 +69,10 @@ export function otlpSpans(
       given = null;
     },
     flush: () =>
-      provider.forceFlush().catch(() => log.warn("Could not export spans", { collector: endpoint.origin })),
+      provider.forceFlush().catch((errors: unknown) => {
+        // An HTTP status, or a code such as ECONNREFUSED.
+        const { code } = Object([errors].flat()[0]);
+        log.warn("Could not export spans", { collector: endpoint.origin, code });
+      }),
   };
 }

@@ -125,8 +125,8 @@ function judge(known: Facts, rollout: OpenRollout, advance: Advance): Judgement 
   const replaced = advance.phase === "None";
   // Undoing the roll or scaling to zero is what people do about a bad value, so neither ends a halt.
   if (advance.phase === "Reverted") return { ...standing(afterUndo(known, rollout)), verdict: "undone" };
-  if (pacing.desired === 0)
-    return replaced && slot.phase !== "Failed" ? PASSED : standing(known.state.health);
+  const isBroken = slot.phase === "Failed" || known.state.health.failure?.excused === false;
+  if (pacing.desired === 0) return replaced && !isBroken ? PASSED : standing(known.state.health);
 
   const needed = Math.max(1, pacing.desired - known.state.health.before.down);
   const up = replaced && pacing.available >= needed;

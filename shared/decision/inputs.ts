@@ -103,6 +103,8 @@ const dependencySchema = z.object({
       whole: z.string(),
       /** The version just before, if the API server remembers it. That had other content, or is `none`. */
       previous: z.string().optional(),
+      /** Pods could get other content just before, from that version or from an earlier source of this name. */
+      replacedOther: z.boolean().optional(),
       /** The write between the two has a date, which is `writtenAt`. */
       dated: z.boolean().optional(),
     })
@@ -174,7 +176,8 @@ const podSchema = z.object({
   /** When each of its containers last started. Whole seconds, like `createdAt`. */
   starts: z.array(time),
   restarted: z.boolean().optional(),
-  /** The second of the last write to it. */
+  /** The second of the last edit to it, and of the last write, which may have been to its status. */
+  editedAt: time.optional(),
   writtenAt: time.optional(),
   /** By source, where dates do not tell: whether it could read that before the write which gave it the present content. */
   placed: z.record(z.string(), z.enum(["before", "after"])).optional(),

@@ -50,9 +50,10 @@ function fallsInto(read: Read, pod: Reader, from: number, span: Span): boolean {
   const isClose = span.undated !== undefined || read.from >= wholeSecond(span.until - 1);
   if (!isClose) return true;
   if (span.suspects) return span.suspects.includes(podTag(pod));
-  if (pod.placement || span.undated === undefined) return pod.placement !== "after";
-  // The API server has forgotten. What is left is that the pod's last write came after the source's, and was a part of its start.
-  return pod.version < Number(span.undated) || (pod.writtenAt ?? 0) > read.to + START_UP;
+  if (pod.placement || span.undated === undefined || span.missed) return pod.placement !== "after";
+  // Nobody saw it, and the API server has forgotten. What is left is that the pod's last write came after the source's, and was a part of its start.
+  const { version, editedAt = 0, writtenAt = 0 } = pod;
+  return version < Number(span.undated) || editedAt >= read.to || writtenAt > read.to + START_UP;
 }
 
 /** Where the times are close, a pod that has not changed since before a write shows that its containers started first. */

@@ -126,7 +126,7 @@ function standingByPods({ has, causes, count, total, leaving, sent }: Proof): St
     : {
         state: "possibly stale",
         reason: "PossiblyStale",
-        detail: `${pods} started before the last write to ${sources}`,
+        detail: `${pods} may have started before the last write to ${sources}`,
       };
 }
 

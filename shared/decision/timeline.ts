@@ -1,6 +1,5 @@
 import { MIXED, type Span, type Timeline } from "../record/timeline.ts";
 import { countOf } from "../sources/consumed.ts";
-import { MISSING } from "../sources/read.ts";
 import { SECOND } from "../time.ts";
 import type { DependencyFacts } from "./inputs.ts";
 
@@ -100,7 +99,7 @@ export function nextTimeline(before: Timeline, present: DependencyFacts): Timeli
   const gap = (until: number): Span =>
     oneStep ? { ...known, until } : { ...known, until, unseen: true, step: `${before.version}>${version}` };
   const isKnown = (span: Span): boolean => span.digest === before.digest && !span.unseen;
-  const tail = oneStep ? [] : afterLastDate(dependency);
+  const tail = oneStep ? [] : afterLastDate(dependency).map((span) => ({ ...span, missed: true }));
   const timeline = (since: number, ...spans: Span[]): Timeline => ({
     ...before,
     ...now,
@@ -116,7 +115,7 @@ export function nextTimeline(before: Timeline, present: DependencyFacts): Timeli
   if (same) {
     if (oneStep || now.absent) return { ...before, ...now, past };
     const gaps = [gap(end), ...tail];
-    if (origin?.previous && origin.previous !== MISSING)
+    if (origin?.replacedOther)
       return timeline(origin.dated ? end : seenAt, ...gaps.map((span) => ({ ...span, digest: MIXED })));
     // Its keys were written, and nothing at all differs. So something was changed, and changed back.
     const cameBack = whole === before.whole && (writtenAt ?? 0) > before.writtenAt;

@@ -66,7 +66,7 @@ export function httpSink(
       const code = errorCode(error) ?? "no answer";
       const fix = /CERT|SIGNATURE/.test(code)
         ? "Give its certificate authority in K_CA_CERTS."
-        : "Check --sink, and that it is up.";
+        : "Check that URL, and that it is up.";
       throw new RerollError(`Cannot reach the sink at ${sink} (${code}). ${fix}`);
     });
     if (status < 300) return [];

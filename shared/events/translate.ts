@@ -95,10 +95,7 @@ export function translate(
 }
 
 /** Notes a source's event as a write by its actor, unless it has a list of them. */
-export function withWrite(
-  event: RerollEvent,
-  more: Pick<Write, "began" | "manager" | "deleted"> = {},
-): RerollEvent {
+export function withWrite(event: RerollEvent, more: Omit<Write, "actor" | "at" | "trace"> = {}): RerollEvent {
   const { type, data, actor, origin, traceparent } = event;
   if (type !== SOURCE_CHANGED || !actor || data.writes) return event;
   const at = origin?.time ? Date.parse(origin.time) : Date.now();

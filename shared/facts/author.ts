@@ -15,8 +15,9 @@ export const writeSchema = z.object({
   /** When the answer went out, and when the request came in. */
   at: z.number(),
   began: z.number().optional(),
-  /** The request's field manager, or else the first word of its user agent. */
+  /** The request's field manager. GKE gives only the first word of its user agent, such as `kubectl` for `kubectl-edit`. */
   manager: z.string().max(128).optional(),
+  agent: z.string().max(128).optional(),
   deleted: z.boolean().optional(),
   trace: z
     .string()
@@ -27,55 +28,46 @@ export const writeSchema = z.object({
 export type Write = z.infer<typeof writeSchema>;
 export type Author = Pick<DependencyFacts, "actor" | "disputed" | "trace">;
 
-/** How long a request is taken to have lasted, where its record does not say. */
-const USUAL_REQUEST = 2 * SECOND;
+/** Where a record does not say how long its request took: at most this to fit the value's write, and this to fit any other. */
+const [QUICK, SLOW] = [250, 2 * SECOND];
 
 /** Whether a request can have left a stamp. A write that left none can be any request's. */
-function fits({ manager, at, began = at - USUAL_REQUEST }: Write, stamp: Stamp | undefined): boolean {
+function fits({ manager, agent, at, began }: Write, stamp: Stamp | undefined, longest: number): boolean {
   if (!stamp) return true;
   const isBy =
-    manager === undefined || `${stamp.manager}-`.toLowerCase().startsWith(`${manager}-`.toLowerCase());
-  return isBy && stamp.at <= at && stamp.at + SECOND > began;
+    (manager ?? stamp.manager) === stamp.manager &&
+    (agent === undefined || `${stamp.manager}-`.toLowerCase().startsWith(`${agent}-`.toLowerCase()));
+  return isBy && stamp.at <= at && stamp.at + SECOND > (began ?? at - longest);
 }
 
-/** A source that is gone has no past to look at. But a request to delete it can have done nothing else. */
-function deletions(
-  { digest, seenAt }: DependencyFacts,
-  { timeline }: RecordedDependency,
-  writes: Write[],
-): Write[] {
-  const isSeen = timeline?.digest === digest;
-  const from = (isSeen ? timeline.since - USUAL_REQUEST : timeline?.seenAt) ?? 0;
-  const until = isSeen ? timeline.since : seenAt;
-  return writes.filter(({ deleted, at }) => deleted && at >= from - SECOND && at <= until + USUAL_REQUEST);
+/** The requests that can have made a write. Removing a key or a source leaves no stamp, and so has none. */
+export function fitting(writes: Write[], made: Past["write"]): Write[] {
+  return writes.filter((write) => !write.deleted && made?.stamp && fits(write, made.stamp, QUICK));
 }
 
 /** Who has made the change that a workload is owed, by the `writes` at hand and what its record has from earlier ones. */
 export function authorOf(
-  facts: DependencyFacts,
+  { digest, changes }: DependencyFacts,
   entry: RecordedDependency,
   made: Past["write"],
   writes: Write[],
 ): Author {
   const { owed } = entry;
-  const known = owed?.digest === facts.digest ? owed : undefined;
-  const fitting =
-    facts.createdAt === undefined
-      ? deletions(facts, entry, writes)
-      : writes.filter((write) => !write.deleted && made?.stamp && fits(write, made.stamp));
-  const certain = fitting.find((write) => !made?.others.some((other) => fits(write, other)));
+  const known = owed?.digest === digest ? owed : undefined;
+  const possible = fitting(writes, made);
+  const certain = possible.find((write) => !made?.others.some((other) => fits(write, other, SLOW)));
 
   // The write may be only the last part of the change. Then the earlier parts must be the same user's.
   const byIt = new Set(Object.values(made?.changes ?? {}).flat());
-  const keys = facts.changes && Object.values(facts.changes).flat();
+  const keys = changes && Object.values(changes).flat();
   const isWhole = !made || made.replaced === entry.digest || keys?.every((key) => byIt.has(key));
   const earlier = isWhole || known?.actor ? [] : (owed?.digest === made?.replaced && owed?.actor) || "";
 
-  const names = new Set([known?.actor ?? [], earlier, fitting.map(({ actor }) => actor)].flat());
+  const names = new Set([known?.actor ?? [], earlier, possible.map(({ actor }) => actor)].flat());
   const disputed = known?.disputed || names.size > 1 || undefined;
   return {
     actor: disputed ? undefined : (known?.actor ?? certain?.actor),
     disputed,
-    trace: known?.trace ?? (certain ?? fitting[0])?.trace,
+    trace: known?.trace ?? (certain ?? possible[0])?.trace,
   };
 }

@@ -17,7 +17,7 @@ import { SECOND } from "../time.ts";
 import { traceOfVersion } from "../trace.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Author, Write } from "./author.ts";
-import { authorOf } from "./author.ts";
+import { authorOf, fitting } from "./author.ts";
 import type { Past } from "./past.ts";
 import type { Reading } from "./readings.ts";
 
@@ -36,6 +36,8 @@ export interface Background {
   /** What the event at hand says of writes to the source. */
   news?: News | undefined;
   past?: Past | undefined;
+  /** The user who is named for the source's last change that has been rolled. */
+  rolledActor?: string | undefined;
 }
 
 /** `baseline` is the recorded one, carried over to today's choice of keys or to a new key. `alias` is a recorded digest of the present content. */
@@ -139,7 +141,7 @@ export function dependencyFacts(
     return valuesOfKeys(Object.values(changes ?? {}).flat(), keys, digest);
   };
   const values = entry && entry.digest !== facts.digest ? valuesNow() : undefined;
-  const author = values && authorAndTrace(background, { ...facts, changes });
+  const author = values ? authorAndTrace(background, { ...facts, changes }) : lateDispute(background);
   return {
     facts: { ...facts, ...compared, values, manager: written?.manager, ...author },
     baseline: carried && { ...carried, ...(entry?.wellFormed && { wellFormed: entry.wellFormed }) },
@@ -153,9 +155,20 @@ function authorAndTrace(
   facts: DependencyFacts,
 ): Author {
   const author = entry && authorOf(facts, entry, past?.write, news?.writes ?? []);
+  // An audit record of some other write has only led here.
+  const isAboutAnother = past?.write?.stamp && news?.writes.length;
   const trace =
-    author?.trace ?? news?.trace ?? traceOfVersion(cluster, workload.namespace, facts.source, facts.version);
+    author?.trace ??
+    (isAboutAnother ? undefined : news?.trace) ??
+    traceOfVersion(cluster, workload.namespace, facts.source, facts.origin?.version ?? facts.version);
   return { ...author, trace };
+}
+
+/** A request that changed nothing can fit a write as well as its author's does, whose record may come only after the roll. */
+function lateDispute({ rolledActor, news, past }: Background): Author {
+  const isDisputed =
+    rolledActor && fitting(news?.writes ?? [], past?.write).some(({ actor }) => actor !== rolledActor);
+  return isDisputed ? { disputed: true } : {};
 }
 
 /** No digest of a lost key can be compared. But the record shows whether the consumed keys have been written since. */

@@ -3,7 +3,7 @@ import type { DependencyFacts } from "../decision/inputs.ts";
 import { isFreezeKey, keptAnnotations } from "../policy/brakes.ts";
 import { consentMistake } from "../policy/pinning.ts";
 import { sourcePolicy } from "../policy/source-policy.ts";
-import type { Brake } from "../record/record.ts";
+import { type Brake, lastRolled } from "../record/record.ts";
 import type { Baseline } from "../record/state.ts";
 import type { Timeline } from "../record/timeline.ts";
 import { countOf } from "../sources/consumed.ts";
@@ -76,10 +76,10 @@ function loader(
     unstored || version === undefined ? unstored : reads.sourceAt(namespace, dependency, version);
 }
 
-/** Looks back only at writes that neither the record nor the watch accounts for, and for an author who is still to be named. */
+/** Looks back only at writes that neither the record nor the watch accounts for, and where a user's record bears on who is named. */
 async function pastOf(
   { history }: Reads,
-  { key, workload, entry, news }: Background,
+  { key, workload, entry, news, rolledActor }: Background,
   reading: Reading,
 ): Promise<Past | undefined> {
   const { step, writes = [] } = news ?? {};
@@ -87,7 +87,8 @@ async function pastOf(
   const isAccountedFor =
     reading.version === known ||
     (step?.from === known && step?.to === reading.version && writes.length === 0);
-  const seeksAuthor = entry?.owed && writes.some(({ actor }) => actor !== entry.owed?.actor);
+  const named = entry?.owed ? (entry.owed.actor ?? "") : rolledActor;
+  const seeksAuthor = named !== undefined && writes.some(({ actor }) => actor !== named);
   if (reading.dependency.kind === PROVIDER_CLASS || (isAccountedFor && !seeksAuthor)) return undefined;
   return readPast(history, key, workload.namespace, reading, known, seeksAuthor);
 }
@@ -128,6 +129,7 @@ export async function findingsFor(
       cluster: cluster.options.clusterName,
       workload,
       entry,
+      rolledActor: lastRolled(memory?.status.rolls ?? [], sourceId(dependency))?.actor,
       news: news?.source === sourceId(dependency) ? news : undefined,
     };
     const past = policy.ignored ? undefined : await pastOf(reads, background, reading);

@@ -2,27 +2,32 @@ import type * as z from "zod";
 import { hasStatus } from "../kube/api-error.ts";
 import { PODS, type Target } from "../kube/resources.ts";
 import { SOURCE_SCHEMAS, type Source } from "../sources/read.ts";
-import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
+import { SOURCE_RESOURCES, type SourceRef, sourceId } from "../sources/source.ts";
+import { referencesOf } from "../workloads/pod-spec.ts";
 import { podSchema } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 
-/** An object as it once was. It is `null` if there was none, and `undefined` if the API server cannot tell. */
-export type Remembered<T> = T | null | undefined;
+/** So many of a source's writes are gone back over. */
+export const MOST_VERSIONS = 8;
 
 const podThenSchema = podSchema.transform(({ metadata, spec, status }) => ({
   uid: metadata.uid,
   version: Number(metadata.resourceVersion),
   scheduled: Boolean(spec.nodeName),
   started: status.starts.length > 0,
+  sources: referencesOf(spec).map(sourceId),
 }));
 
 type PodThen = z.infer<typeof podThenSchema>;
 
-/** The API server can show the cluster as it was at an earlier resource version, until etcd drops that after five to ten minutes. */
+/**
+ * The API server can show the cluster as it was at an earlier resource version, until etcd drops that after five to ten
+ * minutes. Each answer is `undefined` where the server cannot tell.
+ */
 export class History {
   readonly #cluster: Cluster;
-  readonly #sources = new Map<string, Promise<Remembered<Source>>>();
-  readonly #pods = new Map<string, PodThen | null>();
+  readonly #sources = new Map<string, Promise<Source[] | undefined>>();
+  readonly #pods = new Map<string, PodThen[] | undefined>();
   /** This version has been dropped, and so have all before it. */
   #forgotten = 0;
 
@@ -30,43 +35,55 @@ export class History {
     this.#cluster = cluster;
   }
 
-  async source(namespace: string, ref: SourceRef, version: number): Promise<Remembered<Source>> {
+  /** It is `null` if there was none. */
+  async source(namespace: string, ref: SourceRef, version: number): Promise<Source | null | undefined> {
     const { recentSources } = this.#cluster;
     const target = { resource: SOURCE_RESOURCES[ref.kind], namespace: ref.from ?? namespace };
     const id = `${target.namespace}/${ref.kind}/${ref.name} as of ${version}`;
     const recent = recentSources.get(id);
     if (recent) return recent;
-    const reading = this.#sources.get(id) ?? this.#read(target, ref.name, version, SOURCE_SCHEMAS[ref.kind]);
+    const reading =
+      this.#sources.get(id) ??
+      this.#list(target, `metadata.name=${ref.name}`, version, SOURCE_SCHEMAS[ref.kind]);
     this.#sources.set(id, reading);
-    const source = await reading;
+    const found = await reading;
     // Content is kept only where its size is limited.
-    if (source && this.#sources.delete(id)) recentSources.set(id, source);
-    return source;
+    if (found?.[0] && this.#sources.delete(id)) recentSources.set(id, found[0]);
+    return found && (found[0] ?? null);
   }
 
-  async pod(namespace: string, name: string, version: number): Promise<Remembered<PodThen>> {
-    const id = `${namespace}/${name} as of ${version}`;
-    if (this.#pods.has(id)) return this.#pods.get(id);
-    const pod = await this.#read({ resource: PODS, namespace }, name, version, podThenSchema);
-    if (pod !== undefined) this.#pods.set(id, pod);
-    return pod;
+  /** What had a source's name before it was made at `version`. This looks back in growing steps, so it can pass over a short-lived one. */
+  async predecessor(namespace: string, ref: SourceRef, version: number): Promise<Source | undefined> {
+    for (let distance = 2; ; distance *= 2) {
+      const source = await this.source(namespace, ref, version - distance);
+      if (source !== null) return source;
+    }
   }
 
-  async #read<T>(
+  async pods(namespace: string, fieldSelector: string, version: number): Promise<PodThen[] | undefined> {
+    const id = `${namespace}/${fieldSelector} as of ${version}`;
+    const target = { resource: PODS, namespace };
+    const pods = this.#pods.get(id) ?? (await this.#list(target, fieldSelector, version, podThenSchema));
+    this.#pods.set(id, pods);
+    return pods;
+  }
+
+  /** Only a list can ask for an exact version. */
+  async #list<T>(
     target: Target,
-    name: string,
+    fieldSelector: string,
     version: number,
     schema: z.ZodType<T>,
-  ): Promise<Remembered<T>> {
+  ): Promise<T[] | undefined> {
     if (!(version > this.#forgotten)) return undefined;
-    // Only a list can ask for an exact version.
     const query = {
-      fieldSelector: `metadata.name=${name}`,
+      fieldSelector,
       resourceVersion: version,
       resourceVersionMatch: "Exact",
+      limit: undefined,
     };
     try {
-      return (await this.#cluster.api.page(target, schema, { query })).items[0] ?? null;
+      return (await this.#cluster.api.page(target, schema, { query })).items;
     } catch (error) {
       // A version that cannot be decrypted any more gives a 500. That must not keep a roll back.
       if (!hasStatus(error, 400, 403, 410, 500)) throw error;

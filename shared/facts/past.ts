@@ -3,12 +3,10 @@ import { consume, wholeDigest } from "../sources/consumed.ts";
 import { selectionOf } from "../sources/dependency.ts";
 import { type KeyChanges, keyChanges } from "../sources/key-changes.ts";
 import { lastEditOf, lastWrite, MISSING, type Source } from "../sources/read.ts";
-import type { History } from "./history.ts";
+import { type History, MOST_VERSIONS } from "./history.ts";
 import type { Reading } from "./readings.ts";
 
 // Goes back through the versions of a source, to the write that gave a dependency its present content. No value gets past this file.
-
-const MOST_VERSIONS = 8;
 
 /** A field manager, and the second of its write. */
 export interface Stamp {
@@ -79,8 +77,13 @@ export async function readPast(
     const changes = keyChanges(then.keys, keys);
     const stamp = lastWrite(oldest, [...changes.added, ...changes.changed]);
     const dated = stamp !== undefined || (!before && oldest.writers.length > 0);
+    const isRemade = !before && !seen && Number(known) > 0;
+    const earlier = isRemade
+      ? await history.predecessor(namespace, dependency, Number(oldest.version))
+      : before;
+    const replacedOther = earlier ? consumedOf(earlier).digest !== digest : undefined;
     return {
-      origin: seen ?? { ...originAt(oldest), previous: before?.version ?? MISSING, dated },
+      origin: seen ?? { ...originAt(oldest), previous: before?.version ?? MISSING, replacedOther, dated },
       write: { replaced: then.digest, changes, stamp, others: [...stampsOf(before), ...later] },
     };
   }

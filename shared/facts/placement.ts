@@ -14,8 +14,9 @@ async function placementOf(
   { source, required }: DependencyFacts,
   write: number,
 ): Promise<Placement | undefined> {
-  const pod = await history.pod(namespace, name, write);
-  if (pod === undefined) return undefined;
+  const pods = await history.pods(namespace, `metadata.name=${name}`, write);
+  if (!pods) return undefined;
+  const [pod] = pods;
   if (pod?.uid !== uid || !pod.scheduled) return "after";
   const ref = parseSelector(source);
   if (!ref || !required || pod.started) return "before";

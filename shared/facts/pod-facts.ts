@@ -84,7 +84,19 @@ export async function podEvidence(
     reloaded,
   } = pod;
   return {
-    ...{ name, uid, version, current, scheduled, ready, createdAt, madeAt, starts, writtenAt: pod.writtenAt },
+    ...{
+      name,
+      uid,
+      version,
+      current,
+      scheduled,
+      ready,
+      createdAt,
+      madeAt,
+      starts,
+      editedAt: pod.editedAt,
+      writtenAt: pod.writtenAt,
+    },
     ...(goneBy && { leaving: true }),
     ...(spared && { spared }),
     ...(pod.exits && { restarted: true }),

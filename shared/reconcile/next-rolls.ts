@@ -2,7 +2,7 @@ import { changesOf } from "../decision/changes.ts";
 import type { Decision } from "../decision/decide.ts";
 import { type Facts, sinceOf } from "../decision/facts.ts";
 import { followerOf } from "../decision/strategies/index.ts";
-import type { RecordedRoll } from "../record/record.ts";
+import { lastRolled, type RecordedRoll } from "../record/record.ts";
 
 const MOST_ROLLS = 10;
 const MOST_CHANGES = 20;
@@ -41,11 +41,23 @@ function earlierRoll(
   ];
 }
 
+/** Takes a user's name off a change, once another user's audit record fits that too. */
+function withoutDisputed({ tracked, changed }: Facts, rolls: RecordedRoll[]): RecordedRoll[] {
+  const disputed = tracked
+    .filter((each) => each.disputed && !changed.includes(each))
+    .map(({ source }) => lastRolled(rolls, source));
+  return rolls.map((roll) => ({
+    ...roll,
+    changes: roll.changes.map((each) => (disputed.includes(each) ? { ...each, actor: undefined } : each)),
+  }));
+}
+
 /** The last ten rolls, latest first, each with how it has gone. */
 export function nextRolls(facts: Facts, decision: Decision, before: RecordedRoll[]): RecordedRoll[] {
   const { rollout, health, slot } = decision.next;
   const made = rollOf(facts, decision);
-  const rolls = [...made, ...earlierRoll(facts, [...before, ...(decision.caughtUp ? made : [])]), ...before];
+  const earlier = earlierRoll(facts, [...before, ...(decision.caughtUp ? made : [])]);
+  const rolls = [...made, ...earlier, ...withoutDisputed(facts, before)];
   const phase = decision.reason === "Completed" ? "None" : rollout.phase;
   const outcome = slot.phase === "Failed" || health.failure ? "Failed" : OUTCOMES[phase];
   return rolls.slice(0, MOST_ROLLS).map((roll, i) => {

@@ -235,3 +235,8 @@ export function openRequests(memory: Memory | undefined): Requests {
 export function isWaiting({ change, nodeCopies }: RecordStatus): boolean {
   return Boolean(change?.pending || nodeCopies?.cached);
 }
+
+/** The latest change to a source among a record's rolls. */
+export function lastRolled(rolls: RecordedRoll[], source: string): RecordedChange | undefined {
+  return rolls.flatMap(({ changes }) => changes).find((each) => each.source === source);
+}

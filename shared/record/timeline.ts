@@ -14,6 +14,8 @@ const spanSchema = z.object({
   step: z.string().optional(),
   /** The source's version. Dates do not tell whether a pod of this span came before the write that made it. */
   undated: z.string().optional(),
+  /** reroll was following the source by then, and has missed that write. */
+  missed: z.boolean().optional(),
   /** It began with the write of this resource version, or later. */
   after: z.number().optional(),
   /** The source was missing, and no container can start without it. */

@@ -57,7 +57,10 @@ function identify(
     const waiting = consumers.flatMap(
       ({ owes, change }) => (before && overlaps(owes, before.values) && change) || [],
     );
-    return before && waiting.length > 0 ? { ...before, actor: onlyAuthor(waiting) } : before;
+    const isStillNamed = consumers.some(({ change }) => change?.actor === before?.actor);
+    return before && (waiting.length > 0 || !isStillNamed)
+      ? { ...before, actor: onlyAuthor(waiting) }
+      : before;
   }
   const [added, times] = [fresh.map(([value]) => value), fresh.map(([, at]) => at)];
   const same =

@@ -13,6 +13,8 @@ export interface PodStatus {
   starts: number[];
   /** Of the container that has exited most often: how often, and how it last did. */
   exits?: { count: number; code: number; outOfMemory: boolean } | undefined;
+  /** The ephemeral containers that are running. */
+  debuggers?: { name: string; start: number }[];
   /** The most restarts of any container. */
   restarts: number;
   /** A container is still within its startup probe. */
@@ -38,6 +40,7 @@ const state = z
 const containers = z
   .array(
     z.object({
+      name: z.string().default(""),
       state,
       lastState: state,
       started: z.boolean().nullish(),
@@ -89,9 +92,11 @@ export const podStatusSchema = z
     conditions: z.array(condition).default([]),
     containerStatuses: containers,
     initContainerStatuses: containers,
+    ephemeralContainerStatuses: containers,
   })
   .prefault({})
-  .transform(({ phase, startTime, conditions, containerStatuses, initContainerStatuses }): PodStatus => {
+  .transform((status): PodStatus => {
+    const { phase, startTime, conditions, containerStatuses, initContainerStatuses } = status;
     const readiness = conditions.find(({ type }) => type === "Ready");
     const unfinished = initContainerStatuses.filter(({ state }) => state.terminated?.exitCode !== 0);
     const all = [...initContainerStatuses, ...containerStatuses];
@@ -108,6 +113,9 @@ export const podStatusSchema = z
       starts: all.flatMap(
         ({ state, lastState }) =>
           (state.running ?? state.terminated ?? lastState.terminated)?.startedAt ?? [],
+      ),
+      debuggers: status.ephemeralContainerStatuses.flatMap(({ name, state }) =>
+        state.running?.startedAt ? { name, start: state.running.startedAt } : [],
       ),
       exits: [...unfinished, ...containerStatuses]
         .flatMap((each) => exitsOf(each) ?? [])

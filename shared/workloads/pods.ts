@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { ApiClient } from "../kube/client.ts";
-import { controllerOf, type Metadata, metadataSchema, type StringMap } from "../kube/metadata.ts";
+import { controllerOf, lastEdit, type Metadata, metadataSchema, type StringMap } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { ROLLED_AT } from "../names.ts";
@@ -17,6 +17,7 @@ export const podSchema = z.object({
   metadata: metadataSchema,
   spec: podSpecSchema.extend({
     nodeName: z.string().optional(),
+    ephemeralContainers: podSpecSchema.shape.containers,
     imagePullSecrets: z.array(z.object({ name: z.string().default("") })).default([]),
   }),
   status: podStatusSchema,
@@ -30,12 +31,14 @@ export interface Pod extends Omit<PodStatus, "ended"> {
   /** It comes from the workload's present template. */
   current: boolean;
   scheduled: boolean;
+  node: string | undefined;
   /** When its grace period ends, if it is being deleted. */
   goneBy: number | undefined;
   createdAt: number;
   /** It has read no source before this time. */
   madeAt: number;
-  /** The second of the last write to it, or to its status. */
+  /** The second of the last edit to it, and of the last write, which may have been to its status. */
+  editedAt: number;
   writtenAt: number;
   /** reroll must not remove it. */
   spared?: boolean;
@@ -103,10 +106,10 @@ export async function readPods(api: ApiClient, workload: Workload): Promise<Pod[
   return (await readAllPods(api, workload)).filter(({ goneBy }) => !goneBy);
 }
 
-/** The pods of a namespace that have not ended. */
+/** The pods of a namespace, or of all, that have not ended. */
 export async function listPods(
   api: ApiClient,
-  namespace: string,
+  namespace: string | undefined,
   selectors: StringMap = {},
 ): Promise<ListedPod[]> {
   const query = { ...selectors, limit: 500 };
@@ -125,8 +128,10 @@ export function podOf({ metadata, spec, status }: ListedPod, current: boolean): 
     version: Number(metadata.resourceVersion),
     current,
     scheduled: Boolean(spec.nodeName),
+    node: spec.nodeName,
     createdAt,
     madeAt: Math.max(createdAt, status.acceptedAt, Math.min(rolledAt, createdAt + 2 * SECOND)),
+    editedAt: lastEdit(metadata),
     writtenAt: Math.max(status.readinessAt, ...metadata.managedFields.map(({ time }) => time ?? 0)),
     uid: metadata.uid,
     mounts: mountedVolumes(spec),
@@ -134,6 +139,19 @@ export function podOf({ metadata, spec, status }: ListedPod, current: boolean): 
     annotated: Object.keys(annotations).length > 0,
     reloaded: decodeMark(annotations[RELOADED]),
   };
+}
+
+/** Each ephemeral container that runs in a pod, as a pod of its own. No template has those. */
+export function debuggersOf(listed: ListedPod): Pod[] {
+  const { spec, status } = listed;
+  return spec.ephemeralContainers.flatMap((container) => {
+    const start = status.debuggers?.find(({ name }) => name === container.name)?.start;
+    const volumes = spec.volumes.filter(({ name }) =>
+      container.volumeMounts.some((each) => each.name === name),
+    );
+    const own = { containers: [container], initContainers: [], volumes };
+    return start ? { ...podOf(listed, true), starts: [start], spec: own } : [];
+  });
 }
 
 /** The workload's pods, until they are gone. */

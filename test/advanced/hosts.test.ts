@@ -4,7 +4,7 @@ import { HOSTS } from "../local/hosts/index.ts";
 import { Platform } from "../local/hosts/platform.ts";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
-import { auditRecord } from "../support/feeds.ts";
+import { auditedChange } from "../support/feeds.ts";
 import { allHave, crashOnBad } from "../support/fleet.ts";
 import { workload } from "../support/manifests.ts";
 import { apiProxy, recordingSink, serve } from "../support/servers.ts";
@@ -60,8 +60,7 @@ describe.for(Object.keys(HOSTS))("%s", (name) => {
 
   /** Resolves to the write's audit record, which only a host without watches gets. */
   async function change(space, password) {
-    await space.set("secret/db", { password });
-    const record = auditRecord({ namespace: space.name });
+    const record = await auditedChange(space, password);
     if (!host.watches) host.audit(record);
     return record;
   }

@@ -28,7 +28,7 @@ async function operated(space, pods, annotations, onTestFinished) {
   const keep = async () => {
     const { items } = await cluster.request("GET", `/api/v1/namespaces/${space.name}/pods`);
     for (const [pod, { annotations, spec, ...options }] of Object.entries(pods)) {
-      if (items.some(({ metadata }) => metadata.name === pod)) continue;
+      if (operator.paused || items.some(({ metadata }) => metadata.name === pod)) continue;
       const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
       const metadata = { name: pod, labels: { app: "app" }, annotations, ownerReferences };
       await space.create({
@@ -52,6 +52,25 @@ const have = (space, ...passwords) =>
   waitFor(`the pods to have ${passwords}`, () => space.passwords(ID).sort().join() === passwords.join());
 
 describe.concurrent("pods that an operator makes", () => {
+  test("hold wait back between the eviction of the only one and its return", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    const operator = await operated(space, { "app-0": { annotations: ON } }, {}, onTestFinished);
+    await recorded(space, "fresh", ID);
+    operator.paused = true;
+    await space.set("secret/db", { password: "two" });
+    await space.podObjects(0);
+    expect(await space.cli(["wait", "secret/db", "--timeout", "0s"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(ID),
+    });
+    operator.paused = false;
+    expect([(await space.cli(["wait", "secret/db"])).code, space.passwords(ID)]).toEqual([0, ["two"]]);
+  });
+
   test("are opted in by their own annotation, with no access to the owner, and go one at a time under their budget", async ({
     expect,
     onTestFinished,

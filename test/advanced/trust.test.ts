@@ -3,7 +3,7 @@ import { AwsV4Signer } from "aws4fetch";
 import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
-import { audited, auditRecord, eventList, json } from "../support/feeds.ts";
+import { audited, auditRecord, eventList, gkeEntryOf, json, pubSub } from "../support/feeds.ts";
 import { workload } from "../support/manifests.ts";
 import { cli } from "../support/reroll.ts";
 import { recordingSink, serve } from "../support/servers.ts";
@@ -101,6 +101,45 @@ describe.concurrent("the author of a value", () => {
     expect((await named()) ?? "nobody").toMatch(author);
   });
 
+  test("is taken out of the history when a second user's record turns out to fit as well", async ({
+    expect,
+  }) => {
+    const { space, write, tell, named } = await frozen();
+    const alice = await write(ALICE);
+    await tell({ ...alice, auditID: crypto.randomUUID(), user: { username: "carol" } });
+    expect(await named()).toBe("carol");
+    await tell(alice);
+    const changes = async () => (await space.json(["history", "deploy/app"])).rolls[0].changes;
+    await expect
+      .poll(changes, { timeout: 20_000 })
+      .toEqual([expect.not.objectContaining({ actor: "carol" })]);
+  });
+
+  test("on GKE is not a user whose request changed nothing a second later", async ({ expect }) => {
+    const { space, write, named } = await frozen();
+    const alice = await write(ALICE);
+    const later = new Date(Date.parse(alice.stageTimestamp) + 1300).toISOString();
+    const bob = { ...alice, stageTimestamp: later, user: { username: "bob" } };
+    await fetch(`${space.reroll.url}/audit`, json(pubSub(gkeEntryOf(bob))));
+    expect(await named()).toBeUndefined();
+  });
+
+  test("gives the change no trace of a record about something else, and its audit ID finds the roll", async ({
+    expect,
+  }) => {
+    const { space, journal, write, tell, named } = await frozen();
+    const [alice, bot] = [await write(ALICE), await write(["bot", "kubectl-label", LABEL])];
+    await tell(bot);
+    await space.waits("app", "Frozen");
+    await tell(alice);
+    expect(await named()).toBe("alice");
+    expect(JSON.stringify(await space.json(["history", "deploy/app"]))).not.toContain(
+      bot.auditID.replaceAll("-", ""),
+    );
+    await space.reroll.stop();
+    expect((await cli(["replay", journal, "--change", alice.auditID])).stdout).toMatch(/roll .*by alice/);
+  });
+
   test("stays, and the audit ID narrows a replay to that change", async ({ expect }) => {
     const { space, journal, write, tell, named } = await frozen();
     const record = await write(ALICE);
@@ -134,6 +173,11 @@ describe.concurrent("a token", () => {
     expect(await takes("old")).toBe(true);
     writeFileSync(file, "new");
     await waitFor("the old one's end", async () => !(await takes("old")));
+    writeFileSync(file, "# since Monday\nnewer\n");
+    await waitFor("the newer token", () => takes("newer"));
+    expect([await takes("#"), await takes("Monday")]).toEqual([false, false]);
+    writeFileSync(file, "");
+    await waitFor("an empty file to let nobody in", async () => !(await takes("newer")));
   });
 });
 

@@ -132,6 +132,18 @@ describe.concurrent("the value arrives", () => {
     await allHave(space, ["app"], "two");
   });
 
+  test("at a pod that started on a wrong one, when the source was made anew twice while reroll was down", async () => {
+    const space = await running();
+    await space.reroll.stop();
+    const remake = (password) => space.delete("secret/db").then(() => space.create(db(password)));
+    await remake("wrong");
+    await replacePod(space);
+    await nextSecond();
+    await remake("one");
+    await space.start("run", NO_SWEEPS);
+    await allHave(space, ["app"], "one");
+  });
+
   test("at a pod that started on a wrong one, which was set and put back while reroll was down", async () => {
     const space = await running();
     await space.reroll.stop();
@@ -170,6 +182,24 @@ test.concurrent("a lost key restarts nothing, ends no halt, and is reported", as
     expect([await space.checked(id), (await space.stored(id)).reason]).toEqual([0, "Halted"]);
   await expect.poll(() => flights.order).toHaveLength(1);
   expect(await space.reroll.metric("key_change_timestamp_seconds")).toBeGreaterThan(0);
+});
+
+test.concurrent("a broken workload stays failed when its halt is ended and it is scaled to zero", async ({
+  expect,
+}) => {
+  const space = await running(db(), workload("app", { annotations: optedIn({ soak: "5s" }) }));
+  crashOnBad(space);
+  await space.set("secret/db", { password: "bad" });
+  await recorded(space, "failed");
+  await space.cli(["resume", "secret/db"]);
+  await space.patch("app", { spec: { replicas: 0 } });
+  await space.podObjects(0);
+  await space.rolledOut("app");
+  await space.checked("app");
+  expect((await space.stored("app")).state).toBe("failed");
+  await space.set("secret/db", { password: "two" });
+  await space.patch("app", { spec: { replicas: 1 } });
+  await recorded(space);
 });
 
 describe.concurrent("after kubectl rollout undo with no pins", () => {

@@ -461,6 +461,7 @@ describe.concurrent("with a reroll for each namespace", () => {
     const space = await withOwnReroll("serve", QUICK);
     await space.run();
     await space.checked("app");
+    await nextSecond();
     await space.set("secret/db", { password: "two" });
     await audited(space);
     expect((await space.event("app", "Rolled")).message).toMatch(/secret\/db: password\..*ci-bot/);

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { accessibilityFaults, hasChromium, useBrowser } from "../support/browser.ts";
-import { JOURNAL_2, journalEvents, toLines, useFiles } from "../support/journal.ts";
+import { copiesOf, JOURNAL_2, journalEvents, toLines, useFiles } from "../support/journal.ts";
 import { cli } from "../support/reroll.ts";
 
 const file = useFiles();
@@ -52,7 +52,7 @@ test.skipIf(!hasChromium)(
 test("10,000 large decisions make a page within a heap of 384 MiB", { timeout: 300_000 }, async () => {
   const event = journalEvents(JOURNAL_2).find(({ data }) => data.decision.action === "roll");
   event.data.snapshot.dependencies[0].restartsBecause = "x".repeat(20_000);
-  const [journal, path] = [file(toLines([event]).repeat(10_000)), file("", "large.html")];
+  const [journal, path] = [file(toLines(copiesOf([event], 10_000))), file("", "large.html")];
   const { code, stderr } = await cli(["replay", journal, "--html", path], {
     env: { NODE_OPTIONS: "--max-old-space-size=384" },
   });
@@ -69,7 +69,9 @@ test("10,000 large decisions make a page within a heap of 384 MiB", { timeout: 3
 test("decisions that are too large even without their snapshots are refused", async () => {
   const event = journalEvents(JOURNAL_2).find(({ data }) => data.decision.action === "roll");
   event.data.write = { result: "failed", error: "x".repeat(100_000) };
-  expect(await cli(["replay", file(toLines([event]).repeat(700)), "-v", "--html", file("")])).toMatchObject({
+  expect(
+    await cli(["replay", file(toLines(copiesOf([event], 700))), "-v", "--html", file("")]),
+  ).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/at most 64 MiB of decisions\. Narrow them/),
   });

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { JsonScanner } from "../../cli/replay/json-scanner.ts";
 import { aks, auditRecord, awsLogs, envelope, eventList, gkeEntry, pubSub } from "../support/feeds.ts";
-import { JOURNAL, JOURNAL_2, journalEvents, toLines, useFiles } from "../support/journal.ts";
+import { copiesOf, JOURNAL, JOURNAL_2, journalEvents, toLines, useFiles } from "../support/journal.ts";
 import { cli, jsonLines, onTerminal } from "../support/reroll.ts";
 import { recordingSink } from "../support/servers.ts";
 
@@ -79,6 +79,27 @@ describe.concurrent("a journal", () => {
     expect(await names("--since", "1s")).toEqual([]);
   });
 
+  test("up to a time has all of that second, and refuses a time that cannot be", async () => {
+    const { time } = (await entries()).find(({ action }) => action === "roll");
+    const second = time.replace(/\.\d+/, "");
+    expect(await entries("--since", second, "--until", second)).toContainEqual(
+      expect.objectContaining({ time }),
+    );
+    expect(await entries("--since", "36500d")).toEqual(await entries());
+    for (const [args, why] of [
+      [["--since", "2027-02-31"], "Write a time"],
+      [["--since", "1h", "--until", "2h"], "later than --until"],
+    ])
+      expect(await cli(["replay", JOURNAL, ...args])).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining(why),
+      });
+  });
+
+  test("from exports that overlap has each decision once", async () => {
+    expect(await cli(["replay", JOURNAL, JOURNAL])).toEqual(clean);
+  });
+
   test("cannot steer the terminal", async () => {
     const [event] = journalEvents().filter(isRoll);
     event.data.workload.name = "a\u001b[2J\nb";
@@ -95,7 +116,8 @@ describe.concurrent("a journal", () => {
 
   test("streams: 50 MB in one JSON array fit a 32 MB heap", { timeout: 300_000 }, async () => {
     const path = file("[");
-    for (let i = 0; i < 5; i++) appendFileSync(path, `${LINES.join(",")},`.repeat(100));
+    for (let i = 0; i < 5; i++)
+      appendFileSync(path, `${JSON.stringify(copiesOf(journalEvents(), 100)).slice(1, -1)},`);
     appendFileSync(path, `${LINES[0]}]`);
     const { code, stderr } = await cli(["replay", path], {
       env: { NODE_OPTIONS: "--max-old-space-size=32" },

@@ -5,6 +5,7 @@ import { allHave, NO_SWEEPS } from "../support/fleet.ts";
 import { configMap, secret, secretKey, workload } from "../support/manifests.ts";
 import { cli } from "../support/reroll.ts";
 import { VIEW } from "../support/rules.ts";
+import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 import { db, optedIn, recorded } from "../support/stages.ts";
 
@@ -163,6 +164,99 @@ describe.concurrent("wait", () => {
       expect((await space.cli(["wait", ...since])).code).toBe(0);
     },
   );
+
+  test.for([
+    [
+      "put back",
+      async (space) => {
+        for (const password of ["two", "one"]) await space.set("secret/db", { password });
+      },
+    ],
+    [
+      "made anew",
+      async (space) => {
+        await space.delete("secret/db");
+        await space.create(db());
+      },
+    ],
+  ])(
+    "with --changed-since does not take the old value for a new one when it is %s",
+    async ([, edit], { expect }) => {
+      const space = await cluster.space();
+      await space.create(db());
+      await nextSecond();
+      const since = ["secret/db:password", "--changed-since", new Date().toISOString()];
+      await nextSecond();
+      await edit(space);
+      expect(await look(space, ...since)).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("no new value since"),
+      });
+    },
+  );
+
+  test("outlasts a rotation that deletes the source first", async ({ expect, onTestFinished }) => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.create(db());
+    await nextSecond();
+    const waiting = space.cli(["wait", "secret/db", "--changed-since", new Date().toISOString()], {
+      env: proxy.env,
+    });
+    const looked = (status) =>
+      proxy.requests.some((each) => each.path.endsWith("/secrets/db") && each.status === status);
+    await waitFor("the first look", () => looked(200));
+    await space.delete("secret/db");
+    await waitFor("a look at the gap", () => looked(404));
+    await space.create(db("two"));
+    expect((await waiting).code).toBe(0);
+  });
+
+  test("for one key is not held back by a change to another", async ({ expect }) => {
+    const annotations = optedIn({ frozen: "true" });
+    const space = await running(
+      db(),
+      workload("app", { annotations, envFrom: [{ secretRef: { name: "db" } }] }),
+    );
+    await space.undisturbed("app");
+    await space.set("secret/db", { other: "y" });
+    await space.waits("app", "Frozen");
+    const codes = ["secret/db:password", "secret/db:other", "secret/db"].map((name) => look(space, name));
+    expect((await Promise.all(codes)).map(({ code }) => code)).toEqual([0, 1, 1]);
+  });
+
+  test.for([true, false])(
+    "holds out for a pod that got its node's copy of a replaced immutable source, if the new one has immutable: %s",
+    async (immutable, { expect }) => {
+      const space = await cluster.space();
+      await space.create({ ...db(), immutable: true });
+      await addPod(space, "before");
+      expect((await look(space, "secret/db")).code).toBe(0);
+      await space.delete("secret/db");
+      await space.create({ ...db("two"), immutable });
+      await nextSecond();
+      await addPod(space, "after");
+      await cluster.kubelet.exit(space.name, "before", 0);
+      expect(space.pods("after")[0].config.password).toBe("one");
+      expect(await look(space, "secret/db")).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining("pod/after"),
+      });
+    },
+  );
+
+  test("sees a bare pod that declares the source, and with -A one whose copy has been deleted", async ({
+    expect,
+  }) => {
+    const [one, two] = [await cluster.space(), await cluster.space()];
+    for (const space of [one, two]) await space.create(secret("copied", { password: "one" }));
+    await addPod(one, "declares", { env: [] }, { annotations: { "reroll.dev/depends-on": "secret/copied" } });
+    await addPod(two, "reads", { env: [secretKey("copied", "password")] });
+    await one.set("secret/copied", { password: "two" });
+    await two.delete("secret/copied");
+    const env = { KUBECONFIG: cluster.plane.kubeconfig };
+    const { code, stdout } = await cli(["wait", "secret/copied", "-A", "--timeout", "0s"], { env });
+    expect([code, /pod\/declares/.test(stdout), /pod\/reads/.test(stdout)]).toEqual([1, true, true]);
+  });
 
   test("gives no 0 to a user who may not list the pods", async ({ expect }) => {
     const space = await running(secret("db", { password: "one" }), workload("app"));

@@ -61,6 +61,27 @@ describe("once the API server has forgotten the last writes", () => {
     expect(await atRest(space)).toBe(0);
   });
 
+  test("a key that came and went while reroll was down leaves the pod from in between in doubt", async () => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(db(), workload("app", WHOLE));
+    await space.reroll.stop();
+    await space.patch("secret/db", { data: { debug: btoa("on") } }, { manager: "debugger" });
+    await replacePod(space);
+    await space.set("secret/db", { debug: null });
+    await space.kubectl([
+      "patch",
+      "pod",
+      space.pods("app")[0].name,
+      "--subresource=status",
+      "-p",
+      '{"status":{"message":"later"}}',
+    ]);
+    await forget(space);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "possibly stale");
+  });
+
   test("a wait that is under way goes on holding out for the pod that it has found", async () => {
     const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
     await space.run(db(), workload("app", WHOLE));

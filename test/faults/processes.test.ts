@@ -16,7 +16,7 @@ describe.concurrent("processes", () => {
     const [port] = await freePorts(1);
     const bridge = await space.start("bridge", ["--sink", `http://127.0.0.1:${port}`]);
     await space.run();
-    await bridge.logged({ level: "warn", error: /Cannot reach the sink .*ECONNREFUSED.*Check --sink/ });
+    await bridge.logged({ level: "warn", error: /Cannot reach the sink .*ECONNREFUSED.*Check that URL/ });
     await space.start("serve", [], { PORT: String(port) });
     await space.tracked("app");
     await space.set("secret/db", { password: "two" });

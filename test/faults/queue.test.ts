@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
-import { audited } from "../support/feeds.ts";
+import { audited, auditedChange, eventList, json } from "../support/feeds.ts";
 import { allHave, NO_SWEEPS } from "../support/fleet.ts";
 import { workload } from "../support/manifests.ts";
 import { jsonLines } from "../support/reroll.ts";
@@ -21,8 +21,7 @@ async function served(objects, args = [], env = {}) {
 }
 
 async function rotate(space, password) {
-  await space.set("secret/db", { password });
-  await audited(space);
+  await fetch(`${space.reroll.url}/audit`, json(eventList(await auditedChange(space, password))));
 }
 
 describe.concurrent("with only an audit feed", () => {
@@ -133,6 +132,7 @@ test.concurrent.for(["0s", "1s"])(
       return killed.opened.then(() => [500]);
     };
     await space.undisturbed("app");
+    await nextSecond();
     await space.set("secret/db", { password: "two" });
     // A pod that starts in the second of a write which reroll has not recorded would be possibly stale.
     await nextSecond();

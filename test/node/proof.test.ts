@@ -59,6 +59,23 @@ describe.concurrent("what real pods have", () => {
     expect([await space.printed("app", "spare"), (await wait(space, "0s")).code]).toEqual([["old"], 1]);
   });
 
+  test("and for an ephemeral container that has read the Secret", async ({ space, expect }) => {
+    await space.create(secret("db", { password: "one" }), app("app", { env: [], annotations: {} }));
+    await space.rolledOut("app");
+    const [{ metadata }] = await space.pods("app");
+    const ephemeralContainers = [{ ...app("other").spec.template.spec.containers[0], name: "debug" }];
+    const patch = JSON.stringify({ spec: { ephemeralContainers } });
+    await space.kubectl(["patch", "pod", metadata.name, "--subresource=ephemeralcontainers", "-p", patch]);
+    const isRunning = ([{ status }]) => status.ephemeralContainerStatuses?.[0].state.running;
+    await until("it to run", async () => isRunning(await space.pods("app")));
+    expect((await wait(space, "0s")).code).toBe(0);
+    await space.set("secret/db", { password: "two" });
+    expect(await wait(space, "0s")).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(metadata.name),
+    });
+  });
+
   test("and for the serving pod of a stuck release that no longer names the Secret", async ({
     space,
     expect,

@@ -4,7 +4,7 @@ import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { refuseUpdates } from "../support/admission.ts";
 import { useCluster } from "../support/cluster.ts";
-import { auditRecord } from "../support/feeds.ts";
+import { auditedChange } from "../support/feeds.ts";
 import { toLines } from "../support/journal.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { cli, jsonLines } from "../support/reroll.ts";
@@ -162,8 +162,7 @@ describe.concurrent("raw events", () => {
     await space.checked("app");
     await space.reroll.stop();
     const bridge = await space.start("bridge", ["--record", path]);
-    await space.set("secret/db", { password: "two" });
-    const written = auditRecord({ namespace: space.name });
+    const written = await auditedChange(space, "two");
     await waitFor("the event", () => readFileSync(path, "utf8").includes("source.changed"));
     await bridge.stop();
     expect((await cli(["replay", path])).stdout).toMatch(

@@ -4,6 +4,7 @@ import { useCluster } from "../support/cluster.ts";
 import { allHave, NO_SWEEPS } from "../support/fleet.ts";
 import { configMap, secret, workload } from "../support/manifests.ts";
 import { copies, startPin } from "../support/pins.ts";
+import { RULES, VIEW } from "../support/rules.ts";
 import { db, optedIn, recorded, replacePod } from "../support/stages.ts";
 
 const cluster = useCluster({ command: ["run", ...NO_SWEEPS] });
@@ -55,6 +56,15 @@ describe.concurrent("with pin: all", () => {
     await waitFor("the first pod", async () => space.pods("app").length > 0 || (await refusal()));
     expect([space.pods("app"), await copied(space)]).toEqual([[], []]);
     expect((await refusal()).message).toContain("not the admin's");
+  });
+
+  test("wait goes by the record for a user who may read the Secret, but not its pin", async ({ expect }) => {
+    const [space, user] = [await cluster.space(ALLOWS), await cluster.account()];
+    await user.grant([...VIEW, { ...RULES[0], resourceNames: ["db"] }], space.name);
+    await space.deploy(db(), workload("app", { pin: "all" }));
+    await space.set("secret/db", { password: "two" });
+    await space.rolled("app");
+    expect((await space.cli(["wait", "secret/db", "--timeout", "20s"], user)).code).toBe(0);
   });
 
   test.for([

@@ -353,6 +353,19 @@ describe("the chart", () => {
     expect(JSON.parse(all.ConfigMap.data["reroll.json"]).uid).toBe("reroll");
   });
 
+  test("lets traffic out to the ports of the URLs in its values", async () => {
+    const values = [
+      "decisionSink=http://reroll:hunter2@journal:7001/in",
+      "extraEnv[0].name=OTEL_EXPORTER_OTLP_ENDPOINT",
+      "extraEnv[0].value=http://otel.obs:4318",
+    ];
+    const args = ["--show-only", "templates/network-policy.yaml", "--set", values.join()];
+    const { spec } = parse(await cluster.tool("helm", ["template", "infra/chart", ...args]));
+    expect(spec.egress.slice(1)).toEqual(
+      [7001, 4318].map((port) => ({ ports: [{ protocol: "TCP", port }] })),
+    );
+  });
+
   test("renders with the last release's values, as under --reuse-values", async () => {
     const chart = join(cluster.plane.folder, "reused");
     cpSync("infra/chart", chart, { recursive: true });

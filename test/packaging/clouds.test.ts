@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { afterAll, describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
-import { auditRecord, awsLogs, binary, gkeEntry, json, pubSub } from "../support/feeds.ts";
+import { auditedChange, auditRecord, awsLogs, binary, gkeEntry, json, pubSub } from "../support/feeds.ts";
 import { Reroll } from "../support/reroll.ts";
 import { recordingSink, serve } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
@@ -63,7 +63,7 @@ async function swept(expect) {
 describe.concurrent("Lambda, with an EKS token", () => {
   test("a schedule indexes, CloudWatch Logs roll, and a constant input finishes", async ({ expect }) => {
     const space = await swept(expect);
-    expect(await invoke(space, awsLogs([auditRecord({ namespace: space.name })]))).toBe(null);
+    expect(await invoke(space, awsLogs([await auditedChange(space, "by-ci")]))).toBe(null);
     expect(await space.changes("app")).toBe(1);
     expect((await space.event("app", "Rolled")).message).toContain("ci-bot");
     await space.rolledOut("app");
@@ -95,8 +95,7 @@ describe.concurrent("Lambda, with an EKS token", () => {
       REROLL_NOTIFY_URL: chat.url,
     };
     chat.answer = () => (chat.events.length > 1 ? 200 : 503);
-    await space.set("secret/db", { password: "three" });
-    expect(await invoke(space, awsLogs([auditRecord({ namespace: space.name })]), env)).toBe(null);
+    expect(await invoke(space, awsLogs([await auditedChange(space, "three")]), env)).toBe(null);
     await waitFor("the queue to run dry", async () => {
       const due = messages.findIndex((each) => each.due <= Date.now());
       const Records = due >= 0 && messages.splice(due, 1);

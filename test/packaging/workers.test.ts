@@ -5,7 +5,7 @@ import worker from "../../infra/workers/index.ts";
 import { freePorts, waitFor } from "../local/processes.ts";
 import { certificateChain } from "../support/certificates.ts";
 import { useCluster } from "../support/cluster.ts";
-import { auditRecord, awsLogs, binary, eventList, json } from "../support/feeds.ts";
+import { auditedChange, auditRecord, awsLogs, binary, eventList, json } from "../support/feeds.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { Reroll } from "../support/reroll.ts";
 import { apiProxy, recordingSink } from "../support/servers.ts";
@@ -100,10 +100,9 @@ describe("in workerd, through wrangler", () => {
   test("a compressed audit record fans out through the queue, and keeps its actor", async () => {
     const { space, names } = await consumers(7);
     for (const name of names) await wrangler.send("workload.changed", space.ref(name));
-    await space.set("secret/db", { password: "two" });
     const response = await fetch(
       `${wrangler.url}/audit?access_token=t`,
-      json(awsLogs([auditRecord({ namespace: space.name })])),
+      json(awsLogs([await auditedChange(space, "two")])),
     );
     expect(response.status).toBe(204);
     for (const name of names) {

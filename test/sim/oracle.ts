@@ -8,6 +8,7 @@ import { textOf } from "./store.ts";
 const CAUSES_OF_DOUBT = ["blind", "optIn", "loseKey", "rewire", "deleteSource"];
 
 const sourceOf = (place) => ({ ...place, name: place.name.replace(/-pin-\w+$/, ""), optional: true });
+const isUnready = ({ status }) => status?.conditions?.[0].status !== "True";
 const isEnabled = ({ metadata }) => metadata.annotations["reroll.dev/enabled"] === "true";
 
 export class Oracle {
@@ -39,9 +40,13 @@ export class Oracle {
   #onSource({ type, object, before }) {
     const { name, resourceVersion } = object.metadata;
     const [now, then] = [type === "DELETED" ? {} : object.data, before?.data ?? {}];
+    const followers = this.store
+      .list("workloadrecords")
+      .filter(({ status }) => status.dependencies.some(({ source }) => source.endsWith(name)))
+      .map(({ workload }) => workload.split("/")[1]);
     const isNew = Date.parse(object.metadata.creationTimestamp) + 1000 > Date.now();
     for (const key of Object.keys({ ...then, ...now }).filter((each) => now[each] !== then[each])) {
-      const write = { version: Number(resourceVersion), at: Date.now() };
+      const write = { version: Number(resourceVersion), at: Date.now(), followers };
       this.#undated.set(`${name}/${key}`, (isNew || !(key in now)) && write);
     }
     const differs = (key) => (key ? now[key] !== then[key] : textOf(now) !== textOf(then));
@@ -85,16 +90,13 @@ export class Oracle {
   }
 
   /**
-   * Nothing in a cluster tells of a write that came while a pod was starting, if its date does not show it, reroll did not
-   * see it, and the API server has forgotten it. docs/reference/rules.md has this limit.
+   * Nothing in a cluster tells of a write that came while a pod was starting, if its date does not show it, reroll was not
+   * following the source for that pod, and the API server has forgotten it. docs/reference/rules.md has this limit.
    */
   #isWithoutTrace(pod, id) {
     const write = this.#undated.get(id);
-    const app = this.store.get("deployments", pod.metadata.labels.app);
-    const unseen =
-      !app ||
-      ["blind", "optIn", "release", "undo", "replace"].some((each) => this.happened.has(each)) ||
-      !isEnabled(app);
+    const isRewired = ["rewire", "undo", "replace"].some((each) => this.happened.has(each));
+    const unseen = isRewired || !write?.followers?.includes(pod.metadata.labels.app);
     return (
       write &&
       unseen &&
@@ -198,7 +200,7 @@ export class Oracle {
     const isBad = sources.some((source) =>
       Object.values(source?.data ?? {}).some((value) => ["bad", btoa("bad")].includes(value)),
     );
-    const isDown = this.#podsOf(app).some(({ status }) => status?.conditions?.[0].status !== "True");
+    const isDown = this.#podsOf(app).some(isUnready);
     return {
       failed: isBad || isDown,
       held: sources.includes(undefined),
@@ -206,7 +208,8 @@ export class Oracle {
       stale: isDown,
       rolling: isDown,
       "possibly stale": isDown || did(...CAUSES_OF_DOUBT),
-      pending: isBad || did("undo"),
+      // A halt stays while the app that raised it is down.
+      pending: isBad || did("undo", "replace") || this.store.list("pods").some(isUnready),
     };
   }
 

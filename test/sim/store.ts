@@ -113,7 +113,11 @@ export class Store {
   #write(plural, type, object, before, manager) {
     if (WITH_MANAGERS.includes(plural) && manager)
       object.metadata.managedFields = this.#manage(object, before, manager);
-    if (plural === "pods") object.metadata.managedFields = [{ manager: "kubelet", time: stamp() }];
+    if (plural === "pods") {
+      const own = { subresource: before && !manager ? "status" : undefined, time: stamp() };
+      const others = before?.metadata.managedFields.filter((each) => each.subresource !== own.subresource);
+      object.metadata.managedFields = [...(others ?? []), own];
+    }
     object.metadata.resourceVersion = String(++this.version);
     this.#of(plural).set(object.metadata.name, object);
     this.#tell({ plural, type, object, before, manager });

@@ -39,6 +39,20 @@ export const auditRecord = (objectRef = {}, overrides = {}) => ({
 
 export const eventList = (...items) => ({ kind: "EventList", apiVersion: "audit.k8s.io/v1", items });
 
+/** Sets the password in the Secret `db` with a tool that has not written to it before, and gives `ci-bot`'s audit record of that. */
+export async function auditedChange(space, password) {
+  const [manager, requestReceivedTimestamp] = [
+    `rotator${crypto.randomUUID().slice(0, 8)}`,
+    new Date().toISOString(),
+  ];
+  const { metadata } = await space.patch("secret/db", { data: { password: btoa(password) } }, { manager });
+  const { time } = metadata.managedFields.find((each) => each.manager === manager);
+  // As the API server would date it. This process may hear the answer much later.
+  const stageTimestamp = new Date(Math.min(Date.now(), Date.parse(time) + 999)).toISOString();
+  const request = { requestReceivedTimestamp, stageTimestamp, requestURI: "/", userAgent: `${manager}/1` };
+  return auditRecord({ namespace: space.name }, request);
+}
+
 /** Tells a space's reroll, as an audit feed does, that `ci-bot` has made the last write to the Secret `db`, or else one to `object`. */
 export async function audited(space, object = {}, overrides = {}) {
   const { metadata } = await space.get("secret/db").catch(() => ({}));
@@ -73,13 +87,14 @@ export const gkeEntry = (payload = {}, overrides = {}) => ({
 
 /** An audit record of a write to a Secret, as GKE logs it. */
 export const gkeEntryOf = (
-  { auditID, stageTimestamp, user, objectRef: { namespace, name } },
+  { auditID, stageTimestamp, user, userAgent, objectRef: { namespace, name } },
   cluster_name = "prod",
 ) =>
   gkeEntry(
     {
       resourceName: `core/v1/namespaces/${namespace}/secrets/${name}`,
       authenticationInfo: { principalEmail: user.username },
+      requestMetadata: { callerSuppliedUserAgent: userAgent },
     },
     { insertId: auditID, timestamp: stageTimestamp, resource: { labels: { cluster_name } } },
   );

@@ -23,3 +23,7 @@ export function useFiles() {
     return join(folder, name);
   };
 }
+
+/** So many times these decisions, each with an id of its own. */
+export const copiesOf = (events, count) =>
+  Array.from({ length: count }, () => events.map((event) => ({ ...event, id: crypto.randomUUID() }))).flat();

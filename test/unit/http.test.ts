@@ -181,7 +181,7 @@ describe("Knative", () => {
       binary("dev.knative.apiserver.resource.update", whole, extensions),
     );
     expect([status, handled]).toEqual([204, []]);
-    expect(JSON.parse(log)).toMatchObject({ level: "warn", subject: "shop/secret/db", status: 503 });
+    expect(JSON.parse(log)).toMatchObject({ level: "error", subject: "shop/secret/db", status: 503 });
     expect(log).not.toContain("hunter2");
   });
 });

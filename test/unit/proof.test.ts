@@ -80,6 +80,7 @@ describe("at first sight", () => {
     ["was last written before the source", { version: 400 }, {}, "unknown"],
     ["was written after it, while it started", { version: 600, writtenAt: ago(390) }, {}, "present"],
     ["was written after it, long after its start", { version: 600, writtenAt: ago(100) }, {}, "unknown"],
+    ["was edited after it, and after its start", { version: 600, editedAt: ago(395) }, {}, "unknown"],
     ["came after its last write", { version: 600, writtenAt: ago(100), ...placed("after") }, {}, "present"],
     ["came before its last write", { version: 600, writtenAt: ago(390), ...placed("before") }, {}, "unknown"],
     ["started before somebody else's edit", { version: 600 }, { editedAt: ago(395) }, "unknown"],

@@ -169,6 +169,7 @@ spec:
                                 unseen: *flag
                                 step: *text
                                 undated: *text
+                                missed: *flag
                                 after: *count
                                 absent: *flag
                                 suspects: *texts

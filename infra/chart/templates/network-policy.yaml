@@ -46,9 +46,12 @@ spec:
     - to: [{ ipBlock: { cidr: 169.254.0.0/16 } }]
       ports: [{ protocol: TCP, port: 80 }, { protocol: TCP, port: 988 }]
     {{- end }}
-    {{- range compact (list (.Values.prometheus).url $bridge.sink) }}
-    {{- $url := urlParse . }}
-    - ports: [{ protocol: TCP, port: {{ regexFind ":\\d+$" $url.host | trimPrefix ":" | default (ternary 443 80 (eq $url.scheme "https")) }} }]
+    {{- $urls := list (.Values.prometheus).url $bridge.sink .Values.decisionSink }}
+    {{- range .Values.extraEnv }}{{ if regexMatch "^https?://[^/\\s]+(/\\S*)?$" (toString .value) }}{{ $urls = append $urls .value }}{{ end }}{{ end }}
+    {{- range compact $urls }}
+    {{- /* A whole URL can hold a password, which an error of urlParse would show. */}}
+    {{- $port := regexFind "^[^/]+//[^/?#]+" . | regexFind ":\\d+$" | trimPrefix ":" }}
+    - ports: [{ protocol: TCP, port: {{ $port | default (ternary 443 80 (hasPrefix "https" .)) }} }]
     {{- end }}
     {{- range .Values.networkPolicy.egress }}
     - {{ toJson . }}

@@ -88,7 +88,7 @@ function eventForRecord(
   const request = gke ? fromGkeRecord(record) : fromKubernetesRecord(record);
   const event = request && eventForRequest(request, kinds);
   if (!event) return undefined;
-  const { id = crypto.randomUUID(), time, began, manager, verb, cluster = fromLog } = request;
+  const { id = crypto.randomUUID(), time, began, manager, agent, verb, cluster = fromLog } = request;
   // Whether this feed has delivered the record before is not known.
   const traced = {
     ...withOrigin(event, id, "audit", time),
@@ -99,6 +99,7 @@ function eventForRecord(
   return withWrite(traced, {
     began,
     manager: manager?.slice(0, 128),
+    agent: agent?.slice(0, 128),
     deleted: verb === "delete" || undefined,
   });
 }

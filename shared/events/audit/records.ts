@@ -90,8 +90,8 @@ export function fromGkeRecord(value: unknown): AuditedRequest | undefined {
   if (labels?.["command.gke.io/dryRun"] || deleteOptions.safeParse(payload.request).success) return undefined;
   const [group, , scope, namespace, resource, name, subresource] = (payload.resourceName ?? "").split("/");
   if (!group || scope !== "namespaces") return undefined;
-  const manager = payload.requestMetadata?.callerSuppliedUserAgent?.split("/")[0];
-  if (manager === FIELD_MANAGER) return undefined;
+  const agent = payload.requestMetadata?.callerSuppliedUserAgent?.split("/")[0];
+  if (agent === FIELD_MANAGER) return undefined;
   const verb = payload.methodName.split(".").at(-1) ?? "";
   return {
     verb,
@@ -102,7 +102,7 @@ export function fromGkeRecord(value: unknown): AuditedRequest | undefined {
     subresource,
     id,
     time,
-    manager,
+    agent,
     cluster: monitored?.labels?.cluster_name,
     actor: payload.authenticationInfo?.principalEmail,
   };

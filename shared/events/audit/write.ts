@@ -17,7 +17,8 @@ export interface AuditedRequest {
   namespace: string | undefined;
   name: string | undefined;
   actor: string | undefined;
-  manager: string | undefined;
+  manager?: string | undefined;
+  agent?: string | undefined;
   cluster?: string | undefined;
   id: string | undefined;
   /** When the answer went out, and when the request came in. */

@@ -1,0 +1,96 @@
+import { timelineOf } from "../../shared/decision/facts.ts";
+import { allPods, hasOf } from "../../shared/decision/pods.ts";
+import { podHas } from "../../shared/decision/proof.ts";
+import { withEvidence } from "../../shared/facts/evidence.ts";
+import { OverLimit } from "../../shared/facts/limits.ts";
+import type { Subject } from "../../shared/facts/subject.ts";
+import { hasStatus } from "../../shared/kube/api-error.ts";
+import type { RecordedDependency, RecordStatus } from "../../shared/record/record.ts";
+import type { Has } from "../../shared/record/state.ts";
+import type { Lookup } from "./lookup.ts";
+import type { Target } from "./target.ts";
+
+/** By when a workload's last change to the target came, and when it rolled for the change to that source before. */
+export interface LastChange {
+  at: number;
+  before: number;
+}
+
+/** What reroll's record of a workload shows. */
+export interface Followed {
+  /** By pod. `*` stands for pods that cannot be seen. */
+  has: Map<string, Has>;
+  /** A roll for the target is owed, under way or has failed. */
+  isOpen: boolean;
+  lastChange: LastChange | undefined;
+}
+
+function lastChangeOf(
+  { rolls }: RecordStatus,
+  entry: RecordedDependency,
+  key: string | null,
+): LastChange | undefined {
+  const rolled = rolls.flatMap(({ at, changes }) =>
+    changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ at, keys })),
+  );
+  const last = entry.owed ?? rolled.shift();
+  const isAbout = !key || [key, `+${key}`].some((each) => last?.keys?.split(", ").includes(each));
+  return last && isAbout ? { at: entry.timeline?.since ?? 0, before: rolled[0]?.at ?? 0 } : undefined;
+}
+
+/** It is `undefined` if reroll does not follow the source `id` for this workload. */
+export async function followed(
+  lookup: Lookup,
+  subject: Subject,
+  { version, key }: Target,
+  id: string,
+): Promise<Followed | undefined> {
+  const status = subject.memory?.status;
+  const entry = status?.dependencies.find(({ source, ignored }) => source === id && !ignored);
+  if (!subject.optIn.enabled || !status || !entry) return undefined;
+  // A workload's other sources, and its pins, may be beyond the user's rights. Then only a record of this very version tells.
+  const isVouched =
+    status.state === "fresh" &&
+    status.template === subject.workload.template.fingerprint &&
+    status.sourceVersions?.[id] === version;
+  const lastChange = lastChangeOf(status, entry, key);
+  const fromRecord = {
+    has: new Map([["*", isVouched ? "present" : "unknown"] as const]),
+    isOpen: status.state !== "fresh",
+    lastChange,
+  };
+  try {
+    const preview = await lookup.preview(subject);
+    const { facts, decision } = preview;
+    const dependency = facts.tracked.find(({ source }) => source === id);
+    if (!dependency) return undefined;
+    if (isVouched && (dependency.pin ?? (entry.pinned && "unknown")) === "unknown") return fromRecord;
+
+    const { rollout, change, nodeCopies } = decision.next;
+    const isUnderWay = [rollout.phase === "None" ? undefined : rollout, nodeCopies.cached].some((part) =>
+      part?.causes.includes(id),
+    );
+    // Where only other keys have changed, the content before has the present value of this one.
+    const isSpared =
+      key !== null &&
+      dependency.changes &&
+      !dependency.pin &&
+      !Object.values(dependency.changes).flat().includes(key);
+    // With no pods and no pins, whatever pod comes next gets the present value.
+    const isOwed =
+      change.pending?.causes.includes(id) && (facts.pacing.desired > 0 || facts.workload.pins !== undefined);
+    const has = await withEvidence(lookup.context, lookup.reads, preview, (all) =>
+      allPods(all).map((pod) => {
+        const hasEarlier =
+          isSpared &&
+          podHas(pod, { ...dependency, digest: entry.digest }, timelineOf(all, dependency), all.now);
+        return [pod.uid || "*", hasEarlier === "present" ? hasEarlier : hasOf(all, pod, dependency)] as const;
+      }),
+    );
+    const isOpen = dependency.pin === "older" || isUnderWay || Boolean(isOwed && !isSpared);
+    return { has: new Map(has), isOpen, lastChange };
+  } catch (error) {
+    if (hasStatus(error, 403) || error instanceof OverLimit) return fromRecord;
+    throw error;
+  }
+}
