@@ -69,34 +69,11 @@ export async function podEvidence(
   pod: Pod,
   all: Read[],
 ): Promise<PodEvidence> {
-  const {
-    name,
-    uid,
-    version,
-    current,
-    scheduled,
-    ready,
-    createdAt,
-    madeAt,
-    starts,
-    goneBy,
-    spared,
-    reloaded,
-  } = pod;
+  const { name, uid, version, current, scheduled, ready, goneBy, spared, reloaded } = pod;
+  const { createdAt, madeAt, starts, editedAt, writtenAt } = pod;
   return {
-    ...{
-      name,
-      uid,
-      version,
-      current,
-      scheduled,
-      ready,
-      createdAt,
-      madeAt,
-      starts,
-      editedAt: pod.editedAt,
-      writtenAt: pod.writtenAt,
-    },
+    ...{ name, uid, version, current, scheduled, ready },
+    ...{ createdAt, madeAt, starts, editedAt, writtenAt },
     ...(goneBy && { leaving: true }),
     ...(spared && { spared }),
     ...(pod.exits && { restarted: true }),

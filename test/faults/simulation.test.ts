@@ -39,7 +39,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
       "a value that is as it was is taken to have been so all along",
       20,
       /"x".*fresh/s,
-      ["timeline.ts", "if (oneStep || now.absent) return", "if (true) return"],
+      ["decision/timeline.ts", "if (oneStep || now.absent) return", "if (true) return"],
     ],
     [
       "a pod of the write's own second is taken to have come after it",
