@@ -97,12 +97,13 @@ function recorded({ search }: Lookup, { state, reason, change, detail = "" }: Re
   return { ...common, state: known, detail, ...(change?.pending && known !== "held" && { reason }) };
 }
 
-/** Whether a source that the user may read has been edited since the record was written. */
+/** Whether the pod template, or a source that the user may read, has been edited since the record was written. */
 async function isOutrun(
   { reads }: Lookup,
   { workload, policy }: Subject,
-  { sourceVersions = {}, proof }: RecordStatus,
+  { sourceVersions = {}, proof, template }: RecordStatus,
 ): Promise<boolean> {
+  if (template !== workload.template.fingerprint) return true;
   const former = (proof?.former ?? []).flatMap((id) => parseSelector(id) ?? []);
   const edits = [...policy.dependencies, ...former]
     .filter((each) => each.kind !== PROVIDER_CLASS && sourceId(each) in sourceVersions)

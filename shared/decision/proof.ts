@@ -65,9 +65,20 @@ function sharpened(read: Read, pod: PodEvidence, past: Span[]): Read {
     : read;
 }
 
+/** A read that is known to have come after a span, although its date is in it, belongs to what followed. */
+function spansOfRead(read: Read, pod: Reader, past: Span[]): Span[] {
+  const found: Span[] = [];
+  let { to } = read;
+  for (const [i, span] of past.entries()) {
+    const from = past[i - 1]?.until ?? 0;
+    if (fallsInto({ ...read, to }, pod, from, span)) found.push(span);
+    else if (to > from && read.from < span.until) to = Math.max(to, span.until + 1);
+  }
+  return found;
+}
+
 function spansOf(reads: Read[], pod: Reader, { past }: Timeline): Span[] {
-  const sharp = reads.map((read) => sharpened(read, pod, past));
-  return past.filter((span, i) => sharp.some((read) => fallsInto(read, pod, past[i - 1]?.until ?? 0, span)));
+  return [...new Set(reads.flatMap((read) => spansOfRead(sharpened(read, pod, past), pod, past)))];
 }
 
 /** The spans of time from which a pod may have its content. */
@@ -110,9 +121,11 @@ export function hangsOnPlacement(
   timeline: Timeline,
   now: number,
 ): boolean {
-  const count = (placement: Placement): number =>
-    spansRead(withPlacement(pod, dependency, placement), dependency, timeline, now).length;
-  return timeline.past.length > 0 && count("before") !== count("after");
+  const spansIf = (placement: Placement): string =>
+    spansRead(withPlacement(pod, dependency, placement), dependency, timeline, now)
+      .map(({ until }) => until)
+      .join();
+  return timeline.past.length > 0 && spansIf("before") !== spansIf("after");
 }
 
 /**

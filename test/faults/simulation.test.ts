@@ -37,7 +37,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ],
     [
       "a value that is as it was is taken to have been so all along",
-      20,
+      1,
       /"x".*fresh/s,
       ["decision/timeline.ts", "if (oneStep || now.absent) return", "if (true) return"],
     ],

@@ -204,7 +204,8 @@ export class Oracle {
     return {
       failed: isBad || isDown,
       held: sources.includes(undefined),
-      reverted: isBad || did("undo", "replace"),
+      // A release keeps the last good values in place of all that a failed roll had brought.
+      reverted: isBad || did("undo", "replace") || (did("release") && did("earlierBad")),
       stale: isDown,
       rolling: isDown,
       "possibly stale": isDown || did(...CAUSES_OF_DOUBT),

@@ -112,6 +112,17 @@ describe("after a change", () => {
     expect(has(pod(ago(300), { version, createdAt: ago(301) }), A, ...later)).toBe(answer);
   });
 
+  test("a pod that was cleared of a doubt about the value before is older", () => {
+    const whole = { fixedKeys: false, editedAt: ago(500), seenAt: ago(300) };
+    const first = firstTimeline({ ...A, ...whole });
+    const cleared = { ...first, past: first.past.map((span) => ({ ...span, suspects: [] })) };
+    const b = reading("b", 200);
+    expect([
+      podHas(pod(ago(400)), A, cleared, NOW),
+      podHas(pod(ago(400)), b, nextTimeline(cleared, b), NOW),
+    ]).toEqual(["present", "older"]);
+  });
+
   test("a pod of the roll's own second is known by the roll's time", () => {
     expect(has(pod(ago(300), { madeAt: ago(300) + 600 }), A, reading("b", 300))).toBe("present");
   });
