@@ -24,9 +24,9 @@ function seenNow({
   return { digest, keyCount: countOf(keys), version, whole, writtenAt: writtenAt ?? 0, seenAt, absent };
 }
 
-/** By when the last write to a consumed key was over. Its date has whole seconds, and it took some of that second. */
+/** By when the last write to a consumed key was over. Its date has whole seconds. */
 function writeEnd({ writtenAt, seenAt }: DependencyFacts): number {
-  return writtenAt === null ? seenAt : Math.min(writtenAt + SECOND, Math.max(seenAt, writtenAt + 1));
+  return writtenAt === null ? seenAt : Math.min(writtenAt + SECOND, seenAt);
 }
 
 /** Removing a key leaves no date. So any edit since the keys were written may have been one, and there may have been one more. */

@@ -461,6 +461,8 @@ describe.concurrent("with a reroll for each namespace", () => {
     const space = await withOwnReroll("serve", QUICK);
     await space.run();
     await space.checked("app");
+    // Or else a look at the new pods could roll before the record has come.
+    await space.undisturbed("app");
     await nextSecond();
     await space.set("secret/db", { password: "two" });
     await audited(space);

@@ -49,9 +49,12 @@ class World {
 
   async check() {
     const sources = Object.entries(SOURCES).filter(([name, { plural }]) => this.store.get(plural, name));
+    // No command can look in the very millisecond of a write.
+    this.clock.now++;
     this.oracle.checkAnswers(
       await this.reroll.ask(sources.map(([name, { kind }]) => ({ kind, name, key: null }))),
     );
+    this.clock.now--;
   }
 }
 
