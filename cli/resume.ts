@@ -69,7 +69,9 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
   const halted = [...those(isHalted), ...elsewhere];
   const held = those(({ change }) => change.gate?.reason === "Malformed" && change.gate.other === id);
   const seen = held.map((each) => stateOf(each).timelines[id]?.since ?? 0);
-  const cached = those(({ nodeCopies }) => nodeCopies.cached?.causes.includes(id));
+  const cached = those(({ nodeCopies }) =>
+    [nodeCopies.cached, nodeCopies.unproven].some((each) => each?.causes.includes(id)),
+  );
 
   const order = {
     resume: {

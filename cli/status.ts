@@ -106,7 +106,9 @@ async function status(
     else note(`No workload is tracked in ${place.scope ? `namespace ${place.scope}` : "any namespace"}.`);
     notes.forEach(note);
   });
-  const others = report.workloads.filter(({ state, current }) => !(current ?? state === "fresh"));
+  const others = report.workloads.filter(
+    ({ state, current }) => state !== "unproven" && !(current ?? state === "fresh"),
+  );
   if (!flags.check || others.length === 0) return 0;
   return others.every(({ state }) => state === "unknown") ? 2 : 1;
 }
@@ -120,7 +122,7 @@ export function command(): Command {
       "[object...]",
       "such as deploy/api, or secret/db for its consumers; all tracked workloads unless named",
     )
-    .option("--check", "exit with 1 unless all are fresh")
+    .option("--check", "exit with 1 unless all are fresh or unproven")
     .addOption(new Option("-w, --watch", "go on, and print each change").conflicts("check"));
   return withLookupFlags(base, {
     fleet: true,

@@ -1,10 +1,12 @@
 import pMap from "p-map";
 import { worst } from "../../shared/decision/proof.ts";
+import { isSound, STATE_OF } from "../../shared/decision/status.ts";
 import type { Subject } from "../../shared/facts/subject.ts";
 import { controllerOf } from "../../shared/kube/metadata.ts";
 import { matchesLabels, type Requirement } from "../../shared/kube/selector.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
 import { stateIn } from "../../shared/record/record.ts";
+import type { Has } from "../../shared/record/state.ts";
 import { type Dependency, isConsumed } from "../../shared/sources/dependency.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import {
@@ -38,10 +40,13 @@ export interface Consumers {
 
 const MOST_NAMED = 5;
 
-/** Why pods of which nothing is known may lack the present value. */
-function doubtAbout({ ref, source }: Target): string {
+/** Why pods may lack the present value, although nothing says that they do. */
+function doubtAbout({ ref, source }: Target, has: Has): string {
+  const id = sourceId(ref);
   const copy = source?.immutable ? ", or have a node's copy of an immutable one before it" : "";
-  return `may be older than the last write to ${sourceId(ref)}${copy}`;
+  return has === "unproven"
+    ? `may have a key that has been removed from ${id}, which leaves no date${copy}`
+    : `may be older than the last write to ${id}${copy}`;
 }
 
 function named(pods: string[]): string {
@@ -66,8 +71,10 @@ async function workloadStatus(
   const pods = await readAllPods(lookup.context.api, workload);
   const answers = await pMap(pods, async (pod) => {
     const own = known && (known.has.get(pod.uid) ?? known.has.get("*") ?? "unknown");
-    const rest = await unfollowedHas(lookup, target, pod, dependency, Boolean(known));
-    return { name: pod.name, has: worst([own ?? "present", rest ?? "present"]) };
+    // One key has a date, where the whole source has none.
+    const byRecord = own === "unproven" && target.key ? undefined : own;
+    const rest = await unfollowedHas(lookup, target, pod, dependency, byRecord !== undefined);
+    return { name: pod.name, has: worst([byRecord ?? "present", rest ?? "present"]) };
   });
   const behind = answers.filter(({ has }) => has !== "present").map(({ name }) => name);
   const isUnseen =
@@ -81,11 +88,17 @@ async function workloadStatus(
       ? ""
       : `, and ${optIn.enabled ? "reroll does not follow that for it" : describeOptIn(optIn)}`;
   const who = isUnseen ? "its pods" : behind.length > 0 ? count(behind.length, "pod") : "its next pods";
-  const doubt = `${who} ${doubtAbout(target)}${why}`;
+  const has =
+    worst(answers.map((each) => each.has)) === "unproven" && !known?.isOpen ? "unproven" : "unknown";
   const explained =
-    known && status.state !== "fresh"
+    known && !isSound(status.state)
       ? status
-      : { ...status, state: "possibly stale" as const, estimate: true, detail: doubt };
+      : {
+          ...status,
+          state: STATE_OF[has],
+          estimate: true,
+          detail: `${who} ${doubtAbout(target, has)}${why}`,
+        };
   const detail = behind.length > 0 ? `${explained.detail}. Behind: ${named(behind)}` : explained.detail;
   return { ...result, status: { ...explained, detail, current, pods: behind } };
 }
@@ -107,21 +120,15 @@ async function podStatus(
   const id = sourceId(target.ref);
   const owner = controllerOf(listed.metadata);
   const whose = owner ? `It belongs to ${owner.kind.toLowerCase()}/${owner.name}` : "It has no owner";
-  const words = {
-    present: "",
-    older: `its pin has older values of ${id}`,
-    unknown: `it ${doubtAbout(target)}`,
-  };
+  const why = has === "older" ? `its pin has older values of ${id}` : `it ${doubtAbout(target, has)}`;
   const current = has === "present";
-  const state = ({ present: "fresh", older: "stale", unknown: "possibly stale" } as const)[has];
-  const detail = current ? "" : `${words[has]}. ${whose}`;
   return [
     {
       namespace,
       workload: `pod/${name}`,
-      state,
+      state: STATE_OF[has],
       estimate: has !== "older",
-      detail,
+      detail: current ? "" : `${why}. ${whose}`,
       sources: [id],
       current,
       pods: current ? [] : [name],
@@ -142,6 +149,15 @@ function isBetweenPods(target: Target, subject: Subject): boolean {
   );
 }
 
+/** By when the source had its present version. A pod that has started since then has that, whoever owns it. */
+function firstSeen({ namespace, ref, version, seenAt }: Target, subjects: Subject[]): number {
+  return subjects
+    .filter(({ workload }) => workload.namespace === namespace)
+    .flatMap(({ memory }) => memory?.status.dependencies ?? [])
+    .filter(({ source, timeline }) => source === sourceId(ref) && timeline?.version === version)
+    .reduce((first, { timeline }) => Math.min(first, timeline?.seenAt ?? first), seenAt);
+}
+
 /**
  * Judges every unfinished pod that reads a source or its pin, whoever owns it. `subjects` must have been read before the
  * source, and only those that `selector` matches are shown.
@@ -149,9 +165,10 @@ function isBetweenPods(target: Target, subject: Subject): boolean {
 export async function consumersOf(
   lookup: Lookup,
   subjects: Subject[],
-  target: Target,
+  asked: Target,
   selector?: Requirement[],
 ): Promise<Consumers> {
+  const target = { ...asked, seenAt: firstSeen(asked, subjects) };
   const consumers = subjects.flatMap((subject) => {
     const dependency = dependencyOn(target, subject);
     return dependency ? { subject, dependency } : [];

@@ -1,6 +1,7 @@
 import { timelineOf } from "../../shared/decision/facts.ts";
 import { allPods, hasOf } from "../../shared/decision/pods.ts";
-import { podHas } from "../../shared/decision/proof.ts";
+import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
+import { isSound } from "../../shared/decision/status.ts";
 import { withEvidence } from "../../shared/facts/evidence.ts";
 import { OverLimit } from "../../shared/facts/limits.ts";
 import type { Subject } from "../../shared/facts/subject.ts";
@@ -50,13 +51,14 @@ export async function followed(
   if (!subject.optIn.enabled || !status || !entry) return undefined;
   // A workload's other sources, and its pins, may be beyond the user's rights. Then only a record of this very version tells.
   const isVouched =
-    status.state === "fresh" &&
+    isSound(status.state) &&
+    !status.proof?.causes.includes(id) &&
     status.template === subject.workload.template.fingerprint &&
     status.sourceVersions?.[id] === version;
   const lastChange = lastChangeOf(status, entry, key);
   const fromRecord = {
     has: new Map([["*", isVouched ? "present" : "unknown"] as const]),
-    isOpen: status.state !== "fresh",
+    isOpen: !isSound(status.state),
     lastChange,
   };
   try {
@@ -79,12 +81,14 @@ export async function followed(
     // With no pods and no pins, whatever pod comes next gets the present value.
     const isOwed =
       change.pending?.causes.includes(id) && (facts.pacing.desired > 0 || facts.workload.pins !== undefined);
+    const ofNode = nodeCopies.unproven?.causes.includes(id) ? "unproven" : "present";
     const has = await withEvidence(lookup.context, lookup.reads, preview, (all) =>
       allPods(all).map((pod) => {
         const hasEarlier =
           isSpared &&
           podHas(pod, { ...dependency, digest: entry.digest }, timelineOf(all, dependency), all.now);
-        return [pod.uid || "*", hasEarlier === "present" ? hasEarlier : hasOf(all, pod, dependency)] as const;
+        const own = hasEarlier && !isInDoubt(hasEarlier) ? hasEarlier : hasOf(all, pod, dependency);
+        return [pod.uid || "*", worst([own, ofNode])] as const;
       }),
     );
     const isOpen = dependency.pin === "older" || isUnderWay || Boolean(isOwed && !isSpared);

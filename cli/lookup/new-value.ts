@@ -1,9 +1,9 @@
+import type { Version } from "../../shared/facts/history.ts";
 import { digestOf } from "../../shared/sources/digest.ts";
 import { lastEditOf, lastWrite, type Source } from "../../shared/sources/read.ts";
 import type { LastChange } from "./followed.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
-import { versionsOf } from "./versions.ts";
 
 /** Whether a source, or one key of it, has another value than it had at some time. */
 export type Newness = "new" | "same" | "unknown";
@@ -17,7 +17,14 @@ async function judge(
   recorded: LastChange[],
 ): Promise<Newness> {
   const isEarlier = (source: Source): boolean => (lastEditOf(source) ?? since) < since;
-  const versions = await versionsOf(lookup, target, isEarlier);
+  const versions: Version[] = [];
+  for await (const version of lookup.reads.history.versions(
+    target.namespace,
+    target.ref,
+    target.source,
+    isEarlier,
+  ))
+    versions.push(version);
   const [present, ...earlier] = versions.map(({ source }) => digestOfVersion(source));
   const oldest = versions.at(-1);
   if (!oldest) return "same";
@@ -25,7 +32,7 @@ async function judge(
   const wasThere = isEarlier(oldest.source) || (lastWrite(oldest.source, keys)?.at ?? since) < since;
   if (wasThere && earlier.some((digest) => digest !== present))
     return earlier.at(-1) === present ? "same" : "new";
-  if (oldest.isFirst && oldest.source.createdAt >= since) return "new";
+  if (oldest.before === null && oldest.source.createdAt >= since) return "new";
   // A second change since then may have put the value back.
   if (recorded.some(({ at, before }) => at >= since && before < since)) return "new";
   return wasThere ? "same" : "unknown";

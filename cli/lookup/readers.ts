@@ -1,29 +1,23 @@
-import { podHas, worst } from "../../shared/decision/proof.ts";
+import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
+import { nodeCopyHas } from "../../shared/facts/node-copy.ts";
 import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
 import { untrackedFacts } from "../../shared/facts/untracked.ts";
 import { DEPENDS_ON } from "../../shared/names.ts";
 import { readSettings } from "../../shared/policy/annotations.ts";
+import { declared } from "../../shared/policy/policy.ts";
 import type { Has } from "../../shared/record/state.ts";
 import type { Dependency, Reference } from "../../shared/sources/dependency.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import type { ListedPod, Pod } from "../../shared/workloads/pods.ts";
 import type { Lookup } from "./lookup.ts";
-import { mayHaveNodeCopy } from "./node-copy.ts";
 import type { Target } from "./target.ts";
 
 /** The dependency on a source that a pod's own `depends-on` declares. It may have no references. */
 export function declaredBy({ metadata }: ListedPod, ref: SourceRef): Dependency {
   const references = readSettings(metadata)
     .dependsOn.filter((each) => sourceId(each) === sourceId(ref))
-    .map((each) => ({
-      ...each,
-      binary: true,
-      required: false,
-      consumed: true,
-      declared: true,
-      place: DEPENDS_ON,
-    }));
+    .map((each) => declared({ ...each, place: DEPENDS_ON }));
   return { ...ref, references, excludedKeys: [] };
 }
 
@@ -34,9 +28,9 @@ function unfollowed(
   dependency: Dependency | undefined,
   isFollowed: boolean,
 ): Reference[] {
-  const declared = dependency?.references.filter((each) => each.declared) ?? [];
+  const named = dependency?.references.filter((each) => each.declared) ?? [];
   const ofSpec = dependency?.from ? [] : readsOf(pod).filter((each) => sourceId(each) === sourceId(ref));
-  const wanted = [...ofSpec, ...declared]
+  const wanted = [...ofSpec, ...named]
     .filter((each) => !key || (each.key ?? key) === key)
     .map((each) => ({ ...each, key: each.key ?? key, consumed: true }));
   if (!dependency || !isFollowed) return wanted;
@@ -69,6 +63,10 @@ export async function unfollowedHas(
   const reading = { ...target, dependency: { ...target.ref, references, excludedKeys: [] } };
   const facts = await untrackedFacts(context, reads, target.namespace, reading, [pod]);
   const has = worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
-  const isLive = facts.pods.some(({ uses }) => uses[facts.source]?.live);
-  return has === "present" && isLive && (await mayHaveNodeCopy(lookup, target, pod)) ? "unknown" : has;
+  const { node, version } = pod;
+  if (isInDoubt(has) || !node || !facts.pods.some(({ uses }) => uses[facts.source]?.live)) return has;
+  return worst([
+    has,
+    await nodeCopyHas(reads.history, target.namespace, target.ref, target.source, { node, version }),
+  ]);
 }

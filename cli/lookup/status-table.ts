@@ -6,6 +6,7 @@ import type { Status } from "./status.ts";
 
 export function stateCell({ state, estimate }: Pick<Status, "state" | "estimate">): Cell {
   if (state === "fresh") return ["green", estimate ? "fresh (estimate)" : state];
+  if (state === "unproven") return state;
   return [["held", "failed", "reverted", "stale"].includes(state) ? "red" : "yellow", state];
 }
 

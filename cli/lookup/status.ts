@@ -4,6 +4,7 @@ import type { Facts } from "../../shared/decision/facts.ts";
 import { describeOutcome, describeReason } from "../../shared/decision/reasons.ts";
 import {
   failureNote,
+  isSound,
   STATES,
   type Standing,
   standingAfter,
@@ -92,7 +93,7 @@ async function compared(lookup: Lookup, subject: Subject, preview: Preview | und
 function recorded({ search }: Lookup, { state, reason, change, detail = "" }: RecordStatus): Verdict {
   const known = STATES.find((each) => each === state);
   const common = { estimate: false, fromRecord: true } as const;
-  if (!known || (known === "fresh" && search.installation?.ready === false))
+  if (!known || (isSound(known) && search.installation?.ready === false))
     return { ...common, state: "unknown", detail: `it was ${state} when reroll last looked` };
   return { ...common, state: known, detail, ...(change?.pending && known !== "held" && { reason }) };
 }
@@ -122,7 +123,7 @@ async function verdictFor(
 ): Promise<Verdict> {
   // With no key, the record knows more than the pods' start times do, unless a source has been written since.
   const trusted =
-    record && lookup.noKey && (record.state !== "fresh" || !(await isOutrun(lookup, subject, record)));
+    record && lookup.noKey && (!isSound(record.state) || !(await isOutrun(lookup, subject, record)));
   try {
     return trusted ? recorded(lookup, record) : await compared(lookup, subject, preview);
   } catch (error) {

@@ -35,6 +35,7 @@ const FOR_A_WORKLOAD: Record<string, [text: string, command?: string[]]> = {
   pending: ["Most gates open by themselves. If the change cannot wait, roll now, past every gate.", FORCE],
   stale: ["The workload keeps its older pods. Resume its rollout, or delete those pods.", ["explain"]],
   reverted: ["Somebody undid the roll. Find out why. To try the new values again, roll once more.", FORCE],
+  unproven: ["Nothing shows that the pods lack a value. Their next restart proves it.", FORCE],
   "possibly stale": ["The pods may have an older value. Roll them when it suits you.", FORCE],
 };
 

@@ -14,7 +14,7 @@ export interface Search {
 
 /** The states of changes and of workloads that need a person, worst first. */
 const TROUBLES = ["halted", "failed", "held", "reverted", "stale", "possibly stale"];
-const ORDER = [...TROUBLES, "rolling", "waiting", "pending", "sent"];
+const ORDER = [...TROUBLES, "rolling", "waiting", "pending", "sent", "unproven"];
 
 /** The waits that do not end by themselves. A halt counts once, for its change. */
 const STUCK = [

@@ -131,7 +131,7 @@ export interface PodView {
   isWell: boolean;
   current: boolean;
   createdAt: number;
-  values: { source: string; has: "present" | "older" | "unknown"; pin: string | undefined }[];
+  values: { source: string; has: "present" | "older" | "unknown" | "unproven"; pin: string | undefined }[];
 }
 
 export interface RevisionView {

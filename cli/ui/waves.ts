@@ -1,3 +1,4 @@
+import { isSound } from "../../shared/decision/status.ts";
 import { DEFAULT_WAVES, waveTotals } from "../../shared/policy/waves.ts";
 import type { WorkloadRecord } from "../../shared/record/record.ts";
 import { SHARED, type SourceChange, type SourceRecord } from "../../shared/record/source-record.ts";
@@ -30,7 +31,7 @@ function laneOf(
   const start = gotAt >= change.since - ONE_WRITE && overlaps(has, change.values) ? gotAt : undefined;
   // After a later roll, the record no longer says when this one ended.
   const isLatest = start !== undefined && (record.status?.rolls[0]?.at ?? 0) <= start + ONE_WRITE;
-  const hasEnded = standing === "failed" || (standing === "done" && record.status?.state === "fresh");
+  const hasEnded = standing === "failed" || (standing === "done" && isSound(record.status?.state));
   return {
     ...workloadRow(mirror, record),
     standing,

@@ -1,3 +1,4 @@
+import { STATE_OF } from "../../shared/decision/status.ts";
 import { stateOf } from "../../shared/facts/tracked.ts";
 import type { RecordedDependency } from "../../shared/record/record.ts";
 import type { State } from "../../shared/record/state.ts";
@@ -22,7 +23,7 @@ function standing(
     return health.failure
       ? "failed"
       : { Running: "rolling", Stale: "stale", Reverted: "reverted" }[rollout.phase];
-  return proof.causes.includes(source) ? (proof.has === "older" ? "stale" : "possibly stale") : "fresh";
+  return STATE_OF[proof.causes.includes(source) ? proof.has : "present"];
 }
 
 /** `undefined` if the workload has no record. */

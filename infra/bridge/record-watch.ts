@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { metadataSchema } from "../../shared/kube/metadata.ts";
+import { metadataSchema, stringMap } from "../../shared/kube/metadata.ts";
 import { RECORDS } from "../../shared/kube/resources.ts";
 import { DUE, POD_OWNER, RECORD_KIND, RECORD_OF, SLOT } from "../../shared/names.ts";
 import { CHANGE_DUE, SWEEP } from "../../shared/reconcile/event.ts";
@@ -7,6 +7,7 @@ import { queuesFor } from "../../shared/reconcile/queue-events.ts";
 import { isIndexLabel } from "../../shared/record/index-labels.ts";
 import { INSTALLATION } from "../../shared/record/source-record.ts";
 import { time } from "../../shared/record/time.ts";
+import { MISSING } from "../../shared/sources/read.ts";
 import type { KindTable } from "../../shared/workloads/kinds.ts";
 import type { BridgeContext } from "./context.ts";
 import { check, FOLLOW_DELAY, type Known, type KnownRecord, timerFor } from "./known.ts";
@@ -30,6 +31,7 @@ const recordSchema = z.object({
       rollout: present,
       slot: z.object({ causes: z.array(z.string()) }).optional(),
       proof: present,
+      sourceVersions: stringMap.optional(),
       nodeCopies: z.object({ cached: present }).optional(),
     })
     .optional()
@@ -52,7 +54,10 @@ function summarize(kinds: KindTable, { metadata, spec, status }: z.infer<typeof 
     indexLabels: Object.keys(labels).filter(isIndexLabel),
     due: DUE in labels ? Number(labels[DUE]) : undefined,
     trace: status?.trace,
-    follows: Boolean(status?.rollout ?? status?.proof ?? status?.change?.gate ?? status?.nodeCopies?.cached),
+    follows:
+      Boolean(status?.rollout ?? status?.proof ?? status?.change?.gate ?? status?.nodeCopies?.cached) ||
+      // Only for a few minutes can it be shown that a source was missing when a pod started.
+      Object.values(status?.sourceVersions ?? {}).includes(MISSING),
     pending: Boolean(status?.change?.pending),
     queues: [
       ...Object.keys(status?.change?.values ?? {}),

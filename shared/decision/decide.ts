@@ -106,7 +106,7 @@ function transition(facts: Facts<GateSettings>): Decision {
     ),
     ...(start && withRollNow(facts)),
   };
-  const { proof, due: proofDue } = nextProof(facts, regions);
+  const { proof, due: proofDue } = nextProof(facts, regions, sourcesOf(copies.unproven));
   const next: State = {
     ...regions,
     proof,

@@ -2,6 +2,7 @@ import { HOUR } from "../time.ts";
 import type { Facts } from "./facts.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 import { allPods, hasOf } from "./pods.ts";
+import { isInDoubt } from "./proof.ts";
 import { podsOf } from "./questions.ts";
 
 export interface FirstSight {
@@ -25,9 +26,7 @@ export function firstSight(facts: Facts): FirstSight | undefined {
   const { unseen, workload, keyCreatedAt, now, state } = facts;
   if (unseen.length === 0) return undefined;
   const plain: FirstSight = { reason: "FirstSight", dependencies: unseen };
-  const suspects = unseen.filter((each) =>
-    allPods(facts).some((pod) => hasOf(facts, pod, each) !== "present"),
-  );
+  const suspects = unseen.filter((each) => allPods(facts).some((pod) => isInDoubt(hasOf(facts, pod, each))));
   if (suspects.length === 0) return plain;
 
   const writtenAfter = (time: number): DependencyFacts[] => suspects.filter((d) => (d.writtenAt ?? 0) > time);

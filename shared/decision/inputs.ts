@@ -176,9 +176,6 @@ const podSchema = z.object({
   /** When each of its containers last started. Whole seconds, like `createdAt`. */
   starts: z.array(time),
   restarted: z.boolean().optional(),
-  /** The second of the last edit to it, and of the last write, which may have been to its status. */
-  editedAt: time.optional(),
-  writtenAt: time.optional(),
   /** By source, where dates do not tell: whether it could read that before the write which gave it the present content. */
   placed: z.record(z.string(), z.enum(["before", "after"])).optional(),
   /** When its last reload was done. */
@@ -244,6 +241,8 @@ const evidenceSchema = z.object({
         own: z.boolean(),
         terminating: z.boolean(),
         starts: z.array(time),
+        /** By source at first sight: what the API server's history says of its node's copy. */
+        copies: z.record(z.string(), hasSchema).optional(),
       }),
     )
     .nullable(),

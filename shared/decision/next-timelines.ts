@@ -1,12 +1,12 @@
 import type { State } from "../record/state.ts";
 import type { Span, Timeline } from "../record/timeline.ts";
-import { wholeSecond } from "../time.ts";
+import { SECOND, wholeSecond } from "../time.ts";
 import type { Move } from "./change.ts";
 import { type Facts, timelineOf } from "./facts.ts";
 import { isQuiet } from "./gates/index.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 import { allPods, hasOf } from "./pods.ts";
-import { podTag, spansRead } from "./proof.ts";
+import { hasFrom, isUnchecked, podTag, spansRead } from "./proof.ts";
 
 const MOST_SUSPECTS = 50;
 
@@ -30,9 +30,24 @@ function withSuspects(facts: Facts, dependency: DependencyFacts, timeline: Timel
       span.undated !== undefined || Math.max(madeAt, ...starts) >= wholeSecond(span.until - 1);
     const suspects = pods
       .filter(({ pod, spans }) => spans.some(({ until }) => until === span.until) && isClose(pod))
-      .map(({ pod }) => podTag(pod));
-    return suspects.length > MOST_SUSPECTS ? span : { ...span, suspects };
+      .map(({ pod }) => pod);
+    // What speaks against a pod may be gone at the next look.
+    const missed = span.undated && suspects.some((pod) => hasFrom(span, pod, dependency) === "unknown");
+    return {
+      ...span,
+      ...(missed && { missed }),
+      ...(suspects.length <= MOST_SUSPECTS && { suspects: suspects.map(podTag) }),
+    };
   });
+}
+
+/** Notes the starts at which an optional source has been shown to be missing, while the API server still can. */
+function withChecked(facts: Facts, dependency: DependencyFacts, timeline: Timeline): Timeline {
+  if (timeline.checkedUntil === undefined) return timeline;
+  const pods = allPods(facts).filter((pod) => isUnchecked(pod, dependency, timeline));
+  if (pods.length === 0 || pods.some(({ placed }) => placed?.[dependency.source] !== "after"))
+    return timeline;
+  return { ...timeline, checkedUntil: Math.max(...pods.flatMap(({ starts }) => starts)) + SECOND };
 }
 
 /** The timelines to store. Each loses its past once the workload is at rest, and no pod can have any of it. */
@@ -48,11 +63,12 @@ export function nextTimelines(facts: Facts, next: State, move: Move): State["tim
       return move.strategy.keepsPods && move.owed.includes(dependency)
         ? { ...timeline, reloadedAt: now }
         : timeline;
-    if (timeline.past.length === 0) return timeline;
-    if (atRest && isOver(facts, dependency)) return { ...timeline, past: [], reloadedAt: undefined };
+    const checked = withChecked(facts, dependency, timeline);
+    if (timeline.past.length === 0) return checked;
+    if (atRest && isOver(facts, dependency)) return { ...checked, past: [], reloadedAt: undefined };
     const isFresh = timeline.past.some(({ until, suspects }) => !suspects && until > wholeSecond(now));
     const looks = atRest || move.kind === "absorb" || (isFresh && (phase === "Gated" || phase === "Held"));
-    return looks ? { ...timeline, past: withSuspects(facts, dependency, timeline) } : timeline;
+    return looks ? { ...checked, past: withSuspects(facts, dependency, timeline) } : checked;
   };
   const kept = facts.tracked.filter(({ source }) => source in next.baselines);
   return Object.fromEntries(kept.map((each) => [each.source, stored(each)]));

@@ -1,4 +1,4 @@
-import type { State } from "../record/state.ts";
+import type { Copies, State } from "../record/state.ts";
 import { MINUTE, pollAt, SECOND } from "../time.ts";
 import type { Move } from "./change.ts";
 import { baselineOf, causesOf, type Facts, sourcesOf } from "./facts.ts";
@@ -13,17 +13,42 @@ const MOST_NODES = 100;
 
 type Holder = NonNullable<AllEvidence["holders"]>[number];
 
+/** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
+function kept(
+  suspects: DependencyFacts[],
+  holders: Holder[],
+  keeps: (holder: Holder, dependency: DependencyFacts) => boolean,
+): { copies: Copies | undefined; reached: DependencyFacts[]; keeping: Holder[] } {
+  const holds = (holder: Holder, each: DependencyFacts): boolean =>
+    holder.sources.includes(each.source) && keeps(holder, each);
+  const keeping = holders.filter((holder) => suspects.some((each) => holds(holder, each)));
+  const nodes = [...new Set(keeping.map(({ node }) => node))].sort();
+  const causes = suspects.filter((each) => keeping.some((holder) => holds(holder, each)));
+  const copies = { causes: sourcesOf(causes).sort(), nodes: nodes.length <= MOST_NODES ? nodes : undefined };
+  const isReached = holders.some(({ own, node }) => own && nodes.includes(node));
+  return { copies: causes.length > 0 ? copies : undefined, reached: isReached ? causes : [], keeping };
+}
+
+/** Without access to pods, any node may keep a copy. */
+function keptAnywhere(suspects: DependencyFacts[]): ReturnType<typeof kept> {
+  const copies = suspects.length > 0 ? { causes: sourcesOf(suspects).sort() } : undefined;
+  return { copies, reached: suspects, keeping: [] };
+}
+
 /**
- * Which sources are immutable, and which nodes may keep a replaced one. `stale` has the sources of which a pod of this
- * workload may have got such a copy.
+ * Which sources are immutable, and which nodes may keep a replaced one. A pod of this workload may have got such a copy
+ * of the `stale` sources. Of the `unproven` ones, nobody knows whether they have replaced another.
  */
 export function nextNodeCopies(
   facts: Facts,
   move: Move,
   baselines: State["baselines"],
-): { nodeCopies: State["nodeCopies"]; stale: DependencyFacts[]; due?: number | undefined } {
-  const { immutable: wereImmutable, cached: wereCached } = facts.state.nodeCopies;
-  const wasImmutable = ({ source }: DependencyFacts): boolean => wereImmutable?.includes(source) ?? false;
+): Record<"stale" | "unproven", DependencyFacts[]> & {
+  nodeCopies: State["nodeCopies"];
+  due: number | undefined;
+} {
+  const { nodeCopies: before, timelines } = facts.state;
+  const wasImmutable = ({ source }: DependencyFacts): boolean => before.immutable?.includes(source) ?? false;
   const isCurrent = (each: DependencyFacts): boolean =>
     baselineOf({ baselines }, each)?.digest === each.digest;
   const isImmutable = (each: DependencyFacts): boolean =>
@@ -36,46 +61,51 @@ export function nextNodeCopies(
 
   // A pin has a name of its own, so no node has an old copy of that.
   const isLive = ({ pin }: DependencyFacts): boolean => !pin;
-  const noted = causesOf(facts, wereCached).filter(isLive);
+  const isRemade = ({ createdAt = 0, origin }: DependencyFacts): boolean =>
+    createdAt > facts.workload.createdAt && origin?.previous !== undefined;
+  const noted = causesOf(facts, before.cached).filter(isLive);
+  const doubted = causesOf(facts, before.unproven).filter(isLive);
   const replaced = moved.filter(wasImmutable).filter(isLive);
-  const unseen = facts.unseen.filter(isImmutable).filter(isLive);
-  const suspects = [...new Set([...noted, ...replaced, ...unseen])];
-  const holders =
-    suspects.length > 0 ? ask(facts, { evidence: "holders", sources: sourcesOf(suspects) }) : [];
+  const unseen = facts.tracked.filter(
+    (each) => !timelines[each.source]?.version && isLive(each) && (isImmutable(each) || isRemade(each)),
+  );
+  const suspects = [...new Set([...noted, ...doubted, ...replaced, ...unseen])];
+  const question = { evidence: "holders", sources: sourcesOf(suspects), unseen: sourcesOf(unseen) } as const;
+  const holders = suspects.length > 0 ? ask(facts, question) : [];
 
+  const isNoted = (copies: Copies | undefined, { node }: Holder, { source }: DependencyFacts): boolean =>
+    Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
   const stopsFirst = move.kind === "roll" && facts.workload.stopsFirst;
   const keeps = (holder: Holder, dependency: DependencyFacts): boolean => {
-    if (!holder.sources.includes(dependency.source)) return false;
-    if (noted.includes(dependency) && (wereCached?.nodes?.includes(holder.node) ?? true)) return true;
+    if (isNoted(before.cached, holder, dependency)) return true;
     if (holder.own && stopsFirst) return false;
-    const predates = holder.starts.some((start) => start < (dependency.immutableSince ?? 0));
-    return replaced.includes(dependency) || (unseen.includes(dependency) && predates);
+    const isEarlier =
+      holder.copies?.[dependency.source] === "unknown" ||
+      holder.starts.some((start) => start < (dependency.immutableSince ?? 0));
+    return replaced.includes(dependency) || (facts.unseen.includes(dependency) && isEarlier);
   };
-  const keeping = (holders ?? []).filter((holder) => suspects.some((each) => keeps(holder, each)));
-  const nodes = [...new Set(keeping.map(({ node }) => node))].sort();
-  // Without access to pods, any node may.
-  const cached = suspects.filter((each) =>
-    holders ? keeping.some((holder) => keeps(holder, each)) : !unseen.includes(each),
-  );
-  const affected = holders?.some(({ own, node }) => own && nodes.includes(node)) ?? true;
+  const mayKeep = (holder: Holder, dependency: DependencyFacts): boolean =>
+    isNoted(before.unproven, holder, dependency) ||
+    (holder.copies?.[dependency.source] ?? "present") !== "present";
+  const cached = holders
+    ? kept(suspects, holders, keeps)
+    : keptAnywhere([...new Set([...noted, ...replaced])]);
+  const others = suspects.filter(({ source }) => !cached.copies?.causes.includes(source));
+  const unproven = holders ? kept(others, holders, mayKeep) : keptAnywhere(others.filter(isImmutable));
   // A pod's end changes nothing on its workload, so no event would tell that a node has dropped its copy.
-  const ending = keeping.length > 0 && keeping.every(({ terminating }) => terminating);
+  const ending = [cached, unproven].some(
+    ({ keeping }) => keeping.length > 0 && keeping.every(({ terminating }) => terminating),
+  );
   return {
     nodeCopies: {
       immutable: immutable.length > 0 ? sourcesOf(immutable) : undefined,
-      cached:
-        cached.length > 0
-          ? {
-              causes: sourcesOf(cached).sort(),
-              nodes: holders && nodes.length <= MOST_NODES ? nodes : undefined,
-            }
-          : undefined,
+      cached: cached.copies,
+      unproven: unproven.copies,
     },
-    stale: affected ? cached : [],
+    stale: cached.reached,
+    unproven: unproven.reached,
     due: ending
       ? facts.now + SECOND
-      : cached.length > 0
-        ? pollAt(facts.now, facts.state.lastRollAt || facts.now, MINUTE)
-        : undefined,
+      : cached.copies && pollAt(facts.now, facts.state.lastRollAt || facts.now, MINUTE),
   };
 }

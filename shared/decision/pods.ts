@@ -11,7 +11,7 @@ import { pollAt, SECOND, wholeSecond } from "../time.ts";
 import { type Facts, sinceOf, sourcesOf, templateBefore, timelineOf } from "./facts.ts";
 import { halt } from "./gates/halt.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
-import { podHas, worst } from "./proof.ts";
+import { isInDoubt, podHas, worst } from "./proof.ts";
 import { ask, podsOf } from "./questions.ts";
 import { strategyOf } from "./strategies/index.ts";
 import { runJob } from "./strategies/run-job.ts";
@@ -47,7 +47,10 @@ function staying(facts: Facts): PodEvidence[] {
 
 /** The dependencies of which a pod may have another content than the present one. Only for those are the pods listed. */
 function inDoubt(facts: Facts): DependencyFacts[] {
-  return facts.tracked.filter((each) => facts.workload.pins || timelineOf(facts, each).past.length > 0);
+  return facts.tracked.filter((each) => {
+    const { past, checkedUntil } = timelineOf(facts, each);
+    return facts.workload.pins || past.length > 0 || checkedUntil !== undefined;
+  });
 }
 
 /** The dependencies of which a pod that will stay has an older content, and for which no roll has been made. */
@@ -81,7 +84,7 @@ export function mayBeNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   return workload.rolloutUnderWay || released || state.change.phase === "Held" || owed.every(mayHave);
 }
 
-/** Whether every pod that will stay has the present content. Without proof the answer is no: an extra restart is better than a stale pod. */
+/** Whether every pod that will stay has the present content. In doubt the answer is no: an extra restart is better than a stale pod. */
 export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   const { blocker, rolloutUnderWay, noneUpdated, olderPods, template } = facts.workload;
   // The revision's later pods get its pin too.
@@ -95,8 +98,7 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   // A release gets the last good values in place of bad ones, and only its pods will show that.
   const awaitsPins = facts.workload.pins && pods.length === 0 && !owed.every(({ pin }) => pin);
   if (awaitsPins && (areValuesWithheld(facts.state) || halt.check(facts, owed))) return false;
-  if (pods.length > 0)
-    return pods.every((pod) => owed.every((each) => hasOf(facts, pod, each) === "present"));
+  if (pods.length > 0) return pods.every((pod) => owed.every((each) => !isInDoubt(hasOf(facts, pod, each))));
   // As between the two halves of a `Recreate`, where every pod that will stay is still to be made.
   const releasedAtGate =
     olderPods && facts.state.change.gate !== undefined && templateBefore(facts) !== template;
@@ -106,15 +108,19 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   );
 }
 
-/** How the pods stand once nothing is owed or under way. */
-export function nextProof(facts: Facts, next: State): { proof: Proof; due?: number | undefined } {
+/** How the pods stand once nothing is owed or under way. Their nodes may have any copy of the `unproven` sources. */
+export function nextProof(
+  facts: Facts,
+  next: State,
+  unproven: string[],
+): { proof: Proof; due?: number | undefined } {
   const { state, workload, now } = facts;
   const atRest = ({ change, rollout }: State): boolean => change.phase === "None" && rollout.phase === "None";
   if (!atRest(next)) return { proof: PROVEN };
   const released = state.template !== workload.template;
   const doubted = inDoubt(facts);
   const mayDiffer = workload.olderPods || released || state.rollout.phase !== "None" || state.proof.since > 0;
-  if (doubted.length === 0 && !mayDiffer) return { proof: PROVEN };
+  if (doubted.length + unproven.length === 0 && !mayDiffer) return { proof: PROVEN };
 
   const pods = allPods(facts);
   // A pod of an earlier revision can read what the template no longer names. Only the source itself tells of that.
@@ -123,16 +129,23 @@ export function nextProof(facts: Facts, next: State): { proof: Proof; due?: numb
     pod,
     has: [
       ...doubted.map((each) => ({ source: each.source, has: hasOf(facts, pod, each) })),
+      ...unproven.map((source) => ({ source, has: "unproven" as const })),
       ...former.flatMap((each) =>
         each.pods
           .filter(({ uid }) => uid === pod.uid)
           .map((reader) => ({ source: each.source, has: podHas(reader, each, firstTimeline(each), now) })),
       ),
-    ].filter(({ has }) => has !== "present"),
+    ],
   }));
-  const lacking = answers.filter(({ has }) => has.length > 0);
+  const those = (test: (has: Has) => boolean): typeof answers =>
+    answers
+      .map(({ pod, has }) => ({ pod, has: has.filter((each) => test(each.has)) }))
+      .filter(({ has }) => has.length > 0);
+  const doubtful = those(isInDoubt);
+  const lacking = doubtful.length > 0 ? doubtful : those((has) => has === "unproven");
   const stay = lacking.filter(({ pod }) => !pod.leaving);
-  const told = (stay.length > 0 ? stay : lacking).flatMap(({ has }) => has);
+  const counted = stay.length > 0 && doubtful.length > 0 ? stay : lacking;
+  const told = counted.flatMap(({ has }) => has);
   // Keep looking until a release's pods have started, so that the record shows what the sources held at that time.
   const starting =
     (released || state.proof.starting === true) &&
@@ -152,7 +165,7 @@ export function nextProof(facts: Facts, next: State): { proof: Proof; due?: numb
       has,
       since,
       causes: [...new Set(told.map(({ source }) => source))].sort(),
-      count: (stay.length > 0 ? stay : lacking).length,
+      count: counted.length,
       total: pods.filter(({ name }) => name).length,
       ...(leaving && { leaving }),
       ...(sent && { sent }),
@@ -161,7 +174,7 @@ export function nextProof(facts: Facts, next: State): { proof: Proof; due?: numb
     },
     // The end of a pod that is terminating shows nowhere on its workload.
     due:
-      has === "unknown" && !leaving && !starting && former.length === 0
+      (has === "unknown" || has === "unproven") && !leaving && !starting && former.length === 0
         ? undefined
         : pollAt(now, leaving && !state.proof.leaving ? now : since),
   };

@@ -8,9 +8,6 @@ import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 /** The longest that the kubelet takes to refresh a mounted file. */
 const REFRESH = 2 * MINUTE;
 
-/** A pod's status is written a few times while it starts. */
-const START_UP = MINUTE;
-
 type Content = Pick<DependencyFacts, "source" | "digest" | "declared">;
 
 export type Placement = NonNullable<PodEvidence["placed"]>[string];
@@ -29,8 +26,11 @@ interface Read {
 export const podTag = ({ uid }: PodEvidence): string => uid.slice(0, 8);
 
 export function worst(answers: Has[]): Has {
-  return (["older", "unknown"] as const).find((each) => answers.includes(each)) ?? "present";
+  return (["older", "unknown", "unproven"] as const).find((each) => answers.includes(each)) ?? "present";
 }
+
+/** Whether anything speaks against it. */
+export const isInDoubt = (has: Has): boolean => has === "older" || has === "unknown";
 
 /** A container gets its variables when it starts. A volume is filled earlier, before the image is pulled. */
 function readsAtStart(pod: PodEvidence, asFiles: boolean, now: number): Read[] {
@@ -49,11 +49,7 @@ function fallsInto(read: Read, pod: Reader, from: number, span: Span): boolean {
   if (read.to <= from || read.from >= span.until) return false;
   const isClose = span.undated !== undefined || read.from >= wholeSecond(span.until - 1);
   if (!isClose) return true;
-  if (span.suspects) return span.suspects.includes(podTag(pod));
-  if (pod.placement || span.undated === undefined || span.missed) return pod.placement !== "after";
-  // Nobody saw it, and the API server has forgotten. What is left is that the pod's last write came after the source's, and was a part of its start.
-  const { version, editedAt = 0, writtenAt = 0 } = pod;
-  return version < Number(span.undated) || editedAt >= read.to || writtenAt > read.to + START_UP;
+  return span.suspects ? span.suspects.includes(podTag(pod)) : pod.placement !== "after";
 }
 
 /** Where the times are close, a pod that has not changed since before a write shows that its containers started first. */
@@ -107,11 +103,21 @@ export function spansRead(
   const doubted = spansOf(atStart, pod, timeline).filter(
     ({ unseen }) => pod.sent || (unseen && live !== "files"),
   );
-  return [...reloaded, ...doubted.map((span) => ({ ...span, digest: timeline.digest, unseen: true }))];
+  const unconfirmed = doubted.map((span) => (pod.sent ? { until: span.until } : span));
+  return [...reloaded, ...unconfirmed.map((span) => ({ ...span, digest: timeline.digest, unseen: true }))];
 }
 
 export function withPlacement(pod: PodEvidence, { source }: Content, placement: Placement): PodEvidence {
   return { ...pod, placed: { ...pod.placed, [source]: placement } };
+}
+
+/** A missing source has no version that would show whether it has come and gone. So each start has to be looked at. */
+export function isUnchecked(pod: PodEvidence, { source }: Content, { checkedUntil }: Timeline): boolean {
+  return (
+    checkedUntil !== undefined &&
+    pod.uses[source]?.live !== undefined &&
+    (!pod.name || pod.starts.some((start) => start >= checkedUntil))
+  );
 }
 
 /** Whether it matters which came first, the pod or the source's write. */
@@ -125,7 +131,18 @@ export function hangsOnPlacement(
     spansRead(withPlacement(pod, dependency, placement), dependency, timeline, now)
       .map(({ until }) => until)
       .join();
-  return timeline.past.length > 0 && spansIf("before") !== spansIf("after");
+  return (
+    isUnchecked(pod, dependency, timeline) ||
+    (timeline.past.length > 0 && spansIf("before") !== spansIf("after"))
+  );
+}
+
+/** What a pod has if it read the source in this span. */
+export function hasFrom(span: Span, pod: PodEvidence, { source, digest }: Content): Has {
+  if (span.digest !== digest) return "older";
+  if (!span.unseen) return "present";
+  const isEarlier = pod.placed?.[source] === "before" || pod.version < Number(span.undated);
+  return span.trusted || (span.undated && !span.missed && !isEarlier) ? "unproven" : "unknown";
 }
 
 /**
@@ -133,9 +150,10 @@ export function hangsOnPlacement(
  * source has had, and by a confirmed reload. A pod that has yet to read it will get the present content.
  */
 export function podHas(pod: PodEvidence, dependency: Content, timeline: Timeline, now: number): Has {
-  const byTime = spansRead(pod, dependency, timeline, now).map(({ digest, unseen }): Has => {
-    if (digest !== dependency.digest) return "older";
-    return unseen ? "unknown" : "present";
-  });
-  return worst([pod.uses[dependency.source]?.pin ?? "present", ...byTime]);
+  const placement = isUnchecked(pod, dependency, timeline) ? pod.placed?.[dependency.source] : "after";
+  return worst([
+    pod.uses[dependency.source]?.pin ?? "present",
+    placement ? ({ before: "unknown", after: "present" } as const)[placement] : "unproven",
+    ...spansRead(pod, dependency, timeline, now).map((span) => hasFrom(span, pod, dependency)),
+  ]);
 }

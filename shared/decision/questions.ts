@@ -4,7 +4,8 @@ import type { AllEvidence, Inputs } from "./inputs.ts";
 
 export type Question =
   | { evidence: "pods" | "formerDependencies" | "health" | "namespace" | "jobs" }
-  | { evidence: "queues" | "upstreams" | "holders" | "undoTarget"; sources: string[] }
+  | { evidence: "queues" | "upstreams" | "undoTarget"; sources: string[] }
+  | { evidence: "holders"; sources: string[]; unseen: string[] }
   | { evidence: "releases" | "releasesWriting"; releases: string[] }
   | { evidence: "rollbackTarget"; template: string; sources: string[] }
   | { evidence: "checks"; pods: string[]; since: number; before: Health["before"]; rolledAt: number }

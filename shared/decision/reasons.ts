@@ -31,6 +31,7 @@ const TO_RECORD = {
   ...UNDER_WAY,
   FirstSight: "first sight of …",
   PossiblyStale: "some pods are older than the last write to …",
+  Unproven: "some pods read … while reroll was not looking",
   Sent: "the pods were sent …, and nothing confirms that the app took it",
   Absorbed: "… changed, and the rollout under way brings it",
   ChangedBack: "… changed back",

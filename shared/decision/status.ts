@@ -7,6 +7,7 @@ import { describeReason, type Outcome } from "./reasons.ts";
 
 export const STATES = [
   "fresh",
+  "unproven",
   "pending",
   "rolling",
   "held",
@@ -23,6 +24,17 @@ export interface Standing {
   reason: Outcome["reason"];
   detail: string;
 }
+
+/** The state of a workload at rest, by the worst that a pod has. */
+export const STATE_OF = {
+  present: "fresh",
+  older: "stale",
+  unknown: "possibly stale",
+  unproven: "unproven",
+} as const;
+
+/** Whether nothing is owed, and nothing speaks against any pod. */
+export const isSound = (state: string | undefined): boolean => state === "fresh" || state === "unproven";
 
 /** What to run about a pod that reroll may not delete. */
 export function deleteCommand(namespace: string, pod: string | undefined): string {
@@ -105,6 +117,12 @@ function standingByPods({ has, causes, count, total, leaving, sent }: Proof): St
     total > 0 ? `${count} of ${total} pods` : "its pods, which reroll cannot see,",
   ];
   if (has === "present") return { state: "fresh", reason: "Unchanged", detail: "" };
+  if (has === "unproven")
+    return {
+      state: "unproven",
+      reason: "Unproven",
+      detail: `${pods} read ${sources} while reroll was not looking. Nothing shows a change since`,
+    };
   if (leaving)
     return {
       state: "rolling",

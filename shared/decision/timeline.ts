@@ -1,6 +1,7 @@
 import { MIXED, type Span, type Timeline } from "../record/timeline.ts";
 import { countOf } from "../sources/consumed.ts";
-import { SECOND } from "../time.ts";
+import { MISSING } from "../sources/read.ts";
+import { SECOND, wholeSecond } from "../time.ts";
 import type { DependencyFacts } from "./inputs.ts";
 
 // Which content a dependency has had, and when. Kubernetes keeps no such history, so it is put together from what reroll
@@ -22,6 +23,11 @@ function seenNow({
 }: DependencyFacts): Seen {
   const absent = (required && createdAt === undefined) || undefined;
   return { digest, keyCount: countOf(keys), version, whole, writtenAt: writtenAt ?? 0, seenAt, absent };
+}
+
+/** Pods start without it. */
+function isDoneWithout({ version, required, gone }: DependencyFacts): boolean {
+  return version === MISSING && !required && !gone;
 }
 
 /** By when the last write to a consumed key was over. Its date has whole seconds. */
@@ -68,7 +74,8 @@ export function firstTimeline(present: DependencyFacts): Timeline {
       : [unseen, ...tail];
   const now = seenNow(present);
   const past = writtenAt !== null || undated || now.absent ? spans : [];
-  return { ...now, since: writtenAt ?? 0, origin: version, past: extended([], past) };
+  const checkedUntil = isDoneWithout(present) ? 0 : undefined;
+  return { ...now, since: writtenAt ?? 0, origin: version, checkedUntil, past: extended([], past) };
 }
 
 /** The watch's word can come after another event has found the write. */
@@ -84,13 +91,25 @@ function withStep(
 
 /** The timeline once the source has been read again. */
 export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
+  // The pods from before a deletion are judged by the spans.
+  const deletedBy = before.version && before.version !== MISSING ? wholeSecond(present.seenAt) : 0;
+  const checkedUntil = isDoneWithout(present) ? (before.checkedUntil ?? deletedBy) : undefined;
+  return { ...nextSpans(before, present), checkedUntil };
+}
+
+function nextSpans(before: Timeline, present: DependencyFacts): Timeline {
   const dependency = atOrigin(present);
   const { digest, version, step, seenAt, writtenAt, createdAt, whole, origin } = dependency;
   const now = seenNow(present);
   const past = before.past.map((span) => (step ? withStep(span, step, before.digest) : span));
   const same = digest === before.digest;
   if (dependency.delivered) return { ...now, since: before.since, past: [] };
-  if (same && (version === before.version || !before.version)) return { ...before, ...now, past };
+  if (same && version === before.version) return { ...before, ...now, past };
+  if (same && !before.version) {
+    const first = firstTimeline(present);
+    const trusted = first.past.map((span) => ({ ...span, trusted: true }));
+    return { ...before, ...now, origin: first.origin, past: extended(past, trusted) };
+  }
 
   const followed = step?.from === before.version;
   const oneStep = (followed && step.to === version) || origin?.previous === before.version;

@@ -5,6 +5,7 @@ import type { AllEvidence, PodEvidence, PodHealth } from "../decision/inputs.ts"
 import { type Inspection, orQuestion, type Question } from "../decision/questions.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { parseSelector } from "../policy/annotations.ts";
+import type { Has } from "../record/state.ts";
 import type { Source } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import { readRunningJobs } from "../workloads/jobs.ts";
@@ -15,6 +16,7 @@ import type { Cluster } from "./cluster.ts";
 import { readFormerDependencies } from "./former.ts";
 import { readUndoTarget } from "./last-good.ts";
 import { readUpstreams } from "./neighbours.ts";
+import { nodeCopyHas } from "./node-copy.ts";
 import type { Observation } from "./observe.ts";
 import { readRollbackTarget } from "./pin-facts.ts";
 import { placed } from "./placement.ts";
@@ -97,7 +99,7 @@ async function gather(
       if (options.inferAll || options.dryRun) return subject.memory?.status.reload?.problem ?? null;
       return (await reloadObstacle(cluster, reads, observation, question.reload)).problem ?? null;
     case "holders":
-      return orNone(readHolders(api, workload, question.sources));
+      return orNone(holdersOf(cluster, reads, observation, question));
     case "releases": {
       if (options.resourcesToIgnore?.includes("Secret")) return null;
       const pending = question.releases.map(async (release) => {
@@ -128,6 +130,28 @@ async function gather(
     case "upstreams":
       return readUpstreams(cluster, reads, observation, question.sources);
   }
+}
+
+async function holdersOf(
+  { api }: Cluster,
+  reads: Reads,
+  { subject: { workload }, read }: Observation,
+  { sources, unseen }: Extract<Question, { evidence: "holders" }>,
+): Promise<AllEvidence["holders"]> {
+  const { namespace } = workload;
+  const holders: NonNullable<AllEvidence["holders"]> = [];
+  for (const { version: podVersion, ...holder } of await readHolders(api, workload, sources)) {
+    const copies: Record<string, Has> = {};
+    for (const { dependency, version } of read) {
+      const id = sourceId(dependency);
+      const isAsked = unseen.includes(id) && holder.sources.includes(id);
+      const source = isAsked && (await reads.sourceAt(namespace, dependency, version));
+      const pod = { node: holder.node, version: podVersion };
+      if (source) copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod);
+    }
+    holders.push({ ...holder, copies });
+  }
+  return holders;
 }
 
 function evidenceOf(

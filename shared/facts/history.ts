@@ -2,23 +2,28 @@ import type * as z from "zod";
 import { hasStatus } from "../kube/api-error.ts";
 import { PODS, type Target } from "../kube/resources.ts";
 import { SOURCE_SCHEMAS, type Source } from "../sources/read.ts";
-import { SOURCE_RESOURCES, type SourceRef, sourceId } from "../sources/source.ts";
-import { referencesOf } from "../workloads/pod-spec.ts";
-import { podSchema } from "../workloads/pods.ts";
+import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
+import { heldBy, podSchema } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 
 /** So many of a source's writes are gone back over. */
-export const MOST_VERSIONS = 8;
+const MOST_VERSIONS = 8;
 
-const podThenSchema = podSchema.transform(({ metadata, spec, status }) => ({
-  uid: metadata.uid,
-  version: Number(metadata.resourceVersion),
-  scheduled: Boolean(spec.nodeName),
-  started: status.starts.length > 0,
-  sources: referencesOf(spec).map(sourceId),
+const podThenSchema = podSchema.transform((pod) => ({
+  uid: pod.metadata.uid,
+  version: Number(pod.metadata.resourceVersion),
+  scheduled: Boolean(pod.spec.nodeName),
+  started: pod.status.starts.length > 0,
+  holds: heldBy(pod),
 }));
 
-type PodThen = z.infer<typeof podThenSchema>;
+export type PodThen = z.infer<typeof podThenSchema>;
+
+export interface Version {
+  source: Source;
+  /** The version just before. It is `null` if the source was made with this one. */
+  before: Source | null | undefined;
+}
 
 /**
  * The API server can show the cluster as it was at an earlier resource version, until etcd drops that after five to ten
@@ -27,7 +32,7 @@ type PodThen = z.infer<typeof podThenSchema>;
 export class History {
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<Source[] | undefined>>();
-  readonly #pods = new Map<string, PodThen[] | undefined>();
+  readonly #pods = new Map<string, Map<number, PodThen[] | undefined>>();
   /** This version has been dropped, and so have all before it. */
   #forgotten = 0;
 
@@ -60,12 +65,63 @@ export class History {
     }
   }
 
+  /** A source's versions, latest first, up to one that is `enough`. They go on with the sources that had its name before. */
+  async *versions(
+    namespace: string,
+    ref: SourceRef,
+    present: Source | undefined,
+    enough: (source: Source) => boolean,
+  ): AsyncGenerator<Version> {
+    let source = present;
+    for (let count = 0; source; count++) {
+      const version = Number(source.version);
+      const isLast = count === MOST_VERSIONS || enough(source);
+      const before = isLast ? undefined : await this.source(namespace, ref, version - 1);
+      yield { source, before };
+      source = before === null ? await this.predecessor(namespace, ref, version) : before;
+    }
+  }
+
   async pods(namespace: string, fieldSelector: string, version: number): Promise<PodThen[] | undefined> {
-    const id = `${namespace}/${fieldSelector} as of ${version}`;
+    const lists = this.#listsOf(namespace, fieldSelector);
     const target = { resource: PODS, namespace };
-    const pods = this.#pods.get(id) ?? (await this.#list(target, fieldSelector, version, podThenSchema));
-    this.#pods.set(id, pods);
+    const pods = lists.get(version) ?? (await this.#list(target, fieldSelector, version, podThenSchema));
+    lists.set(version, pods);
     return pods;
+  }
+
+  /**
+   * Searches back from the version `to`, as far as `from`, for one at which the pods were as `wanted`. The result has that
+   * version, and the later ones that were looked at.
+   */
+  async search(
+    namespace: string,
+    fieldSelector: string,
+    [from, to]: [number, number],
+    wanted: (pods: PodThen[]) => boolean,
+  ): Promise<number[] | undefined> {
+    const lists = this.#listsOf(namespace, fieldSelector);
+    const isFound = (version: number): boolean => {
+      const pods = lists.get(version);
+      return version >= from && version <= to && pods !== undefined && wanted(pods);
+    };
+    // The steps grow, and are halved once they reach what the server has forgotten.
+    for (let [high, step] = [to + 1, 1]; ; step *= 2) {
+      const found = Math.max(...[...lists.keys()].filter(isFound));
+      if (found > 0) return [to, ...[...lists.keys()].filter((version) => version >= found && version < to)];
+      const low = Math.max(from - 1, this.#forgotten);
+      if (high - low < 2) return undefined;
+      const version = Math.max(high - step, Math.floor((low + high) / 2));
+      if (await this.pods(namespace, fieldSelector, version)) high = version;
+      else if (version > this.#forgotten) return undefined;
+    }
+  }
+
+  #listsOf(namespace: string, fieldSelector: string): Map<number, PodThen[] | undefined> {
+    const id = `${namespace}/${fieldSelector}`;
+    const lists = this.#pods.get(id) ?? new Map();
+    this.#pods.set(id, lists);
+    return lists;
   }
 
   /** Only a list can ask for an exact version. */

@@ -3,7 +3,7 @@ import { consume, wholeDigest } from "../sources/consumed.ts";
 import { selectionOf } from "../sources/dependency.ts";
 import { type KeyChanges, keyChanges } from "../sources/key-changes.ts";
 import { lastEditOf, lastWrite, MISSING, type Source } from "../sources/read.ts";
-import { type History, MOST_VERSIONS } from "./history.ts";
+import type { History } from "./history.ts";
 import type { Reading } from "./readings.ts";
 
 // Goes back through the versions of a source, to the write that gave a dependency its present content. No value gets past this file.
@@ -63,15 +63,14 @@ export async function readPast(
   const later: (Stamp | undefined)[] = [];
   let oldest = source;
   let seen: Past["origin"] | undefined;
-  while (later.length < MOST_VERSIONS) {
+  const isEnough = ({ version }: Source): boolean => version === known && !toTheWrite;
+  for await (const { source: each, before } of history.versions(namespace, dependency, source, isEnough)) {
+    oldest = each;
     if (oldest.version === known) seen = originAt(oldest);
-    if (seen && !toTheWrite) break;
-    const before = await history.source(namespace, dependency, Number(oldest.version) - 1);
     if (before === undefined) break;
     const then = consumedOf(before);
     if (before && then.digest === digest) {
       later.push(newStamp(before, oldest));
-      oldest = before;
       continue;
     }
     const changes = keyChanges(then.keys, keys);

@@ -70,10 +70,10 @@ export async function podEvidence(
   all: Read[],
 ): Promise<PodEvidence> {
   const { name, uid, version, current, scheduled, ready, goneBy, spared, reloaded } = pod;
-  const { createdAt, madeAt, starts, editedAt, writtenAt } = pod;
+  const { createdAt, madeAt, starts } = pod;
   return {
     ...{ name, uid, version, current, scheduled, ready },
-    ...{ createdAt, madeAt, starts, editedAt, writtenAt },
+    ...{ createdAt, madeAt, starts },
     ...(goneBy && { leaving: true }),
     ...(spared && { spared }),
     ...(pod.exits && { restarted: true }),

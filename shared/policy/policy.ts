@@ -127,7 +127,7 @@ function peerSettings(
 }
 
 /** Nothing says that a pod needs a declared source to start, so it is optional. */
-function declared(source: SourceRef & { place: string; key?: string | null }): Reference {
+export function declared(source: SourceRef & { place: string; key?: string | null }): Reference {
   return { key: null, ...source, binary: true, required: false, consumed: true, declared: true };
 }
 

@@ -1,6 +1,7 @@
 import type { V1OwnerReference } from "@kubernetes/client-node";
 import type { Decision } from "../decision/decide.ts";
 import { allPods, hasOf } from "../decision/pods.ts";
+import { isInDoubt } from "../decision/proof.ts";
 import { withEvidence } from "../facts/evidence.ts";
 import { isSameContent } from "../facts/last-good.ts";
 import { firstMistakes, MOST_PINNED_BYTES } from "../facts/limits.ts";
@@ -57,7 +58,7 @@ async function entriesInPods(
     const dependency = facts.tracked.find(({ source, missing }) => source === id && missing.length === 0);
     return allPods(facts)
       .filter(({ current, leaving }) => current && !leaving)
-      .map((pod) => dependency && hasOf(facts, pod, dependency) === "present");
+      .map((pod) => dependency && !isInDoubt(hasOf(facts, pod, dependency)));
   });
   if (!havePresent.every(Boolean)) return undefined;
   const source = await reads.sourceAt(

@@ -22,6 +22,7 @@ import { nextRolls } from "./next-rolls.ts";
 const LONGEST_DETAIL = 1024;
 /** Without a person, nothing will change these. */
 const STALLED: Standing["state"][] = ["held", "failed", "reverted", "stale"];
+const UNCERTAIN: Standing["state"][] = ["unproven", "possibly stale", "sent"];
 
 /** `Ready` says that the workload is fresh. `Stalled` is there only while it is true. */
 function conditionsOf(
@@ -33,10 +34,7 @@ function conditionsOf(
   const condition = (type: string, status: Condition["status"]): Condition =>
     conditionAfter(before?.conditions, { type, status, reason, message }, now);
   return [
-    condition(
-      "Ready",
-      state === "fresh" ? "True" : ["possibly stale", "sent"].includes(state) ? "Unknown" : "False",
-    ),
+    condition("Ready", state === "fresh" ? "True" : UNCERTAIN.includes(state) ? "Unknown" : "False"),
     ...(STALLED.includes(state) ? [condition("Stalled", "True")] : []),
   ];
 }

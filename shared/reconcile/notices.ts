@@ -114,6 +114,13 @@ export function noticesFor({ subject, snapshot, index }: Observation, decision: 
       occasion: facts.keyCreatedAt,
       message: "reroll's key has been replaced. Any source that was written meanwhile counts as changed.",
     });
+  for (const { source } of facts.tracked.filter((each) => each.disputed && !facts.changed.includes(each)))
+    notices.push({
+      type: "Normal",
+      reason: "AuthorUnknown",
+      occasion: `${occasion} ${source}`,
+      message: `The user who was named for the last change to ${source} may not have made it. A late audit record of another user fits it as well.`,
+    });
   const gate = gateReached(facts.state, decision.next);
   if (gate) {
     const { reason } = decision;

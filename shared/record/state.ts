@@ -19,8 +19,8 @@ export const baselineSchema = z.object({
   wellFormed: z.record(z.string(), z.string()).optional(),
 });
 
-/** What a pod has of a dependency. */
-export const hasSchema = z.enum(["present", "older", "unknown"]);
+/** What a pod has of a dependency. It is `unknown` after a write that may have passed it by, and `unproven` where nothing shows either way. */
+export const hasSchema = z.enum(["present", "older", "unknown", "unproven"]);
 
 /** How the pods stand while nothing is owed or under way. */
 const proofSchema = z.object({
@@ -199,11 +199,16 @@ const heldSlotSchema = z.object({
 /** The values that the last roll or release brought of one source. */
 const broughtSchema = z.object({ values: names, at: time, soaked: z.boolean().optional() });
 
+/** With no `nodes`, it is about any node. */
+const copiesSchema = z.object({ causes: names, nodes: names.optional() });
+
 const nodeCopiesSchema = z.object({
   /** The sources that were immutable at their baseline. */
   immutable: names.optional(),
-  /** The replaced ones of which these nodes may keep the old copy. With no `nodes`, any node may. */
-  cached: z.object({ causes: names, nodes: names.optional() }).optional(),
+  /** The replaced ones of which these nodes may keep the old copy. */
+  cached: copiesSchema.optional(),
+  /** Those that these nodes had before reroll came, and that may have replaced another. */
+  unproven: copiesSchema.optional(),
 });
 
 export const stateSchema = z.object({
@@ -235,6 +240,7 @@ export type State = z.infer<typeof stateSchema>;
 export type Baseline = z.infer<typeof baselineSchema>;
 export type Has = z.infer<typeof hasSchema>;
 export type Proof = State["proof"];
+export type Copies = z.infer<typeof copiesSchema>;
 export type Change = State["change"];
 export type Pending = z.infer<typeof pendingSchema>;
 export type Rollout = State["rollout"];
@@ -294,11 +300,14 @@ export function resumed(state: State, { resume }: Requests): State {
   if (!resume) return state;
   const { slot, nodeCopies } = state;
   const isNamed = (source: string): boolean => resume.sources.includes(source);
-  const causes = nodeCopies.cached?.causes.filter((source) => !isNamed(source)) ?? [];
+  const rest = (copies: Copies | undefined): Copies | undefined => {
+    const causes = copies?.causes.filter((source) => !isNamed(source)) ?? [];
+    return causes.length > 0 ? { ...copies, causes } : undefined;
+  };
   return {
     ...state,
     slot: halts(slot) && slot.causes.some(isNamed) ? NONE : slot,
-    nodeCopies: { ...nodeCopies, cached: causes.length > 0 ? { ...nodeCopies.cached, causes } : undefined },
+    nodeCopies: { ...nodeCopies, cached: rest(nodeCopies.cached), unproven: rest(nodeCopies.unproven) },
   };
 }
 

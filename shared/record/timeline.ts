@@ -14,8 +14,10 @@ const spanSchema = z.object({
   step: z.string().optional(),
   /** The source's version. Dates do not tell whether a pod of this span came before the write that made it. */
   undated: z.string().optional(),
-  /** reroll was following the source by then, and has missed that write. */
+  /** reroll was following the source by then and has missed that write, or has found a pod from before it. */
   missed: z.boolean().optional(),
+  /** An earlier version of reroll followed the source meanwhile, and kept no proof. */
+  trusted: z.boolean().optional(),
   /** It began with the write of this resource version, or later. */
   after: z.number().optional(),
   /** The source was missing, and no container can start without it. */
@@ -35,6 +37,8 @@ export const timelineSchema = z.object({
   origin: z.string().optional(),
   /** When a reload of it last began. */
   reloadedAt: time.optional(),
+  /** While an optional source is missing: each container that started earlier is accounted for. */
+  checkedUntil: time.optional(),
   /** When the source was last read, and how it was. `version` is empty if that is not known. */
   seenAt: time,
   version: z.string(),

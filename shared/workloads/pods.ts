@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { ApiClient } from "../kube/client.ts";
-import { controllerOf, lastEdit, type Metadata, metadataSchema, type StringMap } from "../kube/metadata.ts";
+import { controllerOf, type Metadata, metadataSchema, type StringMap } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { ROLLED_AT } from "../names.ts";
@@ -37,9 +37,6 @@ export interface Pod extends Omit<PodStatus, "ended"> {
   createdAt: number;
   /** It has read no source before this time. */
   madeAt: number;
-  /** The second of the last edit to it, and of the last write, which may have been to its status. */
-  editedAt: number;
-  writtenAt: number;
   /** reroll must not remove it. */
   spared?: boolean;
   /** The volumes that its containers mount. */
@@ -52,7 +49,14 @@ export interface Pod extends Omit<PodStatus, "ended"> {
 
 export type ListedPod = z.infer<typeof podSchema>;
 
-type Holder = { sources: string[]; node: string; own: boolean; terminating: boolean; starts: number[] };
+interface Holder {
+  sources: string[];
+  node: string;
+  own: boolean;
+  terminating: boolean;
+  starts: number[];
+  version: number;
+}
 
 /** Selects the pods that an operator may have made directly: not those of the usual controllers, nor any that run to an end. */
 export const OPERATORS_PODS = {
@@ -131,8 +135,6 @@ export function podOf({ metadata, spec, status }: ListedPod, current: boolean): 
     node: spec.nodeName,
     createdAt,
     madeAt: Math.max(createdAt, status.acceptedAt, Math.min(rolledAt, createdAt + 2 * SECOND)),
-    editedAt: lastEdit(metadata),
-    writtenAt: Math.max(status.readinessAt, ...metadata.managedFields.map(({ time }) => time ?? 0)),
     uid: metadata.uid,
     mounts: mountedVolumes(spec),
     spec,
@@ -172,19 +174,29 @@ export async function readAllPods(api: ApiClient, workload: Workload): Promise<P
     }));
 }
 
-/** The pods in the workload's namespace that name one of `sources` in any way, mounted or not, until they are gone. */
+/** The sources of which a pod makes its node keep a copy: those that it names in any way, mounted or not, until it is gone. */
+export function heldBy({ metadata, spec, status }: ListedPod): string[] {
+  if (!spec.nodeName || (status.ended && !metadata.deletionTimestamp)) return [];
+  return [...referencesOf(spec).map(sourceId), ...spec.imagePullSecrets.map(({ name }) => `secret/${name}`)];
+}
+
+/** The pods in the workload's namespace that hold one of `sources`. */
 export async function readHolders(api: ApiClient, workload: Workload, sources: string[]): Promise<Holder[]> {
   const selector = parseLabelSelector(workload.selector);
-  const asHolder = podSchema.transform(({ metadata, spec, status }): Holder[] => {
-    const named = [
-      ...referencesOf(spec).map(sourceId),
-      ...spec.imagePullSecrets.map(({ name }) => `secret/${name}`),
+  const asHolder = podSchema.transform((pod): Holder[] => {
+    const { metadata, spec, status } = pod;
+    const held = heldBy(pod).filter((source) => sources.includes(source));
+    if (held.length === 0) return [];
+    return [
+      {
+        sources: [...new Set(held)],
+        node: spec.nodeName ?? "",
+        own: selector !== undefined && matchesLabels(selector, metadata.labels),
+        terminating: metadata.deletionTimestamp !== undefined,
+        starts: status.starts,
+        version: Number(metadata.resourceVersion),
+      },
     ];
-    const terminating = metadata.deletionTimestamp !== undefined;
-    const held = sources.filter((source) => named.includes(source));
-    if (!spec.nodeName || held.length === 0 || (status.ended && !terminating)) return [];
-    const own = selector !== undefined && matchesLabels(selector, metadata.labels);
-    return [{ sources: held, node: spec.nodeName, own, terminating, starts: status.starts }];
   });
   const target = { resource: PODS, namespace: workload.namespace };
   return (await api.list(target, asHolder, { query: { limit: 500 } })).flat();

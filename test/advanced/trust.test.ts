@@ -101,9 +101,7 @@ describe.concurrent("the author of a value", () => {
     expect((await named()) ?? "nobody").toMatch(author);
   });
 
-  test("is taken out of the history when a second user's record turns out to fit as well", async ({
-    expect,
-  }) => {
+  test("is taken back when a second user's record turns out to fit as well", async ({ expect }) => {
     const { space, write, tell, named } = await frozen();
     const alice = await write(ALICE);
     await tell({ ...alice, auditID: crypto.randomUUID(), user: { username: "carol" } });
@@ -113,6 +111,7 @@ describe.concurrent("the author of a value", () => {
     await expect
       .poll(changes, { timeout: 20_000 })
       .toEqual([expect.not.objectContaining({ actor: "carol" })]);
+    expect((await space.event("app", "AuthorUnknown")).message).toContain("secret/db may not have made it");
   });
 
   test("on GKE is not a user whose request changed nothing a second later", async ({ expect }) => {

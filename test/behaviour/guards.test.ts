@@ -2,6 +2,7 @@ import { describe, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { workload } from "../support/manifests.ts";
+import { kubectlReplace } from "../support/rivals.ts";
 import { nextSecond } from "../support/space.ts";
 import { db, optedIn } from "../support/stages.ts";
 
@@ -107,7 +108,7 @@ describe.concurrent("a brake does not vanish by accident", () => {
 
   test("but it goes with a new release that leaves it out", async ({ expect }) => {
     const space = await deployed(db(), workload("app", { annotations: optedIn({ approval: "manual" }) }));
-    await space.kubectl(["replace", "-f", "-"], JSON.stringify(workload("app", { image: "app:2" })));
+    await kubectlReplace(space, [workload("app", { image: "app:2" })]);
     await space.rolledOut("app");
     await space.undisturbed("app");
     await nextSecond();
@@ -128,7 +129,7 @@ describe.concurrent("reroll freeze", () => {
     expect((await space.event("app", "Frozen")).message).toContain('the workload ("sale\\n<b>") is frozen');
     await space.set("secret/db", { password: "one" });
     await space.kubectl(["rollout", "undo", "deployment/app"]);
-    await space.kubectl(["replace", "-f", "-"], JSON.stringify(workload("app")));
+    await kubectlReplace(space, [workload("app")]);
     await space.rolledOut("app");
     await space.set("secret/db", { password: "three" });
     await space.waits("app", "Frozen");

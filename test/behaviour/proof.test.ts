@@ -97,9 +97,23 @@ describe.concurrent("a workload is not fresh", () => {
 });
 
 describe.concurrent("the value arrives", () => {
-  test.for(["configmaps", "all"])(
-    "after a rollback for another source has been mended, with pins of %s",
-    async (pinned, { expect }) => {
+  const mend = (space) => space.set("configmap/settings", { mode: "good" });
+  const release = (space) => space.setImage("app", "app:2");
+  test.for([
+    ["by itself", "configmaps", [mend]],
+    ["by itself", "all", [mend]],
+    ["with a release", "all", [mend, release]],
+    [
+      "with a release and a new value",
+      "all",
+      [(space) => space.set("configmap/settings", { mode: "new" }), release],
+    ],
+    ["after a release", "all", [release, (space) => space.rolledOut("app"), mend]],
+    ["during a release", "all", [release, mend]],
+  ])(
+    "after a rollback for another source has been mended %s, with pins of %s",
+    async ([, pin, steps], { expect }) => {
+      const pinned = crypto.randomUUID();
       const space = await cluster.space({ pinned });
       await space.start("run", ["--settle", "1s", "--pin-secrets"]);
       await startPin(space, { pinned }, { args: ["--key-namespace", space.name, "--pin-secrets"] });
@@ -109,7 +123,7 @@ describe.concurrent("the value arrives", () => {
       await space.deploy(
         db(),
         configMap("settings", { mode: "good" }),
-        workload("app", { env, annotations, probe: true, pin: pinned }),
+        workload("app", { env, annotations, probe: true, pin }),
       );
       await Promise.all([
         space.set("secret/db", { password: "two" }),
@@ -118,7 +132,7 @@ describe.concurrent("the value arrives", () => {
       await space.event("app", "RolledBack");
       await space.rolledOut("app");
       expect([space.passwords("app"), (await waitNow(space)).code]).toEqual([["one"], 1]);
-      await space.set("configmap/settings", { mode: "good" });
+      for (const step of steps) await step(space);
       await allHave(space, ["app"], "two");
     },
   );

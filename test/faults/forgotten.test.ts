@@ -13,6 +13,17 @@ import { atRest, db, recorded, replacePod } from "../support/stages.ts";
 const cluster = useCluster({ apiServerArgs: ["--watch-cache=false"] });
 
 const WHOLE = { env: [], envFrom: [{ secretRef: { name: "db" } }] };
+const OPTIONAL = { env: [], envFrom: [{ secretRef: { name: "db", optional: true } }] };
+
+const reportAgain = (space) =>
+  space.kubectl([
+    "patch",
+    "pod",
+    space.pods("app")[0].name,
+    "--subresource=status",
+    "-p",
+    '{"status":{"message":"later"}}',
+  ]);
 
 async function forget(space) {
   const { metadata } = await cluster.request("PATCH", `/api/v1/namespaces/${space.name}`, {
@@ -23,7 +34,15 @@ async function forget(space) {
 
 describe("once the API server has forgotten the last writes", () => {
   test.for([
-    ["was applied together with its source", async () => {}, "fresh"],
+    ["was applied together with its source", async () => {}, "unproven"],
+    [
+      "has a key that was removed while it was starting",
+      async (space) => {
+        await space.set("secret/db", { other: null });
+        await reportAgain(space);
+      },
+      "unproven",
+    ],
     ["has a key that was removed", (space) => space.set("secret/db", { other: null }), "possibly stale"],
     [
       "has a key that was removed, and has been labelled since, as has the source",
@@ -43,8 +62,139 @@ describe("once the API server has forgotten the last writes", () => {
     await space.start("run", NO_SWEEPS);
     await recorded(space, state);
     const { code } = await space.cli(["wait", "secret/db", "--timeout", "0s"]);
-    expect([await atRest(space), code]).toEqual([0, state === "fresh" ? 0 : 1]);
+    expect([await atRest(space), code]).toEqual([0, 1]);
   });
+
+  test("an unproven pod raises nothing, has a key that is named, and is proven by its next restart", async () => {
+    const space = await cluster.space();
+    await space.create(db());
+    await nextSecond();
+    await space.run(workload("app", WHOLE));
+    await forget(space);
+    await space.start("run", [...NO_SWEEPS, "--settle", "3s"]);
+    await recorded(space, "unproven");
+    const codeOf = async (...args) => (await space.cli(args)).code;
+    expect([
+      await codeOf("status", "--check"),
+      await codeOf("wait", "secret/db:password", "--timeout", "0s"),
+      (await space.events("app")).map(({ reason }) => reason),
+    ]).toEqual([0, 0, ["Tracking"]]);
+
+    await space.set("secret/db", { password: "two" });
+    await space.waits("app", "Settling");
+    await space.set("secret/db", { password: "one" });
+    await recorded(space, "unproven");
+    expect(await atRest(space)).toBe(0);
+
+    await replacePod(space);
+    await recorded(space, "fresh");
+    expect(await codeOf("wait", "secret/db", "--timeout", "0s")).toBe(0);
+  });
+
+  test("a young pod of an old source is proven, whether or not reroll tracks it", async () => {
+    const space = await cluster.space();
+    await space.create(db());
+    await forget(space);
+    await space.run(workload("app", WHOLE), workload("other", { ...WHOLE, annotations: {} }));
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "fresh");
+    expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(0);
+  });
+
+  test("another workload's record proves an untracked pod that has started since", async () => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy();
+    await space.reroll.stop();
+    await nextSecond();
+    await space.run(workload("other", { ...WHOLE, annotations: {} }));
+    await forget(space);
+    expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(0);
+  });
+
+  test("an install cannot vouch for a pod that may have had an optional source", async () => {
+    const space = await cluster.space();
+    await space.run(db(), workload("app", OPTIONAL));
+    await space.delete("secret/db");
+    await forget(space);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven");
+    await replacePod(space);
+    await recorded(space, "fresh");
+  });
+
+  test.for([
+    ["remembers", async () => {}, "possibly stale"],
+    ["has forgotten", forget, "unproven"],
+  ])(
+    "an optional source that came and went while reroll was down, if the server %s",
+    async ([, pass, state]) => {
+      const space = await cluster.space();
+      await space.start("run", NO_SWEEPS);
+      await space.deploy(workload("app", OPTIONAL));
+      await recorded(space, "fresh");
+      await space.reroll.stop();
+      await nextSecond();
+      await space.create(db());
+      await replacePod(space);
+      await space.delete("secret/db");
+      await pass(space);
+      await space.start("run", NO_SWEEPS);
+      await recorded(space, state);
+      expect(await atRest(space)).toBe(0);
+    },
+  );
+
+  test("a pod that started without its optional source while reroll was up stays proven", async () => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(workload("app", OPTIONAL));
+    await recorded(space, "fresh");
+    await nextSecond();
+    const startedAt = Date.now() - 1000;
+    await replacePod(space);
+    await waitFor("the start to be noted", async () => {
+      const [{ timeline }] = (await space.record("app")).status.dependencies;
+      return Date.parse(timeline.checkedUntil) > startedAt + 1000;
+    });
+    await forget(space);
+    await space.checked("app");
+    expect((await space.record("app")).status.state).toBe("fresh");
+  });
+
+  test.for([
+    ["immutable", "remembers", async () => {}, "stale"],
+    ["mutable", "remembers", async () => {}, "stale"],
+    ["immutable", "has forgotten", forget, "unproven"],
+  ])(
+    "a node's copy from before an install, with an %s source in its place, if the server %s",
+    async ([kind, , pass, state]) => {
+      const space = await cluster.space();
+      await space.run({ ...db(), immutable: true }, workload("app"));
+      await nextSecond();
+      await space.delete("secret/db");
+      await space.create({ ...db("two"), immutable: kind === "immutable" });
+      await nextSecond();
+      await space.setImage("app", "app:2");
+      await space.rolledOut("app");
+      await pass(space);
+      await space.start("run", NO_SWEEPS);
+      await recorded(space, state);
+      await space.setImage("app", "app:3");
+      await space.rolledOut("app");
+      await space.checked("app");
+      await recorded(space, state);
+      const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
+      expect([space.passwords("app"), code]).toEqual([["one"], 1]);
+
+      await space.patch("app", { spec: { replicas: 0 } });
+      await recorded(space, "fresh");
+      await space.patch("app", { spec: { replicas: 1 } });
+      await space.rolledOut("app");
+      await space.checked("app");
+      expect([space.passwords("app"), (await space.record("app")).status.state]).toEqual([["two"], "fresh"]);
+    },
+  );
 
   test("a pod from before an edit that reroll did not see is in doubt, though that restarts nothing", async () => {
     const space = await cluster.space();
@@ -69,14 +219,7 @@ describe("once the API server has forgotten the last writes", () => {
     await space.patch("secret/db", { data: { debug: btoa("on") } }, { manager: "debugger" });
     await replacePod(space);
     await space.set("secret/db", { debug: null });
-    await space.kubectl([
-      "patch",
-      "pod",
-      space.pods("app")[0].name,
-      "--subresource=status",
-      "-p",
-      '{"status":{"message":"later"}}',
-    ]);
+    await reportAgain(space);
     await forget(space);
     await space.start("run", NO_SWEEPS);
     await recorded(space, "possibly stale");

@@ -1,5 +1,6 @@
 import { describe } from "vitest";
 import { configKey, configMap, secret } from "../support/manifests.ts";
+import { kubectlReplace } from "../support/rivals.ts";
 import { nextSecond } from "../support/space.ts";
 import { app } from "./support/apps.ts";
 import { cluster, until } from "./support/cluster.ts";
@@ -17,10 +18,7 @@ describe.concurrent("with records", () => {
     await space.deploy(...objects("one"));
     await space.recorded("app");
 
-    await space.kubectl(
-      ["replace", "-f", "-"],
-      JSON.stringify({ apiVersion: "v1", kind: "List", items: objects("two") }),
-    );
+    await kubectlReplace(space, objects("two"));
     await space.prints("app", "two", "mode");
     expect(await space.settled("app")).toBe(1);
     const { reason, rolls } = await space.recorded("app");

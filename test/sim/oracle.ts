@@ -20,8 +20,6 @@ export class Oracle {
   #owed = new Map();
   /** By app, the version of its last edit. */
   #edited = new Map();
-  /** By source and key, the last write that changed it, if its date does not show that. */
-  #undated = new Map();
   /** The app that a roll has given the present bad password, while it was up. */
   #first;
 
@@ -38,17 +36,8 @@ export class Oracle {
   }
 
   #onSource({ type, object, before }) {
-    const { name, resourceVersion } = object.metadata;
+    const { name } = object.metadata;
     const [now, then] = [type === "DELETED" ? {} : object.data, before?.data ?? {}];
-    const followers = this.store
-      .list("workloadrecords")
-      .filter(({ status }) => status.dependencies.some(({ source }) => source.endsWith(name)))
-      .map(({ workload }) => workload.split("/")[1]);
-    const isNew = Date.parse(object.metadata.creationTimestamp) + 1000 > Date.now();
-    for (const key of Object.keys({ ...then, ...now }).filter((each) => now[each] !== then[each])) {
-      const write = { version: Number(resourceVersion), at: Date.now(), followers };
-      this.#undated.set(`${name}/${key}`, (isNew || !(key in now)) && write);
-    }
     const differs = (key) => (key ? now[key] !== then[key] : textOf(now) !== textOf(then));
     if (name === "db" && differs("password")) this.#first = undefined;
     // An app that an earlier value has broken has nothing to lose.
@@ -89,28 +78,9 @@ export class Oracle {
     });
   }
 
-  /**
-   * Nothing in a cluster tells of a write that came while a pod was starting, if its date does not show it, reroll was not
-   * following the source for that pod, and the API server has forgotten it. docs/reference/rules.md has this limit.
-   */
-  #isWithoutTrace(pod, id) {
-    const write = this.#undated.get(id);
-    const isRewired = ["rewire", "undo", "replace"].some((each) => this.happened.has(each));
-    const unseen = isRewired || !write?.followers?.includes(pod.metadata.labels.app);
-    return (
-      write &&
-      unseen &&
-      !this.store.remembers(write.version - 1) &&
-      write.version < pod.metadata.resourceVersion &&
-      write.at < this.kubelet.runs.get(pod.metadata.name).startedAt + 62_000
-    );
-  }
-
   #claim(claim, pods, name) {
     for (const pod of pods) {
-      const behind = this.#behind(pod).filter(
-        (id) => id.startsWith(name ?? "") && !this.#isWithoutTrace(pod, id),
-      );
+      const behind = this.#behind(pod).filter((id) => id.startsWith(name ?? ""));
       if (behind.length > 0)
         this.violations.push(`${claim}, but ${pod.metadata.name} has another ${behind.join(", ")}`);
     }
@@ -118,8 +88,8 @@ export class Oracle {
 
   /** `fresh`, or a 0 from `wait`, means that every running pod has the present value. */
   checkAnswers({ workloads, delivered }) {
-    for (const { workload, state, estimate } of workloads)
-      if (state === "fresh" && !estimate)
+    for (const { workload, state } of workloads)
+      if (state === "fresh")
         this.#claim(`status calls ${workload} fresh`, this.#podsOf(workload.split("/")[1]));
     for (const { name } of delivered)
       this.#claim(`wait for ${name} exits with 0`, this.store.list("pods"), name);
@@ -204,10 +174,10 @@ export class Oracle {
     return {
       failed: isBad || isDown,
       held: sources.includes(undefined),
-      // A release keeps the last good values in place of all that a failed roll had brought.
-      reverted: isBad || did("undo", "replace") || (did("release") && did("earlierBad")),
+      reverted: isBad || did("undo", "replace"),
       stale: isDown,
       rolling: isDown,
+      unproven: did(...CAUSES_OF_DOUBT),
       "possibly stale": isDown || did(...CAUSES_OF_DOUBT),
       // A halt stays while the app that raised it is down.
       pending: isBad || did("undo", "replace") || this.store.list("pods").some(isUnready),

@@ -7,7 +7,7 @@ export const SOURCES = {
   conf: { plural: "configmaps", kind: "ConfigMap", data: { mode: "a", note: "a" } },
 };
 
-const WAYS = ["key", "key", "all", "files", "subPath", "none"];
+const WAYS = ["key", "key", "all", "files", "subPath", "optional", "none"];
 const PAUSES = [0, 40, 300, 700, 1500, 1500, 6000, 6000, 20_000, 90_000];
 
 function appOf(random, name, calm) {
@@ -72,8 +72,12 @@ function actionsOf(random, apps, calm) {
     () =>
       [edit("db"), edit("conf", "bad")]
         .map((step, i) => ({ ...step, pause: i * 30_000 }))
-        .concat({ ...edit("conf"), value: "before" }),
+        .concat(random.pick([[], [], [release()]]), { ...edit("conf"), value: "before" }),
     (name = source()) => [{ do: "deleteSource", source: name }, disturb(), restore(name)],
+    (name = source()) => [
+      { do: "deleteSource", source: name },
+      ...whileDown([restore(name), disturb(), { do: "deleteSource", source: name }, random.pick(always)()]),
+    ],
     () => ({
       do: "release",
       app: app(),

@@ -26,7 +26,10 @@ function podSpec(reads, image) {
         name: key,
         valueFrom: { [isSecret ? "secretKeyRef" : "configMapKeyRef"]: { name, key } },
       });
-    if (way === "all") container.envFrom.push({ [isSecret ? "secretRef" : "configMapRef"]: { name } });
+    if (way === "all" || way === "optional")
+      container.envFrom.push({
+        [isSecret ? "secretRef" : "configMapRef"]: { name, optional: way === "optional" },
+      });
     if (way !== "files" && way !== "subPath") continue;
     volumes.push(isSecret ? { name, secret: { secretName: name } } : { name, configMap: { name } });
     container.volumeMounts.push({ name, mountPath: `/${name}`, ...(way === "subPath" && { subPath: key }) });

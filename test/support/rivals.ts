@@ -28,8 +28,13 @@ export async function operate(space, undo, onTestFinished) {
   return operator;
 }
 
+/** kubectl reads each object's version and then writes, so a controller's status update in between makes it a conflict. */
 export const kubectlReplace = (space, objects) =>
-  space.kubectl(["replace", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
+  space
+    .kubectl(["replace", "-f", "-"], JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }))
+    .catch((error) =>
+      error.message.includes("(Conflict)") ? kubectlReplace(space, objects) : Promise.reject(error),
+    );
 
 /** Installs or upgrades the Helm release `app`, from a chart of these objects. */
 export function helmUpgrade(space, objects, ...flags) {

@@ -22,7 +22,7 @@ export async function decideOn(fixture, ...edits) {
       const found = sources.find((each) => each.kind === kind && each.metadata.name === name);
       return { source: found && SOURCE_SCHEMAS[kind].parse(found), seenAt: NOW };
     },
-    history: { source: async () => undefined },
+    history: { versions: (_namespace, _ref, source) => [{ source }] },
     freshKey: async () => key,
     namespaces: { get: async () => undefined, settings: async () => readNamespace(undefined) },
   };

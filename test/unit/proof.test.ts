@@ -36,9 +36,15 @@ describe("at first sight", () => {
     ["got its variables after it", withVariables(ago(490), { createdAt: ago(510) }), A, "present"],
     [
       "waited for the source to be made",
-      pod(ago(490), { createdAt: ago(510), version: 600 }),
+      pod(ago(490), { createdAt: ago(510), version: 600, ...placed("after") }),
       { ...A, createdAt: ago(500), required: true },
       "present",
+    ],
+    [
+      "may have got its files between the source's making and an edit in that second",
+      pod(ago(490), { createdAt: ago(510), version: 600 }),
+      { ...A, createdAt: ago(500), required: true },
+      "unproven",
     ],
     [
       "had its files from a source of that name before",
@@ -78,11 +84,9 @@ describe("at first sight", () => {
   const WHOLE = { ...A, fixedKeys: false, editedAt: ago(500), seenAt: NOW };
   test.for([
     ["was last written before the source", { version: 400 }, {}, "unknown"],
-    ["was written after it, while it started", { version: 600, writtenAt: ago(390) }, {}, "present"],
-    ["was written after it, long after its start", { version: 600, writtenAt: ago(100) }, {}, "unknown"],
-    ["was edited after it, and after its start", { version: 600, editedAt: ago(395) }, {}, "unknown"],
-    ["came after its last write", { version: 600, writtenAt: ago(100), ...placed("after") }, {}, "present"],
-    ["came before its last write", { version: 600, writtenAt: ago(390), ...placed("before") }, {}, "unknown"],
+    ["was last written after it", { version: 600 }, {}, "unproven"],
+    ["came after its last write", { version: 600, ...placed("after") }, {}, "present"],
+    ["came before its last write", { version: 600, ...placed("before") }, {}, "unknown"],
     ["started before somebody else's edit", { version: 600 }, { editedAt: ago(395) }, "unknown"],
   ])(
     "a pod that reads a whole source, from which a key may have been removed, and %s",

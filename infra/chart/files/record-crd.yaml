@@ -153,6 +153,7 @@ spec:
                           since: *time
                           origin: *text
                           reloadedAt: *time
+                          checkedUntil: *time
                           seenAt: *time
                           version: *text
                           keyCount: *count
@@ -170,6 +171,7 @@ spec:
                                 step: *text
                                 undated: *text
                                 missed: *flag
+                                trusted: *flag
                                 after: *count
                                 absent: *flag
                                 suspects: *texts
@@ -286,9 +288,10 @@ spec:
                   type: object
                   properties:
                     immutable: *texts
-                    cached:
+                    cached: &copies
                       type: object
                       properties: { causes: *texts, nodes: *texts }
+                    unproven: *copies
                 proof:
                   description: The pods that lack the present content or may, while no roll is owed or under way.
                   type: object
