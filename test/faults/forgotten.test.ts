@@ -71,7 +71,7 @@ describe("once the API server has forgotten the last writes", () => {
     await nextSecond();
     await space.run(workload("app", WHOLE));
     await forget(space);
-    await space.start("run", [...NO_SWEEPS, "--settle", "3s"]);
+    await space.start("run", NO_SWEEPS);
     await recorded(space, "unproven");
     const codeOf = async (...args) => (await space.cli(args)).code;
     expect([
@@ -80,9 +80,11 @@ describe("once the API server has forgotten the last writes", () => {
       (await space.events("app")).map(({ reason }) => reason),
     ]).toEqual([0, 0, ["Tracking"]]);
 
+    await space.annotate("app", { "reroll.dev/frozen": "true" });
     await space.set("secret/db", { password: "two" });
-    await space.waits("app", "Settling");
+    await space.waits("app", "Frozen");
     await space.set("secret/db", { password: "one" });
+    await space.annotate("app", { "reroll.dev/frozen": null });
     await recorded(space, "unproven");
     expect(await atRest(space)).toBe(0);
 

@@ -81,6 +81,26 @@ describe.concurrent("an immutable source that is deleted and created again", () 
     expect(await space.status(id)).toMatchObject({ state: "fresh" });
   });
 
+  test.for([true, false])(
+    "before an opt-in, with immutable: %s, holds back wait and fresh after its first readers have gone",
+    async (immutable, { space, expect }) => {
+      await space.run(SECRET.make("db", "old"), onOneNode("app", { annotations: {} }));
+      await nextSecond();
+      await space.delete("secret/db");
+      await space.create({ ...SECRET.make("db", "new"), immutable });
+      await nextSecond();
+      const [first] = await space.pods("app");
+      await space.kubectl(["rollout", "restart", "deployment/app"]);
+      await until("the first pod to go", async () =>
+        (await space.list("pods", "app")).every(({ metadata }) => metadata.uid !== first.metadata.uid),
+      );
+      await space.prints("app", "old");
+      expect((await space.cli(["wait", "secret/db:password", "--timeout", "0s"])).code).toBe(1);
+      await space.annotate("app", { "reroll.dev/enabled": "true" });
+      await space.recorded("app", "stale");
+    },
+  );
+
   // Their new pod races with the kubelet's dropping of the copy, so it may get either value.
   test.for([
     ["daemonset/app", { kind: "DaemonSet" }],

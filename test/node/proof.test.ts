@@ -117,4 +117,27 @@ describe.concurrent("what real pods have", () => {
     await space.prints("app", "one");
     expect([await space.settled("app"), (await wait(space, "1m")).code]).toEqual([1, 0]);
   });
+
+  test("a pod that got an optional source which came and went while reroll was down is not fresh", async ({
+    bareSpace: space,
+    install,
+    expect,
+  }) => {
+    const reroll = await install();
+    await space.deploy(app("app", { env: [], envFrom: [{ secretRef: { name: "db", optional: true } }] }));
+    await space.recorded("app");
+    await reroll.home.kubectl(["scale", reroll.id, "--replicas=0"]);
+    await reroll.home.rolledOut(reroll.id);
+
+    await space.create(secret("db", { password: "passing" }));
+    await space.kubectl(["delete", "pods", "-l", "app=app"]);
+    await space.prints("app", "passing");
+    await space.delete("secret/db");
+    await reroll.home.kubectl(["scale", reroll.id, "--replicas=1"]);
+    await space.recorded("app", "possibly stale");
+    expect(await space.printed("app")).toEqual(["passing"]);
+
+    await space.kubectl(["delete", "pods", "-l", "app=app"]);
+    await space.recorded("app");
+  });
 });
