@@ -55,6 +55,7 @@ export function deliveryOf({
   return async (lookup) => {
     const subjects = await lookup.list(lookup.context.options.crossNamespace ? undefined : scope);
     const delivery: Delivery = { done: true, unchanged: [], failed: [], workloads: [] };
+    // These only show where to look. A verdict takes a list from after the source was read.
     const pods = scope ? [] : await listPods(lookup.context.api, undefined);
     for (const source of sources) {
       const existing = scope ? [scope] : await namespacesWith(lookup, source);

@@ -9,7 +9,7 @@ import type { Stored } from "./commit.ts";
 import type { Context } from "./context.ts";
 import type { RerollEvent } from "./event.ts";
 import { type Due, eventAbout, inTrace, NOTIFICATION_DUE, WORKLOAD_CHANGED } from "./event.ts";
-import { concernsQueues, queueEvents } from "./queue-events.ts";
+import { concernsQueues, queueEvents, withNewAuthor } from "./queue-events.ts";
 
 const CONCURRENCY = 8;
 const SOON = 5 * SECOND;
@@ -44,6 +44,7 @@ export async function followUps(
   const at = written && !comesSoon && (await missedChange(reads, observation, decision)) ? now : status?.due;
   const due = (event: Due["event"], time: number | undefined, earlier: number | undefined): Due[] =>
     time === undefined ? [] : [{ event, at: time, repeated: time === earlier && time > now + SKEW }];
+  const states = concernsQueues(state, decision.next, trigger) ? [state, decision.next] : [];
   const all = [
     ...due(eventAbout(WORKLOAD_CHANGED, workload), at, record?.status?.due),
     ...due(
@@ -51,9 +52,7 @@ export async function followUps(
       status?.outbox?.notBefore,
       record?.status?.outbox?.notBefore,
     ),
-    ...(concernsQueues(state, decision.next, trigger)
-      ? queueEvents(context, workload.namespace, [state, decision.next])
-      : []),
+    ...queueEvents(context, workload.namespace, states, withNewAuthor(record?.status, status)),
   ];
   return all.map((each) => ({ ...each, event: inTrace(each.event, observation.traces[0], trigger) }));
 }

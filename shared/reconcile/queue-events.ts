@@ -1,6 +1,7 @@
 import { afterCluster } from "../decision/gates/after-cluster.ts";
 import type { Options } from "../facts/cluster.ts";
 import { canonical } from "../fingerprint.ts";
+import { lastRolled, type RecordStatus } from "../record/record.ts";
 import { INSTALLATION, SHARED } from "../record/source-record.ts";
 import type { QueueRef } from "../record/source-store.ts";
 import type { State } from "../record/state.ts";
@@ -23,11 +24,33 @@ export function concernsQueues(before: State, after: State, trigger: RerollEvent
   return seen(before) !== seen(after) || hasSettled;
 }
 
-/** An event for each SourceRecord that a workload in any of these states has a part in. */
+/** The sources of which a late audit record has changed the author of a change that was known already. */
+export function withNewAuthor(before: RecordStatus | undefined, after: RecordStatus | undefined): string[] {
+  if (!before || !after) return [];
+  const lastChange = (
+    { dependencies, rolls }: RecordStatus,
+    source: string,
+  ): [string | undefined, string | undefined] => {
+    const { owed, digest } = dependencies.find((each) => each.source === source) ?? {};
+    return [owed?.digest ?? digest, (owed ?? lastRolled(rolls, source))?.actor];
+  };
+  return after.dependencies
+    .map(({ source }) => source)
+    .filter((source) => {
+      const [[digest, actor], [digestNow, actorNow]] = [
+        lastChange(before, source),
+        lastChange(after, source),
+      ];
+      return digest === digestNow && actor !== actorNow;
+    });
+}
+
+/** An event for each SourceRecord that a workload in any of these states has a part in, and for those of `more` sources. */
 export function queueEvents(
   { api, options }: Pick<Context, "api" | "options">,
   namespace: string,
   states: State[],
+  more: string[] = [],
 ): Due[] {
   if (options.dryRun) return [];
   const sources = states.flatMap(({ change, slot, rollout, kept }) => [
@@ -41,7 +64,7 @@ export function queueEvents(
   const usesCaps = states.some(
     ({ slot, change }) => slot.phase !== "None" || change.gate?.turn?.queue === INSTALLATION,
   );
-  const refs = queuesFor(options, namespace, usesCaps ? [...sources, INSTALLATION] : sources);
+  const refs = queuesFor(options, namespace, [...sources, ...more, ...(usesCaps ? [INSTALLATION] : [])]);
   return refs.map((data) => ({ event: { type: CHANGE_DUE, data }, at: api.now() }));
 }
 

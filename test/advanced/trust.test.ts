@@ -16,16 +16,17 @@ describe.concurrent("the author of a value", () => {
   const LABEL = { metadata: { labels: { seen: "yes" } } };
   const ALICE = ["alice", "kubectl-edit", { data: { password: btoa("two") } }];
 
-  async function frozen() {
+  async function frozen(...others) {
     const space = await cluster.space();
     const journal = cluster.file("");
     await space.start("serve", ["--journal", journal]);
     await space.run(
       db(),
       workload("app", { annotations: optedIn({ frozen: "true" }), envFrom: [{ secretRef: { name: "db" } }] }),
+      ...others.map((name) => workload(name)),
     );
     await nextSecond();
-    await space.checked("app");
+    for (const name of ["app", ...others]) await space.checked(name);
     const write = async ([username, manager, patch]) => {
       const requestReceivedTimestamp = new Date().toISOString();
       await space.patch("secret/db", patch, { manager });
@@ -112,6 +113,17 @@ describe.concurrent("the author of a value", () => {
       .poll(changes, { timeout: 20_000 })
       .toEqual([expect.not.objectContaining({ actor: "carol" })]);
     expect((await space.event("app", "AuthorUnknown")).message).toContain("secret/db may not have made it");
+  });
+
+  test("is taken back in the source's history too", async ({ expect }) => {
+    const { space, write, tell } = await frozen("other");
+    const alice = await write(ALICE);
+    const actors = async () => (await space.json(["history", "secret/db"])).map(({ actor }) => actor);
+    await tell({ ...alice, auditID: crypto.randomUUID(), user: { username: "carol" } });
+    await space.rolled("other");
+    await expect.poll(actors, { timeout: 20_000 }).toEqual(["carol"]);
+    await tell(alice);
+    await expect.poll(actors, { timeout: 20_000 }).toEqual([undefined]);
   });
 
   test("on GKE is not a user whose request changed nothing a second later", async ({ expect }) => {

@@ -94,6 +94,9 @@ const CLOUDWATCH = {
       )
       .join("")}SEARCHEDLOGSTREAMS\t${STREAM}\tTrue\n`,
   tail,
+  "tail --color on": asLines(
+    (time) => `\u001b[32m${time.replace("Z", "000+00:00")}\u001b[0m \u001b[36m${STREAM}\u001b[0m `,
+  ),
   "tail --format short": asLines((time) => `${time.slice(0, 19)} `),
   "tail --format json": (events) => tail(events.map((each) => ({ ...each, message: pretty(each.message) }))),
 };

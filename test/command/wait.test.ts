@@ -211,6 +211,17 @@ describe.concurrent("wait", () => {
     expect((await waiting).code).toBe(0);
   });
 
+  test("is not held back by a frozen workload with no pods, whose next will get the present value", async ({
+    expect,
+  }) => {
+    const space = await running(db(), workload("app", { annotations: optedIn({ frozen: "true" }) }));
+    await space.set("secret/db", { password: "two" });
+    await space.waits("app", "Frozen");
+    expect((await look(space, "secret/db")).code).toBe(1);
+    await space.patch("app", { spec: { replicas: 0 } });
+    expect((await space.cli(["wait", "secret/db", "--timeout", "20s"])).code).toBe(0);
+  });
+
   test("for one key is not held back by a change to another", async ({ expect }) => {
     const annotations = optedIn({ frozen: "true" });
     const space = await running(

@@ -116,6 +116,23 @@ describe.runIf(hasMicromamba)("modules", { timeout: SLOW }, () => {
     return JSON.parse(atob(JSON.parse(printed)));
   }
 
+  test.for([
+    ["aws", { clusters: ["prod"] }],
+    ["google", { project: GKE.project, clusters: [GKE], image: "reroll" }],
+  ])("infra/%s refuses a credential among its settings", async ([cloud, variables], { expect }) => {
+    const module = join(tofu.checkout(), "infra", cloud);
+    for (const name of readdirSync(module))
+      if (name !== "variables.tf") rmSync(join(module, name), { recursive: true });
+    const plan = (name) => {
+      const settings = { [name]: "1s" };
+      writeFileSync(join(module, "terraform.tfvars.json"), JSON.stringify({ ...variables, settings }));
+      return tofu.at(module)(["plan", "-input=false"]);
+    };
+    expect(await plan("REROLL_SOAK")).toContain("No changes");
+    for (const name of ["REROLL_AUTH_TOKEN", "REROLL_FLEET_KEY", "OTEL_EXPORTER_OTLP_HEADERS"])
+      await expect(plan(name)).rejects.toThrow("Invalid value for variable");
+  });
+
   /** Each cloud's filter, as a test of one write. */
   const FILTERS = {
     async aws(variables) {
