@@ -100,6 +100,9 @@ async function replay(paths: string[], flags: ReplayFlags): Promise<number> {
     throw new RerollError(
       `Nothing here is about a cluster named ${flags.cluster}, or passes the other filters.`,
     );
+  for (const trace of totals.rolls === 0 ? filter.aliases : [])
+    if (!trace.startsWith(flags.change ?? ""))
+      note(`The change had a trace before that audit record came. For all of it, use --change ${trace}`);
   html?.write();
   if (html?.withoutSnapshot)
     note(

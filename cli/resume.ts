@@ -115,7 +115,7 @@ export async function run(words: string[], flags: LookupFlags): Promise<number> 
     const waiting = halted.length + held.length;
     const despite = failed.length > 0 ? `, although ${failed.join(", ")} had failed or was taken back` : "";
     if (cached.length > 0)
-      print(`The pods of ${cached.join(", ")} now count as having the present value of ${id}.`);
+      print(`On your word, no node of ${cached.join(", ")} keeps an earlier copy of ${id}.`);
     if (wasHalted)
       print(
         `The rollout of ${id} ${waiting > 0 ? `goes on to ${count(waiting, "workload")}` : "is no longer halted"}${shared ? " in all namespaces" : ""}${despite}.`,
@@ -127,7 +127,7 @@ export async function run(words: string[], flags: LookupFlags): Promise<number> 
 export function command(): Command {
   const base = defineCommand(
     "resume",
-    "let a source's halted or held change go on with the value that it has",
+    "let a source's halted or held change go on, or vouch that no node keeps an earlier immutable copy",
     ["reroll resume secret/db"],
   ).argument("<source...>", "such as secret/db");
   return withLookupFlags(base, { fleet: true }).action((words, flags) =>

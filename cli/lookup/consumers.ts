@@ -41,12 +41,12 @@ export interface Consumers {
 const MOST_NAMED = 5;
 
 /** Why pods may lack the present value, although nothing says that they do. */
-function doubtAbout({ ref, source }: Target, has: Has): string {
+function doubtAbout({ ref, source, key }: Target, has: Has): string {
   const id = sourceId(ref);
-  const copy = source?.immutable ? ", or have a node's copy of an immutable one before it" : "";
-  return has === "unproven"
-    ? `may have a key that has been removed from ${id}, which leaves no date${copy}`
-    : `may be older than the last write to ${id}${copy}`;
+  if (source?.immutable)
+    return `may be older than ${id}, or have a node's copy of an earlier one with that name`;
+  if (has !== "unproven") return `may be older than the last write to ${id}`;
+  return `may have missed a write to ${id} that left no date (a restart${key ? "" : `, or naming a key as in ${id}:KEY,`} can rule that out)`;
 }
 
 function named(pods: string[]): string {
@@ -69,12 +69,13 @@ async function workloadStatus(
   const id = sourceId(dependency);
   const [status, known] = [await statusOf(lookup, subject), await followed(lookup, subject, target, id)];
   const pods = await readAllPods(lookup.context.api, workload);
-  const answers = await pMap(pods, async (pod) => {
+  const answers = await pMap(pods, async (pod): Promise<{ name: string; has: Has }> => {
     const own = known && (known.has.get(pod.uid) ?? known.has.get("*") ?? "unknown");
-    // One key has a date, where the whole source has none.
-    const byRecord = own === "unproven" && target.key ? undefined : own;
-    const rest = await unfollowedHas(lookup, target, pod, dependency, byRecord !== undefined);
-    return { name: pod.name, has: worst([byRecord ?? "present", rest ?? "present"]) };
+    const rest = await unfollowedHas(lookup, target, pod, dependency, Boolean(known));
+    // A key's own date can prove what a record of the whole source leaves open.
+    const isOpen = target.key && (own === "unproven" || own === "unknown");
+    const isProven = isOpen && (await unfollowedHas(lookup, target, pod, dependency)) === "present";
+    return { name: pod.name, has: isProven ? "present" : worst([own ?? "present", rest ?? "present"]) };
   });
   const behind = answers.filter(({ has }) => has !== "present").map(({ name }) => name);
   const isUnseen =

@@ -1,13 +1,15 @@
 import { timelineOf } from "../../shared/decision/facts.ts";
-import { allPods, hasOf } from "../../shared/decision/pods.ts";
+import { allPods } from "../../shared/decision/pods.ts";
 import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
 import { isSound } from "../../shared/decision/status.ts";
+import { ofDatedKey } from "../../shared/decision/timeline.ts";
 import { withEvidence } from "../../shared/facts/evidence.ts";
 import { OverLimit } from "../../shared/facts/limits.ts";
 import type { Subject } from "../../shared/facts/subject.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import type { RecordedDependency, RecordStatus } from "../../shared/record/record.ts";
 import type { Has } from "../../shared/record/state.ts";
+import { isApplied } from "../../shared/sources/read.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
 
@@ -43,11 +45,11 @@ function lastChangeOf(
 export async function followed(
   lookup: Lookup,
   subject: Subject,
-  { version, key }: Target,
+  { source, version, key }: Target,
   id: string,
 ): Promise<Followed | undefined> {
   const status = subject.memory?.status;
-  const entry = status?.dependencies.find(({ source, ignored }) => source === id && !ignored);
+  const entry = status?.dependencies.find((each) => each.source === id && !each.ignored);
   if (!subject.optIn.enabled || !status || !entry) return undefined;
   // A workload's other sources, and its pins, may be beyond the user's rights. Then only a record of this very version tells.
   const isVouched =
@@ -64,7 +66,7 @@ export async function followed(
   try {
     const preview = await lookup.preview(subject);
     const { facts, decision } = preview;
-    const dependency = facts.tracked.find(({ source }) => source === id);
+    const dependency = facts.tracked.find((each) => each.source === id);
     if (!dependency) return undefined;
     if (isVouched && (dependency.pin ?? (entry.pinned && "unknown")) === "unknown") return fromRecord;
 
@@ -82,15 +84,19 @@ export async function followed(
     const isOwed =
       change.pending?.causes.includes(id) && (facts.pacing.desired > 0 || facts.workload.pins !== undefined);
     const ofNode = nodeCopies.unproven?.causes.includes(id) ? "unproven" : "present";
-    const has = await withEvidence(lookup.context, lookup.reads, preview, (all) =>
-      allPods(all).map((pod) => {
+    const isDated = key !== null && source !== undefined && !isApplied(source, key);
+    const has = await withEvidence(lookup.context, lookup.reads, preview, (all) => {
+      const timeline = isDated ? ofDatedKey(timelineOf(all, dependency)) : timelineOf(all, dependency);
+      return allPods(all).map((pod) => {
         const hasEarlier =
-          isSpared &&
-          podHas(pod, { ...dependency, digest: entry.digest }, timelineOf(all, dependency), all.now);
-        const own = hasEarlier && !isInDoubt(hasEarlier) ? hasEarlier : hasOf(all, pod, dependency);
-        return [pod.uid || "*", worst([own, ofNode])] as const;
-      }),
-    );
+          isSpared && podHas(pod, { ...dependency, digest: entry.digest }, timeline, all.now);
+        const hasNow = dependency.gone ? "present" : podHas(pod, dependency, timeline, all.now);
+        return [
+          pod.uid || "*",
+          worst([hasEarlier && !isInDoubt(hasEarlier) ? hasEarlier : hasNow, ofNode]),
+        ] as const;
+      });
+    });
     const isOpen = dependency.pin === "older" || isUnderWay || Boolean(isOwed && !isSpared);
     return { has: new Map(has), isOpen, lastChange };
   } catch (error) {

@@ -3,7 +3,7 @@ import { RerollError } from "../../shared/errors.ts";
 import { parseSelector } from "../../shared/policy/annotations.ts";
 import { CHANGE_DUE, SOURCE_CHANGED, SWEEP, WORKLOAD_CHANGED } from "../../shared/reconcile/event.ts";
 import { sourceId } from "../../shared/sources/source.ts";
-import { parseDuration, SECOND, wholeSecond } from "../../shared/time.ts";
+import { HOUR, parseDuration, SECOND, wholeSecond } from "../../shared/time.ts";
 import { traceIn } from "../../shared/trace.ts";
 import { BUILT_IN_KINDS } from "../../shared/workloads/kinds.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
@@ -38,9 +38,13 @@ export function sourceFilter(text: string): string {
   return source ? sourceId(source) : text;
 }
 
-/** An audit ID with its dashes does as well. */
+/** An audit ID with its dashes does as well, and so does a `traceparent`. */
 export function changeFilter(text: string): string {
-  const digits = text.trim().replaceAll("-", "").toLowerCase();
+  const digits = text
+    .trim()
+    .replace(/^00-(\w{32})-\w{16}-\w\w$/, "$1")
+    .replaceAll("-", "")
+    .toLowerCase();
   if (/^[0-9a-f]{6,32}$/.test(digits)) return digits;
   throw new RerollError(
     "Write a change's trace ID, or its first six digits or more. reroll history -o wide shows it.",
@@ -80,9 +84,10 @@ export function timeFilter(text: string): number {
   return time;
 }
 
-/** The timeline shows whole seconds, so the end of a range takes in all of its second. */
+/** The timeline shows whole seconds, so the end of a range takes in all of its second. A date takes in its day. */
 export function untilFilter(text: string): number {
   const time = timeFilter(text);
+  if (z.iso.date().safeParse(text.trim()).success) return time + 24 * HOUR - 1;
   return time === wholeSecond(time) ? time + SECOND - 1 : time;
 }
 

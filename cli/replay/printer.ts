@@ -21,7 +21,8 @@ function clock(time: string | undefined): Cell {
 function entryLines(entry: Entry): Cell[][] {
   const { action, write, differs } = entry;
   const changes = entry.changes.map(
-    ({ source, keys }) => `${entry.changes.length > 1 ? `${source}: ` : ""}${keys ?? "keys unknown"}`,
+    ({ source, keys, actor }) =>
+      `${entry.changes.length > 1 ? `${source}: ` : ""}${keys ?? "keys unknown"}${actor && !(actor === entry.actor && entry.trigger.endsWith(source)) ? ` by ${actor}` : ""}`,
   );
   const remarks = [
     changes.length > 0 && `[${changes.join("; ")}]`,

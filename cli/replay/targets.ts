@@ -96,7 +96,12 @@ export async function httpTarget(url: URL, speed?: number): Promise<Target> {
       while (Date.now() < due) await sleep(Math.min(due - Date.now(), 60 * SECOND));
     }
     for (let attempt = 1; (await sink(event)).length > 0; attempt++) {
-      if (status === 401) throw new RerollError(`${url.origin} demands a token. Set REROLL_AUTH_TOKEN.`);
+      if (status === 401)
+        throw new RerollError(
+          all
+            ? `${url.origin} does not accept the token.`
+            : `${url.origin} demands a token. Set REROLL_AUTH_TOKEN.`,
+        );
       if (attempt === ATTEMPTS)
         throw new RerollError(`${url.origin} keeps answering ${status}. Stopped at ${subjectOf(event)}.`);
       await sleep(backoff(attempt, 2 * SECOND));

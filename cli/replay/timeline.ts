@@ -6,6 +6,7 @@ import { canonical } from "../../shared/fingerprint.ts";
 import type { AnyEntry } from "../../shared/journal/read.ts";
 import { SOURCE_CHANGED, subjectOf } from "../../shared/reconcile/event.ts";
 import { describeKeys, keyChanges } from "../../shared/sources/key-changes.ts";
+import { sourceId } from "../../shared/sources/source.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 
 /** One decision, as the timeline tells it. */
@@ -18,8 +19,9 @@ export interface Entry {
   reason: string;
   detail: string;
   /** `keys` is `null` when no earlier record has the content that the baseline stands for. */
-  changes: { source: string; keys: string | null }[];
+  changes: { source: string; keys: string | null; actor?: string | undefined }[];
   trigger: string;
+  /** Who wrote to the trigger. For a source, that is only ever the author of its value. */
   actor: string | undefined;
   write: AnyEntry["write"];
   /** Only where today's code decides otherwise than the record. */
@@ -79,12 +81,14 @@ export class Timeline {
       changes: changed.map((each) => ({
         source: each.source,
         keys: this.#changedKeys(snapshot, each),
+        actor: each.actor,
       })),
       trigger: subjectOf(trigger),
       // Whoever wrote to a source last may only have labelled it.
       actor:
-        changed.find((each) => each.actor)?.actor ??
-        (trigger.type === SOURCE_CHANGED && !("asRecorded" in entry) ? undefined : trigger.actor),
+        trigger.type === SOURCE_CHANGED && !("asRecorded" in entry)
+          ? snapshot.dependencies.find(({ source }) => source === sourceId(trigger.data))?.actor
+          : trigger.actor,
       write,
       ...differenceIn(entry),
     };

@@ -22,6 +22,12 @@ const FOR_A_WORKLOAD: Record<string, [text: string, command?: string[]]> = {
   ],
   Malformed: ["A value does not parse. Fix it or, if it is right, resume the change."],
   Flapping: ["Find out what keeps changing the source. The latest value goes out after a delay."],
+  Cached: [
+    "A restart does not help. Give the source a new name, use pins, or stop every pod that names it on those nodes.",
+  ],
+  UnprovenCopy: [
+    "A restart does not help. If the source has never been replaced, resume it. Otherwise give it a new name.",
+  ],
   ReloadRefused: ["The app has refused a file. Fix that, and it is reloaded."],
   ...Object.fromEntries(["InvalidWindow", "Cycle", "Unreadable", "Refused"].map((reason) => [reason, MEND])),
   failed: [

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { podHas } from "../../shared/decision/proof.ts";
+import { podHas, worst } from "../../shared/decision/proof.ts";
 import { describeError } from "../../shared/errors.ts";
 import { podEvidence, readsOf } from "../../shared/facts/pod-facts.ts";
 import { Reads } from "../../shared/facts/reads.ts";
@@ -8,7 +8,7 @@ import { hasStatus } from "../../shared/kube/api-error.ts";
 import { parseSelector } from "../../shared/policy/annotations.ts";
 import type { Context } from "../../shared/reconcile/context.ts";
 import type { RecordedDependency, WorkloadRecord } from "../../shared/record/record.ts";
-import type { Has } from "../../shared/record/state.ts";
+import type { Copies, Has } from "../../shared/record/state.ts";
 import { isPinOf } from "../../shared/sources/pin.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { SECOND } from "../../shared/time.ts";
@@ -56,10 +56,14 @@ async function whatItHas(
   const read = dependency ? [{ dependency, version: timeline.version, seenAt: timeline.seenAt }] : [];
   const evidence = await podEvidence(new Reads(context), record.metadata.namespace, pod, read);
   const declared = !readsOf(pod).some((each) => sourceId(each) === source);
+  const has = podHas(evidence, { source, digest: timeline.digest, declared }, timeline, context.api.now());
+  const { cached, unproven } = stateOf(record).nodeCopies;
+  const isOnNode = (copies: Copies | undefined): boolean =>
+    Boolean(copies?.causes.includes(source) && pod.node && (copies.nodes?.includes(pod.node) ?? true));
   return {
     source,
     pin,
-    has: podHas(evidence, { source, digest: timeline.digest, declared }, timeline, context.api.now()),
+    has: worst([has, isOnNode(cached) ? "unknown" : isOnNode(unproven) ? "unproven" : "present"]),
   };
 }
 

@@ -14,7 +14,7 @@ export function changesOf(
   return dependencies
     .filter(({ source, missing }) => named.has(source) && !missing.includes(source))
     .map((dependency) => {
-      const { source, changes, actor, manager, trace } = dependency;
+      const { source, changes, actor, disputed, manager, trace } = dependency;
       // A halt or an undo comes when the baseline has moved, and is about the roll before.
       const rolled = !changed.includes(dependency) && lastChanges?.find((each) => each.source === source);
       return (
@@ -22,6 +22,7 @@ export function changesOf(
           source,
           keys: (changes && describeKeys(changes, MOST_NAMED)) || undefined,
           actor,
+          disputed,
           manager,
           trace,
         }

@@ -74,6 +74,8 @@ const dependencySchema = z.object({
   digest: z.string(),
   /** The consumed keys that are present, each with a short keyed digest of its own. */
   keys: stringMap,
+  /** For a shared source, the same as its copies in all namespaces have them. */
+  sharedKeys: stringMap.optional(),
   /** Those of them that parse, and what is wrong with the ones that no longer do or are out of date. Time alone mends a flaw at `due`. */
   wellFormed: stringMap.optional(),
   flaws: z.array(z.object({ key: z.string(), problem: z.string(), due: time.optional() })).optional(),
@@ -88,6 +90,8 @@ const dependencySchema = z.object({
   editedAt: time.optional(),
   /** It consumes keys by name, and all are there. So no removal can have changed it. */
   fixedKeys: z.boolean().optional(),
+  /** But server-side apply has written one of those, and can hide a write. */
+  applied: z.boolean().optional(),
   /** When the source was read, its resource version or `none`, and a digest of all that is in it. */
   seenAt: time,
   version: z.string(),
@@ -258,6 +262,8 @@ const evidenceSchema = z.object({
       name: z.string(),
       /** The source has no other consumer. */
       alone: z.boolean().optional(),
+      /** The values of its present change. */
+      values: strings.optional(),
       halts: z.array(z.object({ values: strings, why: z.string(), ended: z.boolean().optional() })),
       /** Who has halted the present value before the upgrade. */
       inherited: z.string().optional(),

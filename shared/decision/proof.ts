@@ -142,7 +142,7 @@ export function hasFrom(span: Span, pod: PodEvidence, { source, digest }: Conten
   if (span.digest !== digest) return "older";
   if (!span.unseen) return "present";
   const isEarlier = pod.placed?.[source] === "before" || pod.version < Number(span.undated);
-  return span.trusted || (span.undated && !span.missed && !isEarlier) ? "unproven" : "unknown";
+  return span.unlikely || (span.undated && !span.missed && !isEarlier) ? "unproven" : "unknown";
 }
 
 /**

@@ -32,6 +32,8 @@ const TO_RECORD = {
   FirstSight: "first sight of …",
   PossiblyStale: "some pods are older than the last write to …",
   Unproven: "some pods read … while reroll was not looking",
+  UnprovenCopy:
+    "… is immutable, and reroll did not see it being made, so a node may keep an earlier one with that name",
   Sent: "the pods were sent …, and nothing confirms that the app took it",
   Absorbed: "… changed, and the rollout under way brings it",
   ChangedBack: "… changed back",

@@ -1,4 +1,4 @@
-import type { Proof, State } from "../record/state.ts";
+import type { State } from "../record/state.ts";
 import { isoSecond } from "../time.ts";
 import type { Decision } from "./decide.ts";
 import { causesOf, type Facts, sourcesOf } from "./facts.ts";
@@ -111,12 +111,20 @@ export function failureNote({ health }: State): string {
 }
 
 /** Where nothing is unfinished, the pods decide. */
-function standingByPods({ has, causes, count, total, leaving, sent }: Proof): Standing {
+function standingByPods({ proof, nodeCopies }: State): Standing {
+  const { has, causes, count, total, leaving, sent } = proof;
+  const [copied] = causes.filter((source) => nodeCopies.unproven?.causes.includes(source));
   const [sources, pods] = [
     causes.join(", "),
     total > 0 ? `${count} of ${total} pods` : "its pods, which reroll cannot see,",
   ];
   if (has === "present") return { state: "fresh", reason: "Unchanged", detail: "" };
+  if (has === "unproven" && copied)
+    return {
+      state: "unproven",
+      reason: "UnprovenCopy",
+      detail: `${describeReason({ reason: "UnprovenCopy", sources: [copied] })}. If it has never been replaced, run reroll resume ${copied}`,
+    };
   if (has === "unproven")
     return {
       state: "unproven",
@@ -150,7 +158,7 @@ function standingByPods({ has, causes, count, total, leaving, sent }: Proof): St
 
 /** How a workload stands once a decision has been carried out. */
 export function standingAfter(facts: Facts, decision: Decision, namespace: string): Standing {
-  const standing = unfinishedAfter(facts, decision, namespace) ?? standingByPods(decision.next.proof);
+  const standing = unfinishedAfter(facts, decision, namespace) ?? standingByPods(decision.next);
   return isBroken(decision.next) ? { ...standing, state: "failed" } : standing;
 }
 

@@ -8,6 +8,8 @@ import type { DependencyFacts } from "./inputs.ts";
 // has seen, the few minutes that the API server remembers, and the times in `managedFields`. Whatever those leave open is marked as such.
 
 const MOST_SPANS = 12;
+/** A record does not keep a time of 0. */
+const NONE_CHECKED = SECOND;
 
 type Seen = Omit<Timeline, "past" | "since" | "origin">;
 
@@ -37,13 +39,12 @@ function writeEnd({ writtenAt, seenAt }: DependencyFacts): number {
 
 /** Removing a key leaves no date. So any edit since the keys were written may have been one, and there may have been one more. */
 function afterLastDate(dependency: DependencyFacts): Span[] {
-  const { digest, version, writtenAt, editedAt, seenAt, fixedKeys, origin } = dependency;
-  if (fixedKeys || origin?.dated || !editedAt) return [];
+  const { digest, version, writtenAt, editedAt, seenAt, fixedKeys, applied, origin } = dependency;
+  if (origin?.dated || !editedAt) return [];
+  const undated: Span = { digest, until: seenAt, unseen: true, undated: version };
+  if (fixedKeys) return applied ? [{ ...undated, unlikely: true }] : [];
   const edited: Span = { digest, until: Math.min(editedAt + SECOND, seenAt), unseen: true };
-  return [
-    ...(editedAt === writtenAt ? [] : [edited]),
-    { digest, until: seenAt, unseen: true, undated: version },
-  ];
+  return editedAt === writtenAt ? [undated] : [edited, undated];
 }
 
 /** Leaves out the latest writes, which are known to have changed nothing in it. */
@@ -60,9 +61,17 @@ function extended(past: Span[], spans: Span[]): Span[] {
   return last && all.length > MOST_SPANS ? [{ ...last, unseen: true, absent: undefined }, ...rest] : all;
 }
 
+/** Where none of its keys is there, it has no date of its own. They may have been removed at any time since the source was made. */
+function withDates(dependency: DependencyFacts): DependencyFacts {
+  const { keys, origin, createdAt, editedAt = createdAt } = dependency;
+  return origin && createdAt && countOf(keys) === 0
+    ? { ...dependency, writtenAt: createdAt, editedAt }
+    : dependency;
+}
+
 /** All that the source itself tells. Before its last write, it may have had any content. */
 export function firstTimeline(present: DependencyFacts): Timeline {
-  const dependency = atOrigin(present);
+  const dependency = withDates(atOrigin(present));
   const { digest, version, writtenAt, createdAt, required, undated } = dependency;
   const unseen: Span = { digest, until: writeEnd(dependency), unseen: true };
   const tail = afterLastDate(dependency);
@@ -74,7 +83,7 @@ export function firstTimeline(present: DependencyFacts): Timeline {
       : [unseen, ...tail];
   const now = seenNow(present);
   const past = writtenAt !== null || undated || now.absent ? spans : [];
-  const checkedUntil = isDoneWithout(present) ? 0 : undefined;
+  const checkedUntil = isDoneWithout(present) ? NONE_CHECKED : undefined;
   return { ...now, since: writtenAt ?? 0, origin: version, checkedUntil, past: extended([], past) };
 }
 
@@ -92,7 +101,7 @@ function withStep(
 /** The timeline once the source has been read again. */
 export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
   // The pods from before a deletion are judged by the spans.
-  const deletedBy = before.version && before.version !== MISSING ? wholeSecond(present.seenAt) : 0;
+  const deletedBy = before.version && before.version !== MISSING ? wholeSecond(present.seenAt) : NONE_CHECKED;
   const checkedUntil = isDoneWithout(present) ? (before.checkedUntil ?? deletedBy) : undefined;
   return { ...nextSpans(before, present), checkedUntil };
 }
@@ -107,8 +116,9 @@ function nextSpans(before: Timeline, present: DependencyFacts): Timeline {
   if (same && version === before.version) return { ...before, ...now, past };
   if (same && !before.version) {
     const first = firstTimeline(present);
-    const trusted = first.past.map((span) => ({ ...span, trusted: true }));
-    return { ...before, ...now, origin: first.origin, past: extended(past, trusted) };
+    // An earlier version of reroll has followed it, and has kept no proof.
+    const unproven = first.past.map((span) => ({ ...span, unlikely: true }));
+    return { ...before, ...now, origin: first.origin, past: extended(past, unproven) };
   }
 
   const followed = step?.from === before.version;
@@ -152,4 +162,14 @@ function nextSpans(before: Timeline, present: DependencyFacts): Timeline {
   return dated
     ? timeline(end, gap(writtenAt), { digest: MIXED, until: end }, ...tail)
     : timeline(seenAt, gap(oneStep ? knownUntil : seenAt - SECOND), { digest: MIXED, until: seenAt });
+}
+
+/** The timeline for one key that is there and has a date. Of the undated writes, only one in its date's own second can have changed it. */
+export function ofDatedKey(timeline: Timeline): Timeline {
+  const past = timeline.past.map((span, i, all) =>
+    span.undated && !span.missed
+      ? { ...span, until: Math.min(span.until, (all[i - 1]?.until ?? 0) + SECOND) }
+      : span,
+  );
+  return { ...timeline, past };
 }

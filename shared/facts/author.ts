@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { DependencyFacts } from "../decision/inputs.ts";
-import type { RecordedDependency } from "../record/record.ts";
+import type { RecordedChange, RecordedDependency } from "../record/record.ts";
+import { describeKeys } from "../sources/key-changes.ts";
 import { SECOND } from "../time.ts";
 import type { Past, Stamp } from "./past.ts";
 
@@ -41,8 +42,13 @@ function fits({ manager, agent, at, began }: Write, stamp: Stamp | undefined, lo
 }
 
 /** The requests that can have made a write. Removing a key or a source leaves no stamp, and so has none. */
-export function fitting(writes: Write[], made: Past["write"]): Write[] {
+function fitting(writes: Write[], made: Past["write"]): Write[] {
   return writes.filter((write) => !write.deleted && made?.stamp && fits(write, made.stamp, QUICK));
+}
+
+/** The one of those that can have made no other write. */
+function certainOf(possible: Write[], made: Past["write"]): Write | undefined {
+  return possible.find((write) => !made?.others.some((other) => fits(write, other, SLOW)));
 }
 
 /** Who has made the change that a workload is owed, by the `writes` at hand and what its record has from earlier ones. */
@@ -55,7 +61,7 @@ export function authorOf(
   const { owed } = entry;
   const known = owed?.digest === digest ? owed : undefined;
   const possible = fitting(writes, made);
-  const certain = possible.find((write) => !made?.others.some((other) => fits(write, other, SLOW)));
+  const certain = certainOf(possible, made);
 
   // The write may be only the last part of the change. Then the earlier parts must be the same user's.
   const byIt = new Set(Object.values(made?.changes ?? {}).flat());
@@ -70,4 +76,19 @@ export function authorOf(
     disputed,
     trace: known?.trace ?? (certain ?? possible[0])?.trace,
   };
+}
+
+/** What `writes` that come after a roll have to add. A request that changed nothing can fit as well as the author's does. */
+export function lateAuthorOf(
+  rolled: RecordedChange | undefined,
+  made: Past["write"],
+  writes: Write[],
+): Author {
+  const possible = fitting(writes, made);
+  if (!rolled || !made || rolled.disputed || possible.every(({ actor }) => actor === rolled.actor)) return {};
+  if (new Set([rolled.actor ?? [], possible.map(({ actor }) => actor)].flat()).size > 1)
+    return { disputed: true };
+  const isWhole = rolled.keys === describeKeys(made.changes);
+  const actor = isWhole ? certainOf(possible, made)?.actor : undefined;
+  return actor ? { actor, trace: rolled.trace } : {};
 }

@@ -1,7 +1,7 @@
 import type { DependencyFacts } from "../decision/inputs.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import type { SourcePolicy } from "../policy/source-policy.ts";
-import type { RecordedDependency } from "../record/record.ts";
+import type { RecordedChange, RecordedDependency } from "../record/record.ts";
 import type { Baseline } from "../record/state.ts";
 import type { Timeline } from "../record/timeline.ts";
 import { valuesOfKeys } from "../record/values.ts";
@@ -11,13 +11,13 @@ import { isSelected, missingParts, selectionOf } from "../sources/dependency.ts"
 import { basisOf } from "../sources/digest.ts";
 import { formsOf } from "../sources/flaws.ts";
 import { keyChanges } from "../sources/key-changes.ts";
-import { lastEditOf, lastWrite, MISSING } from "../sources/read.ts";
+import { isApplied, lastEditOf, lastWrite, MISSING } from "../sources/read.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
 import { traceOfVersion } from "../trace.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Author, Write } from "./author.ts";
-import { authorOf, fitting } from "./author.ts";
+import { authorOf, lateAuthorOf } from "./author.ts";
 import type { Past } from "./past.ts";
 import type { Reading } from "./readings.ts";
 
@@ -36,8 +36,8 @@ export interface Background {
   /** What the event at hand says of writes to the source. */
   news?: News | undefined;
   past?: Past | undefined;
-  /** The user who is named for the source's last change that has been rolled. */
-  rolledActor?: string | undefined;
+  /** The source's last change that has been rolled. */
+  rolled?: RecordedChange | undefined;
 }
 
 /** `baseline` is the recorded one, carried over to today's choice of keys or to a new key. `alias` is a recorded digest of the present content. */
@@ -78,11 +78,18 @@ export function dependencyFacts(
     isKnown || !source || isMounted
       ? { wellFormed: isKnown || undefined }
       : formsOf(source, consumed, baseline?.wellFormed ?? {}, seenAt);
+  const fixedKeys = counted.every(({ key }) => key !== null && Object.hasOwn(consumed.keys, key));
+  // Only the copies of a shared source are ever compared between namespaces.
+  const shared =
+    sharedCap === undefined
+      ? undefined
+      : consume(key, { ...identity, namespace: "" }, source, selectionOf(dependency));
   const facts: DependencyFacts = {
     source: sourceId(dependency),
     basis,
     digest: assumed ?? consumed.digest,
     keys: consumed.keys,
+    sharedKeys: shared?.keys,
     ...forms,
     // A source that is missing has no annotations to go by, and stays as it was.
     ignored: Boolean(
@@ -92,7 +99,8 @@ export function dependencyFacts(
     writtenAt: merelyMatched ? null : (write?.at ?? null),
     undated: (!write && !isMounted && countOf(consumed.keys) > 0) || undefined,
     editedAt: source && lastEditOf(source),
-    fixedKeys: counted.every(({ key }) => key !== null && Object.hasOwn(consumed.keys, key)) || undefined,
+    fixedKeys: fixedKeys || undefined,
+    applied: (fixedKeys && source && counted.some(({ key }) => isApplied(source, key ?? ""))) || undefined,
     seenAt,
     step: news?.step,
     origin: merelyMatched ? undefined : past?.origin,
@@ -132,16 +140,14 @@ export function dependencyFacts(
     alias && entry?.timeline
       ? { ...rename(entry.timeline), past: entry.timeline.past.map(rename) }
       : undefined;
-  const valuesNow = (): string[] => {
-    // Only the copies of a shared source are ever compared between namespaces.
-    const { keys, digest } =
-      sharedCap === undefined
-        ? consumed
-        : consume(key, { ...identity, namespace: "" }, source, selectionOf(dependency));
-    return valuesOfKeys(Object.values(changes ?? {}).flat(), keys, digest);
-  };
-  const values = entry && entry.digest !== facts.digest ? valuesNow() : undefined;
-  const author = values ? authorAndTrace(background, { ...facts, changes }) : lateDispute(background);
+  const { keys, digest } = shared ?? consumed;
+  const values =
+    entry && entry.digest !== facts.digest
+      ? valuesOfKeys(Object.values(changes ?? {}).flat(), keys, digest)
+      : undefined;
+  const author = values
+    ? authorAndTrace(background, { ...facts, changes })
+    : lateAuthorOf(background.rolled, past?.write, news?.writes ?? []);
   return {
     facts: { ...facts, ...compared, values, manager: written?.manager, ...author },
     baseline: carried && { ...carried, ...(entry?.wellFormed && { wellFormed: entry.wellFormed }) },
@@ -162,13 +168,6 @@ function authorAndTrace(
     (isAboutAnother ? undefined : news?.trace) ??
     traceOfVersion(cluster, workload.namespace, facts.source, facts.origin?.version ?? facts.version);
   return { ...author, trace };
-}
-
-/** A request that changed nothing can fit a write as well as its author's does, whose record may come only after the roll. */
-function lateDispute({ rolledActor, news, past }: Background): Author {
-  const isDisputed =
-    rolledActor && fitting(news?.writes ?? [], past?.write).some(({ actor }) => actor !== rolledActor);
-  return isDisputed ? { disputed: true } : {};
 }
 
 /** No digest of a lost key can be compared. But the record shows whether the consumed keys have been written since. */

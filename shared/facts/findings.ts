@@ -79,7 +79,7 @@ function loader(
 /** Looks back only at writes that neither the record nor the watch accounts for, and where a user's record bears on who is named. */
 async function pastOf(
   { history }: Reads,
-  { key, workload, entry, news, rolledActor }: Background,
+  { key, workload, entry, news, rolled }: Background,
   reading: Reading,
 ): Promise<Past | undefined> {
   const { step, writes = [] } = news ?? {};
@@ -87,8 +87,8 @@ async function pastOf(
   const isAccountedFor =
     reading.version === known ||
     (step?.from === known && step?.to === reading.version && writes.length === 0);
-  const named = entry?.owed ? (entry.owed.actor ?? "") : rolledActor;
-  const seeksAuthor = named !== undefined && writes.some(({ actor }) => actor !== named);
+  const change = entry?.owed ?? rolled;
+  const seeksAuthor = change !== undefined && writes.some(({ actor }) => actor !== change.actor);
   if (reading.dependency.kind === PROVIDER_CLASS || (isAccountedFor && !seeksAuthor)) return undefined;
   return readPast(history, key, workload.namespace, reading, known, seeksAuthor);
 }
@@ -129,7 +129,7 @@ export async function findingsFor(
       cluster: cluster.options.clusterName,
       workload,
       entry,
-      rolledActor: lastRolled(memory?.status.rolls ?? [], sourceId(dependency))?.actor,
+      rolled: lastRolled(memory?.status.rolls ?? [], sourceId(dependency)),
       news: news?.source === sourceId(dependency) ? news : undefined,
     };
     const past = policy.ignored ? undefined : await pastOf(reads, background, reading);
@@ -137,6 +137,12 @@ export async function findingsFor(
       { ...background, past },
       { ...reading, ...policy, freezeKeptAt },
     );
+    // A workload that reroll has met only after a change takes part in that.
+    if (!entry && memory?.status.change?.pending?.causes.includes(facts.source)) {
+      const record = await reads.sourceRecord({ namespace: workload.namespace, source: facts.source });
+      const { since = 0, trace } = record?.status?.change ?? {};
+      facts.trace = since >= (facts.writtenAt ?? 0) ? trace : undefined;
+    }
     keyCount += countOf(facts.keys);
     if (keyCount > MOST_KEYS) throw new OverLimit("consumed keys", MOST_KEYS);
     const pinned = policy.pinnable ? subject.pinned : [];

@@ -117,6 +117,7 @@ export function readQueues(
       name,
       ...placeIn(hasNoTurns(cluster) ? null : record, subject),
       ...(!company && { alone: true }),
+      values: status.change?.values,
       halts: [...status.halts, ...askedHalt(record?.spec ?? {}, status, ref.namespace)].map((halt) => ({
         values: halt.values,
         why: describeHalt(halt, namespace),

@@ -39,9 +39,7 @@ export function messageFor(
   const { namespace } = workload;
   const id = workloadId(workload);
   const by = actor ? ` After a write by ${actor}.` : "";
-  const keys = describeChanges(
-    changes.map(({ source, keys, manager }) => ({ source, keys, manager: actor ? undefined : manager })),
-  );
+  const keys = describeChanges(actor ? changes.map(({ source, keys }) => ({ source, keys })) : changes);
   const text = `${did ?? HEADINGS[kind]} ${id} in namespace ${namespace}${cluster ? ` of cluster ${cluster}` : ""}: ${detail}.${keys}${by}`;
   return {
     event: kind,

@@ -48,7 +48,7 @@ function nextDependency(
   const [{ source: _source, ...change } = { source }] = changesOf(facts, [source]);
   return {
     ...entry,
-    owed: { ...change, digest: dependency.digest, added: [], disputed: dependency.disputed },
+    owed: { ...change, digest: dependency.digest, added: [] },
   };
 }
 

@@ -41,14 +41,16 @@ function earlierRoll(
   ];
 }
 
-/** Takes a user's name off a change, once another user's audit record fits that too. */
-function withoutDisputed({ tracked, changed }: Facts, rolls: RecordedRoll[]): RecordedRoll[] {
-  const disputed = tracked
-    .filter((each) => each.disputed && !changed.includes(each))
-    .map(({ source }) => lastRolled(rolls, source));
+/** Names the author of a change that has been rolled, or takes the name back, after a late audit record. */
+function withLateAuthors({ tracked }: Facts, rolls: RecordedRoll[]): RecordedRoll[] {
+  const late = new Map(
+    tracked
+      .filter((each) => (each.actor || each.disputed) && !each.values)
+      .map(({ source, actor, disputed }) => [lastRolled(rolls, source), { actor, disputed }]),
+  );
   return rolls.map((roll) => ({
     ...roll,
-    changes: roll.changes.map((each) => (disputed.includes(each) ? { ...each, actor: undefined } : each)),
+    changes: roll.changes.map((each) => ({ ...each, ...late.get(each) })),
   }));
 }
 
@@ -57,7 +59,7 @@ export function nextRolls(facts: Facts, decision: Decision, before: RecordedRoll
   const { rollout, health, slot } = decision.next;
   const made = rollOf(facts, decision);
   const earlier = earlierRoll(facts, [...before, ...(decision.caughtUp ? made : [])]);
-  const rolls = [...made, ...earlier, ...withoutDisputed(facts, before)];
+  const rolls = [...made, ...earlier, ...withLateAuthors(facts, before)];
   const phase = decision.reason === "Completed" ? "None" : rollout.phase;
   const outcome = slot.phase === "Failed" || health.failure ? "Failed" : OUTCOMES[phase];
   return rolls.slice(0, MOST_ROLLS).map((roll, i) => {

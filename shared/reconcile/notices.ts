@@ -9,6 +9,7 @@ import { canonical } from "../fingerprint.ts";
 import { controllerOf } from "../kube/metadata.ts";
 import { FIELD_MANAGER } from "../names.ts";
 import { describeOptIn } from "../policy/policy.ts";
+import { lastRolled } from "../record/record.ts";
 import type { Blocker } from "../workloads/progress.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Notice } from "./workload-events.ts";
@@ -114,7 +115,11 @@ export function noticesFor({ subject, snapshot, index }: Observation, decision: 
       occasion: facts.keyCreatedAt,
       message: "reroll's key has been replaced. Any source that was written meanwhile counts as changed.",
     });
-  for (const { source } of facts.tracked.filter((each) => each.disputed && !facts.changed.includes(each)))
+  const wasNamed = (source: string): boolean =>
+    Boolean(lastRolled(record?.status?.rolls ?? [], source)?.actor);
+  for (const { source } of facts.tracked.filter(
+    (each) => each.disputed && !each.values && wasNamed(each.source),
+  ))
     notices.push({
       type: "Normal",
       reason: "AuthorUnknown",

@@ -27,6 +27,8 @@ export const changeSchema = z.object({
   keys: z.string().optional(),
   /** The user, according to an audit feed. */
   actor: z.string().optional(),
+  /** The records of several users fit, so none is named. */
+  disputed: z.boolean().optional(),
   manager: z.string().optional(),
   trace: z.string().optional(),
 });
@@ -52,7 +54,7 @@ export const dependencySchema = baselineSchema.extend({
   /** The change that the pods are still to get. Without `added`, version 0.1 cannot read the status, and so does not stand back. */
   owed: changeSchema
     .omit({ source: true })
-    .extend({ digest: z.string(), added: z.array(z.string()), disputed: z.boolean().optional() })
+    .extend({ digest: z.string(), added: z.array(z.string()) })
     .optional(),
 });
 

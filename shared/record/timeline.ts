@@ -16,8 +16,8 @@ const spanSchema = z.object({
   undated: z.string().optional(),
   /** reroll was following the source by then and has missed that write, or has found a pod from before it. */
   missed: z.boolean().optional(),
-  /** An earlier version of reroll followed the source meanwhile, and kept no proof. */
-  trusted: z.boolean().optional(),
+  /** Nothing speaks for another content, whenever a pod started. It is only not proven. */
+  unlikely: z.boolean().optional(),
   /** It began with the write of this resource version, or later. */
   after: z.number().optional(),
   /** The source was missing, and no container can start without it. */

@@ -18,6 +18,8 @@ export function lumpOf(digest: string): string {
   return LUMP + digest.slice(0, 16);
 }
 
+export const isLump = (value: string): boolean => value.startsWith(LUMP);
+
 /** The values of some changed keys. `digests` has those of the keys that are there. */
 export function valuesOfKeys(changed: string[], digests: Record<string, string>, whole: string): string[] {
   return changed.length === 0 || changed.length > MOST_KEYS
@@ -40,7 +42,7 @@ export function conflicts(some: string[], others: string[]): boolean {
 export function updated(earlier: string[], later: string[]): string[] {
   if (later.length === 0) return earlier;
   const kept = earlier.filter(
-    (value) => !value.startsWith(LUMP) && !later.some((each) => keyOfValue(each) === keyOfValue(value)),
+    (value) => !isLump(value) && !later.some((each) => keyOfValue(each) === keyOfValue(value)),
   );
   return [...kept, ...later].sort().slice(0, 2 * MOST_KEYS);
 }

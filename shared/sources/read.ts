@@ -133,6 +133,15 @@ export function lastEditOf({ writers, createdAt }: Source): number | undefined {
   return writers.length > 0 ? Math.max(createdAt, ...writers.map(({ time }) => time ?? 0)) : undefined;
 }
 
+function ownsKey(writer: ManagedFieldsEntry, key: string): boolean {
+  return ["data", "binaryData", "stringData"].some((field) => owns(writer, field, key));
+}
+
+/** Whether a key's date may be too early. With server-side apply, a manager can take over another's value and keep its own date. */
+export function isApplied({ writers }: Source, key: string): boolean {
+  return !writers.some((writer) => writer.operation === "Update" && ownsKey(writer, key));
+}
+
 /**
  * Who last wrote one of `keys`, and in which second, as far as `managedFields` tells. The time also moves when the same
  * manager edits something else, and not when a key is removed. A key that no manager owns has no date.
@@ -141,8 +150,6 @@ export function lastWrite(
   { writers, createdAt }: Source,
   keys: string[],
 ): { at: number; manager: string } | undefined {
-  const ownsKey = (writer: ManagedFieldsEntry, key: string): boolean =>
-    ["data", "binaryData", "stringData"].some((field) => owns(writer, field, key));
   if (!keys.every((key) => writers.some((writer) => ownsKey(writer, key)))) return undefined;
   const [last] = writers
     .filter((writer) => keys.some((key) => ownsKey(writer, key)))

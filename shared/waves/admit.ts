@@ -2,7 +2,7 @@ import { inFlightLimit } from "../policy/waves.ts";
 import type { Halt, SourceStatus, Ticket } from "../record/source-record.ts";
 import { SHARED, spansNamespaces } from "../record/source-record.ts";
 import { needsFix } from "../record/state.ts";
-import { overlaps } from "../record/values.ts";
+import { isLump, overlaps } from "../record/values.ts";
 import type { Consumer, Queue } from "./consumer.ts";
 import { haltOn } from "./halts.ts";
 import { byFairness, bySafety, overdue, tierOf } from "./order.ts";
@@ -107,11 +107,18 @@ export function admit(situation: Situation, before: SourceStatus, paused: boolea
   const ordered = queue.source
     ? bySafety(queue, waiting, lapsed)
     : byFairness(waiting, [...busy], lapsed, before.servedLast);
+  // A roll whose changed keys are not known may bring any of these values, so it lets their first wave pass.
+  const isTrying = free.some(
+    ({ inFlight, waits, turn, has, owes }) =>
+      (inFlight || (waits && !turn?.unjudged)) &&
+      (inFlight ? has : owes).some((value) => !isLump(value) && tally.of(value).soaked === 0),
+  );
   let { servedLast } = before;
   for (const consumer of paused ? [] : ordered) {
     const { owes, turn, slot, namespace } = consumer;
     const skipsWaves = owes.every((value) => promoted.includes(value));
-    if (!skipsWaves && (!hasRoom(consumer, tally) || (!slot && comesLater(consumer)))) continue;
+    const isLater = comesLater(consumer) || (isTrying && owes.every(isLump));
+    if (!skipsWaves && (!hasRoom(consumer, tally) || (!slot && isLater))) continue;
     if (!turn?.unjudged && isCapped(situation, consumer, busy)) {
       if (next.length + 1 > consumers.length * LINED_UP || busy.size > MOST_FOLLOWED) continue;
       next.push(ticketFor(queue, consumer, now));

@@ -113,6 +113,26 @@ describe.concurrent("the author of a value", () => {
       .poll(changes, { timeout: 20_000 })
       .toEqual([expect.not.objectContaining({ actor: "carol" })]);
     expect((await space.event("app", "AuthorUnknown")).message).toContain("secret/db may not have made it");
+    await tell({ ...alice, auditID: crypto.randomUUID(), user: { username: "carol" } });
+    await space.reroll.idle();
+    expect(await changes()).toEqual([expect.not.objectContaining({ actor: "carol" })]);
+  });
+
+  test("comes into the history if the record is late, and its audit ID leads to the roll", async ({
+    expect,
+  }) => {
+    const { space, journal, write, tell, named } = await frozen();
+    const alice = await write(ALICE);
+    await space.reroll.send("source.changed", space.ref("secret/db"));
+    expect(await named()).toBeUndefined();
+    await tell(alice);
+    const changes = async () => (await space.json(["history", "deploy/app"])).rolls[0].changes;
+    await expect.poll(changes, { timeout: 20_000 }).toMatchObject([{ actor: "alice" }]);
+    await space.reroll.stop();
+    const traceparent = `00-${alice.auditID.replaceAll("-", "")}-0123456789abcdef-01`;
+    const { stderr } = await cli(["replay", journal, "--change", traceparent]);
+    const [, trace] = /use --change (\w+)/.exec(stderr);
+    expect((await cli(["replay", journal, "--change", trace])).stdout).toMatch(/ roll /);
   });
 
   test("is taken back in the source's history too", async ({ expect }) => {
@@ -148,7 +168,9 @@ describe.concurrent("the author of a value", () => {
       bot.auditID.replaceAll("-", ""),
     );
     await space.reroll.stop();
-    expect((await cli(["replay", journal, "--change", alice.auditID])).stdout).toMatch(/roll .*by alice/);
+    expect((await cli(["replay", journal, "--change", alice.auditID])).stdout).toMatch(
+      /roll .*\[password by alice\](?!.*alice)/,
+    );
   });
 
   test("stays, and the audit ID narrows a replay to that change", async ({ expect }) => {
@@ -162,10 +184,10 @@ describe.concurrent("the author of a value", () => {
     expect((await space.cli(["history", "deploy/app", "-o", "wide"])).stdout).toContain(trace);
     await space.reroll.stop();
     const { stdout } = await cli(["replay", journal, "--change", record.auditID]);
-    expect([/frozen.*roll .*by alice.*no older pod/s.test(stdout), /first sight|bot/.test(stdout)]).toEqual([
-      true,
-      false,
-    ]);
+    expect([
+      /frozen.*roll .*by alice.*no older pod/s.test(stdout),
+      /first sight|by bot/.test(stdout),
+    ]).toEqual([true, false]);
     expect(await cli(["replay", journal, "--change", "abcdef12"])).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("Nothing here has the trace abcdef12"),

@@ -107,7 +107,7 @@ describe.concurrent("an immutable Secret that is deleted and created again", () 
     const space = await deployed(db("old"), workload("app"));
     await replace(space, db("new"));
     await space.rolled("app");
-    expect((await space.cli(["resume", "secret/db"])).stdout).toContain("deployment/app now count as");
+    expect((await space.cli(["resume", "secret/db"])).stdout).toContain("no node of deployment/app keeps");
     expect([await space.checked("app"), await stateOf(space)]).toEqual([1, "fresh"]);
   });
 });

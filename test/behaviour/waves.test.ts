@@ -3,6 +3,7 @@ import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { allHave, crashOnBad, fleet, halted } from "../support/fleet.ts";
 import { idle, secret, secretKey, workload } from "../support/manifests.ts";
+import { nextSecond } from "../support/space.ts";
 import { optedIn } from "../support/stages.ts";
 
 const cluster = useCluster();
@@ -39,6 +40,25 @@ describe.concurrent("with no setting", () => {
     expect(Math.min(second - first, Math.min(...rest) - second)).toBeGreaterThan(2000);
     await expect.poll(() => flights.order).toHaveLength(9);
     expect(await space.queue()).toMatchObject({ progress: "8/8", halts: [], history: [{ state: "halted" }] });
+  });
+
+  test("a workload that reroll first meets after a change waits for the first wave, and is halted", async ({
+    expect,
+  }) => {
+    const { space, flights } = await fleet(cluster, "", ["a"], {}, 1, ["--soak", "2s"]);
+    crashOnBad(space);
+    await space.reroll.stop();
+    await nextSecond();
+    await space.run(workload("late"));
+    await nextSecond();
+    await space.set("secret/db", { password: "bad" });
+    await space.start("run", ["--soak", "2s"]);
+    await space.change({ state: "halted" });
+    await space.waits("late", "Halted");
+    expect([flights.order, space.passwords("late")]).toEqual([["a"], ["one"]]);
+
+    await space.set("secret/db", { password: "fixed" });
+    await allHave(space, ["a", "late"], "fixed");
   });
 
   test("the first wave has the safest running consumer of each changed key, and waits for no other", async ({

@@ -82,6 +82,8 @@ describe.concurrent("a journal", () => {
   test("up to a time has all of that second, and refuses a time that cannot be", async () => {
     const { time } = (await entries()).find(({ action }) => action === "roll");
     const second = time.replace(/\.\d+/, "");
+    const day = second.slice(0, 10);
+    expect((await entries("--since", second, "--until", day)).length).toBeGreaterThan(0);
     expect(await entries("--since", second, "--until", second)).toContainEqual(
       expect.objectContaining({ time }),
     );

@@ -4,7 +4,7 @@ import { compactEtcd } from "../support/age.ts";
 import { useCluster } from "../support/cluster.ts";
 import { audited } from "../support/feeds.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
-import { workload } from "../support/manifests.ts";
+import { secret, workload } from "../support/manifests.ts";
 import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, recorded, replacePod } from "../support/stages.ts";
@@ -14,6 +14,9 @@ const cluster = useCluster({ apiServerArgs: ["--watch-cache=false"] });
 
 const WHOLE = { env: [], envFrom: [{ secretRef: { name: "db" } }] };
 const OPTIONAL = { env: [], envFrom: [{ secretRef: { name: "db", optional: true } }] };
+const OPTIONAL_KEY = {
+  env: [{ name: "other", valueFrom: { secretKeyRef: { name: "db", key: "other", optional: true } } }],
+};
 
 const reportAgain = (space) =>
   space.kubectl([
@@ -93,6 +96,62 @@ describe("once the API server has forgotten the last writes", () => {
     expect(await codeOf("wait", "secret/db", "--timeout", "0s")).toBe(0);
   });
 
+  test("a key stays proven after writes that reroll has seen", async () => {
+    const space = await cluster.space();
+    await space.create(db());
+    await nextSecond();
+    await space.run(workload("app", WHOLE));
+    await forget(space);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven");
+    await nextSecond();
+    await space.annotate("secret/db", { note: "by the key's own manager" });
+    const { resourceVersion } = (await space.get("secret/db")).metadata;
+    await expect
+      .poll(async () => (await space.stored("app")).sourceVersions, { timeout: 20_000 })
+      .toEqual({ "secret/db": resourceVersion });
+    await forget(space);
+    expect((await space.cli(["wait", "secret/db:password", "--timeout", "0s"])).code).toBe(0);
+  });
+
+  test.for([
+    ["an optional key", "remembers", OPTIONAL_KEY, ["other"], async () => {}],
+    ["an optional key", "has forgotten", OPTIONAL_KEY, ["other"], forget],
+    ["every key", "remembers", WHOLE, ["password", "other"], async () => {}],
+    ["every key", "has forgotten", WHOLE, ["password", "other"], forget],
+  ])(
+    "a pod is in doubt after the removal of %s that it read, if the server %s",
+    async ([, , options, keys, pass]) => {
+      const space = await cluster.space();
+      await space.run(db(), workload("app", options));
+      await space.set("secret/db", Object.fromEntries(keys.map((key) => [key, null])));
+      await pass(space);
+      expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(1);
+      await space.start("run", NO_SWEEPS);
+      await recorded(space, "possibly stale");
+      await nextSecond();
+      await replacePod(space);
+      await recorded(space, "fresh");
+    },
+  );
+
+  test("a rotation whose date server-side apply has erased does not pass for none", async () => {
+    const space = await cluster.space();
+    const apply = (manager, data) =>
+      space.apply([secret("db", data)], "--server-side", "--force-conflicts", `--field-manager=${manager}`);
+    await apply("git", { password: "one" });
+    await nextSecond();
+    await space.run(workload("app"));
+    await nextSecond();
+    await apply("oncall", { password: "two" });
+    await apply("git", { password: "two" });
+    await apply("oncall", {});
+    await forget(space);
+    expect((await space.cli(["wait", "secret/db:password", "--timeout", "0s"])).code).toBe(1);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven");
+  });
+
   test("a young pod of an old source is proven, whether or not reroll tracks it", async () => {
     const space = await cluster.space();
     await space.create(db());
@@ -121,6 +180,9 @@ describe("once the API server has forgotten the last writes", () => {
     await forget(space);
     await space.start("run", NO_SWEEPS);
     await recorded(space, "unproven");
+    const { resourceVersion } = (await space.record("app")).metadata;
+    await space.checked("app");
+    expect((await space.record("app")).metadata.resourceVersion).toBe(resourceVersion);
     await replacePod(space);
     await recorded(space, "fresh");
   });

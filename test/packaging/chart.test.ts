@@ -493,6 +493,9 @@ describe("the chart", () => {
     const render = (values) =>
       cluster.tool("helm", ["template", "reroll", "infra/chart", "--set", `mode=bridge${values}`]);
     await expect(render("")).rejects.toThrow("needs bridge.sink");
+    await expect(render(",mode=standalone,bridge.sink=https://a.example")).rejects.toThrow(
+      "needs mode=bridge",
+    );
     expect(await render(",bridge.enabled=false")).not.toContain("kind: Deployment\n");
     expect(await render(",bridge.sink=https://a.example/?access_token=s3cret")).not.toContain("s3cret");
   });

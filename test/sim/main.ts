@@ -1,18 +1,23 @@
-import { Command } from "commander";
+import { Command, InvalidArgumentError } from "commander";
 import { outcomeOf } from "./outcome.ts";
 import { shrink, storyOf, tell } from "./story.ts";
 import { play } from "./world.ts";
 
+function whole(text) {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Write a whole number above 0.");
+}
+
 const flags = new Command("npm run sim --")
   .description("Runs reroll against an in-memory cluster on a virtual clock, with one story for each seed.")
-  .option("--from <seed>", "the first seed", Number, 1)
-  .option("--stories <count>", "how many seeds to run", Number, 100_000)
-  .option("--failures <count>", "stop after so many have failed", Number, 1)
+  .option("--from <seed>", "the first seed", whole, 1)
+  .option("--stories <count>", "how many seeds to run", whole, 100_000)
+  .option("--failures <count>", "stop after so many have failed", whole, 1)
   .option("--verbose", "show each decision of a story that has failed")
   .option(
     "--outcomes <seed>",
     "print what each step of a story with no faults leads to, for a real cluster to be held against",
-    Number,
+    whole,
   )
   .parse()
   .opts();
@@ -39,7 +44,9 @@ for (let seed = flags.from; played < flags.stories && failed < flags.failures; s
   if ((await play(story)).length > 0) {
     failed++;
     const short = await shrink(story, async (each) => (await play(each)).length > 0);
-    console.log(`${tell(short)}\nWrong: ${(await play(short, flags.verbose && VERBOSE)).join("\n")}\n`);
+    console.log(
+      `${tell(short)}\nWrong: ${[...new Set(await play(short, flags.verbose && VERBOSE))].join("\n")}\n`,
+    );
   }
   if (++played % 1000 === 0) console.error(`${played} stories`);
 }

@@ -7,7 +7,7 @@ export const SOURCES = {
   conf: { plural: "configmaps", kind: "ConfigMap", data: { mode: "a", note: "a" } },
 };
 
-const WAYS = ["key", "key", "all", "files", "subPath", "optional", "none"];
+const WAYS = ["key", "key", "all", "files", "subPath", "optional", "optionalKey", "none"];
 const PAUSES = [0, 40, 300, 700, 1500, 1500, 6000, 6000, 20_000, 90_000];
 
 function appOf(random, name, calm) {

@@ -21,10 +21,11 @@ function podSpec(reads, image) {
   const volumes = [];
   for (const [name, way] of Object.entries(reads)) {
     const [[key], isSecret] = [Object.keys(SOURCES[name].data), name === "db"];
-    if (way === "key")
+    const ref = way === "key" ? { name, key } : { name, key: "extra", optional: true };
+    if (way === "key" || way === "optionalKey")
       container.env.push({
-        name: key,
-        valueFrom: { [isSecret ? "secretKeyRef" : "configMapKeyRef"]: { name, key } },
+        name: ref.key,
+        valueFrom: { [isSecret ? "secretKeyRef" : "configMapKeyRef"]: ref },
       });
     if (way === "all" || way === "optional")
       container.envFrom.push({

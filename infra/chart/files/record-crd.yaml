@@ -171,7 +171,7 @@ spec:
                                 step: *text
                                 undated: *text
                                 missed: *flag
-                                trusted: *flag
+                                unlikely: *flag
                                 after: *count
                                 absent: *flag
                                 suspects: *texts
@@ -325,7 +325,14 @@ spec:
                         items:
                           type: object
                           properties:
-                            { source: *text, keys: *text, actor: *text, manager: *text, trace: *text }
+                            {
+                              source: *text,
+                              keys: *text,
+                              actor: *text,
+                              manager: *text,
+                              trace: *text,
+                              disputed: { type: boolean },
+                            }
                 handled:
                   description: For each request in the spec that reroll has dealt with, its time.
                   type: object
@@ -552,7 +559,14 @@ spec:
                             items:
                               type: object
                               properties:
-                                { source: *text, keys: *text, actor: *text, manager: *text, trace: *text }
+                                {
+                                  source: *text,
+                                  keys: *text,
+                                  actor: *text,
+                                  manager: *text,
+                                  trace: *text,
+                                  disputed: { type: boolean },
+                                }
                           actor: *text
                           trace: *text
                           change: *text

@@ -1,3 +1,6 @@
+{{- if and (.Values.bridge).sink (ne .Values.mode "bridge") }}
+{{- fail "bridge.sink sends events to functions elsewhere, so it needs mode=bridge" }}
+{{- end }}
 {{/* `knative.sweepSchedule` as a duration. */}}
 {{- define "reroll.sweepInterval" -}}
 {{- $found := "" }}
