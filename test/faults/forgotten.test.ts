@@ -35,6 +35,17 @@ async function forget(space) {
   await compactEtcd(cluster.plane, metadata.resourceVersion);
 }
 
+async function unproven() {
+  const space = await cluster.space();
+  await space.create(db());
+  await nextSecond();
+  await space.run(workload("app", WHOLE));
+  await forget(space);
+  await space.start("run", NO_SWEEPS);
+  await recorded(space, "unproven");
+  return space;
+}
+
 describe("once the API server has forgotten the last writes", () => {
   test.for([
     ["was applied together with its source", async () => {}, "unproven"],
@@ -69,13 +80,7 @@ describe("once the API server has forgotten the last writes", () => {
   });
 
   test("an unproven pod raises nothing, has a key that is named, and is proven by its next restart", async () => {
-    const space = await cluster.space();
-    await space.create(db());
-    await nextSecond();
-    await space.run(workload("app", WHOLE));
-    await forget(space);
-    await space.start("run", NO_SWEEPS);
-    await recorded(space, "unproven");
+    const space = await unproven();
     const codeOf = async (...args) => (await space.cli(args)).code;
     expect([
       await codeOf("status", "--check"),
@@ -97,13 +102,7 @@ describe("once the API server has forgotten the last writes", () => {
   });
 
   test("a key stays proven after writes that reroll has seen", async () => {
-    const space = await cluster.space();
-    await space.create(db());
-    await nextSecond();
-    await space.run(workload("app", WHOLE));
-    await forget(space);
-    await space.start("run", NO_SWEEPS);
-    await recorded(space, "unproven");
+    const space = await unproven();
     await nextSecond();
     await space.annotate("secret/db", { note: "by the key's own manager" });
     const { resourceVersion } = (await space.get("secret/db")).metadata;
