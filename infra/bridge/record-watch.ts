@@ -32,7 +32,7 @@ const recordSchema = z.object({
       slot: z.object({ causes: z.array(z.string()) }).optional(),
       proof: present,
       sourceVersions: stringMap.optional(),
-      nodeCopies: z.object({ cached: present }).optional(),
+      nodeCopies: z.object({ cached: present, unproven: present }).optional(),
     })
     .optional()
     .catch(undefined),
@@ -46,6 +46,7 @@ function summarize(kinds: KindTable, { metadata, spec, status }: z.infer<typeof 
     (kinds.find(reference.apiVersion, reference.kind) ??
       (POD_OWNER in labels ? kinds.podOwner(reference) : undefined));
   const { state = "fresh", reason = "", since = 0 } = status ?? {};
+  const { cached, unproven } = status?.nodeCopies ?? {};
   return {
     namespace,
     uid: labels[RECORD_OF] ?? "",
@@ -55,7 +56,7 @@ function summarize(kinds: KindTable, { metadata, spec, status }: z.infer<typeof 
     due: DUE in labels ? Number(labels[DUE]) : undefined,
     trace: status?.trace,
     follows:
-      Boolean(status?.rollout ?? status?.proof ?? status?.change?.gate ?? status?.nodeCopies?.cached) ||
+      Boolean(status?.rollout ?? status?.proof ?? status?.change?.gate ?? cached ?? unproven) ||
       // Only for a few minutes can it be shown that a source was missing when a pod started.
       Object.values(status?.sourceVersions ?? {}).includes(MISSING),
     pending: Boolean(status?.change?.pending),

@@ -58,7 +58,9 @@ function extended(past: Span[], spans: Span[]): Span[] {
   const all = [...past];
   for (const span of spans) if (span.until > (all.at(-1)?.until ?? 0)) all.push(span);
   const [last, ...rest] = all.slice(-MOST_SPANS);
-  return last && all.length > MOST_SPANS ? [{ ...last, unseen: true, absent: undefined }, ...rest] : all;
+  return last && all.length > MOST_SPANS
+    ? [{ until: last.until, digest: last.digest, unseen: true }, ...rest]
+    : all;
 }
 
 /** Where none of its keys is there, it has no date of its own. They may have been removed at any time since the source was made. */

@@ -172,7 +172,8 @@ export class Oracle {
     );
     const isDown = this.#podsOf(app).some(isUnready);
     return {
-      failed: isBad || isDown,
+      // A failure stands until a roll has passed, and none can while a source is missing.
+      failed: isBad || isDown || (sources.includes(undefined) && did("earlierBad")),
       held: sources.includes(undefined),
       reverted: isBad || did("undo", "replace"),
       stale: isDown,
