@@ -31,7 +31,7 @@ export const CAUSE = "reroll.dev/cause";
 export const ROLLED_AT = "reroll.dev/rolled-at";
 /** On an Event: the traces of the changes that it is about. */
 export const TRACE = "reroll.dev/trace";
-/** What `CAUSE` has for a restart that no source has caused. */
+/** What `CAUSE` has for a forced restart, after any sources that had changed. */
 export const BY_FORCE = "reroll sync --force";
 export const BY_UNDO = "reroll undo";
 export const ROLL_ANNOTATIONS = [CONFIG_HASH, CAUSE, ROLLED_AT];

@@ -104,9 +104,11 @@ export function judgeChecks(facts: Facts, { at }: OpenRollout, pods: PodHealth[]
       ? `${excused.join(", ")} found the same trouble before the roll`
       : scrapes === undefined &&
         "Prometheus has no series named up with the labels namespace and pod for this workload");
+  // The roll must not pass before its Warning has gone out.
+  const isNews = Boolean(blind) && !earlier.blind;
   return {
     checks: { suspects, ...(blind && { blind }), ...(isOver && open && { open }) },
-    holds: Boolean(open),
-    due: now + pause,
+    holds: Boolean(open) || isNews,
+    due: isNews && isOver ? now : now + pause,
   };
 }

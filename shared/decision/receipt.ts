@@ -1,3 +1,4 @@
+import { BY_FORCE } from "../names.ts";
 import { NONE, PROVEN, type State } from "../record/state.ts";
 import { wholeSecond } from "../time.ts";
 import { nextBaselines } from "./baselines.ts";
@@ -29,9 +30,14 @@ export function catchUp(
   const receipt = workload.lastRoll;
   if (!receipt || receipt.copied || !state.template || receipt.at <= state.lastRollAt) return undefined;
 
-  const then = { ...facts, now: receipt.at, workload: { ...workload, template: state.template } };
+  const wasAsked = receipt.cause.includes(BY_FORCE);
+  const then = {
+    ...facts,
+    forced: wasAsked,
+    now: receipt.at,
+    workload: { ...workload, template: state.template },
+  };
   const owed = tracked.filter(({ source }) => receipt.cause.includes(source));
-  const wasAsked = facts.forced && (facts.requests.sync?.at ?? now) <= receipt.at;
   const forced = wasAsked || !receipt.cause.some((each) => each.includes("/"));
   const outcome: Outcome = {
     action: "roll",

@@ -110,7 +110,8 @@ export class History {
       const found = Math.max(...[...lists.keys()].filter(isFound));
       if (found > 0) return [to, ...[...lists.keys()].filter((version) => version >= found && version < to)];
       const low = Math.max(from - 1, this.#forgotten);
-      if (high - low < 2) return undefined;
+      // A source that is only planned has no number for a version.
+      if (!(high - low > 1)) return undefined;
       const version = Math.max(high - step, Math.floor((low + high) / 2));
       if (await this.pods(namespace, fieldSelector, version)) high = version;
       else if (version > this.#forgotten) return undefined;

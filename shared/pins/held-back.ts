@@ -3,7 +3,7 @@ import type { Pinned } from "../facts/last-good.ts";
 import { lastGoodPin } from "../facts/last-good.ts";
 import type { Subject } from "../facts/subject.ts";
 import { unless } from "../kube/api-error.ts";
-import { BY_UNDO, CAUSE, ROLLED_AT } from "../names.ts";
+import { BY_FORCE, BY_UNDO, CAUSE, ROLLED_AT } from "../names.ts";
 import type { Memory } from "../record/record.ts";
 import { openRequests, stateIn } from "../record/record.ts";
 import type { Halt } from "../record/source-record.ts";
@@ -37,12 +37,12 @@ function suspectsOf(memory: Memory, workload: Workload): string[] {
   const { template } = workload;
   const state = stateIn(memory.status);
   const { kept, slot, change } = state;
-  const { undo, sync } = openRequests(memory);
+  const { undo } = openRequests(memory);
   const cause = template.metadata.annotations[CAUSE] ?? "";
   if (hasJustRolled(memory, workload))
     return cause === BY_UNDO
       ? [...kept, ...(undo?.sources ?? [])]
-      : sync?.force
+      : cause.includes(BY_FORCE)
         ? []
         : keptAfterRoll(state, cause.split(", "));
   const { rolls, template: recorded } = memory.status;

@@ -29,6 +29,26 @@ async function press(page, name, command, result) {
   await button(page, "Close").click();
 }
 
+// It has a reroll of its own, so it comes before the one that serves all namespaces.
+test("a new pod that may have its node's old copy is not shown as having the present value", async ({
+  expect,
+}) => {
+  const space = await cluster.space();
+  await space.start("run", ["--settle", "0s"]);
+  await space.deploy({ ...db(), immutable: true }, workload("app"));
+  await space.delete("secret/db");
+  await space.create({ ...db("two"), immutable: true });
+  await recorded(space, "stale");
+  const ui = await startUi(["-n", space.name], { KUBECONFIG: cluster.kubeconfig() });
+  const shown = async () =>
+    JSON.stringify(await ui.get(`workload?cluster=local&namespace=${space.name}&name=deployment/app`));
+  await expect.poll(shown, { timeout: 20_000 }).toMatch(/"has":"unknown"/);
+  expect([await shown(), space.passwords("app")]).toEqual([
+    expect.stringContaining("A restart does not help"),
+    ["one"],
+  ]);
+});
+
 describe.skipIf(!hasChromium).concurrent("reroll ui on a cluster", { timeout: 240_000 }, () => {
   beforeAll(async () => {
     cluster.reroll = await cluster.launch(["run", "--settle", "0s"], PINS).ready();
@@ -252,23 +272,4 @@ test("a freeze of the cluster also shows where only one namespace does", async (
   expect(banner).toMatchObject({ target: "", reason: "incident", by: "admin" });
   expect(await ui.act(banner.end)).toMatchObject({ ok: true });
   await waitFor("the banner to go", async () => (await freezes()).length === 0);
-});
-
-test("a new pod that may have its node's old copy is not shown as having the present value", async ({
-  expect,
-}) => {
-  const space = await cluster.space();
-  await space.start("run", ["--settle", "0s"]);
-  await space.deploy({ ...db(), immutable: true }, workload("app"));
-  await space.delete("secret/db");
-  await space.create({ ...db("two"), immutable: true });
-  await recorded(space, "stale");
-  const ui = await startUi(["-n", space.name], { KUBECONFIG: cluster.kubeconfig() });
-  const shown = async () =>
-    JSON.stringify(await ui.get(`workload?cluster=local&namespace=${space.name}&name=deployment/app`));
-  await expect.poll(shown, { timeout: 20_000 }).toMatch(/"has":"unknown"/);
-  expect([await shown(), space.passwords("app")]).toEqual([
-    expect.stringContaining("A restart does not help"),
-    ["one"],
-  ]);
 });

@@ -8,7 +8,7 @@ import { secret, secretKey, workload } from "../support/manifests.ts";
 import { copies, startPin } from "../support/pins.ts";
 import { cli } from "../support/reroll.ts";
 import { kubectlReplace } from "../support/rivals.ts";
-import { apiProxy } from "../support/servers.ts";
+import { apiProxy, gate } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, optedIn, RELOADER, recorded, replacePod } from "../support/stages.ts";
 
@@ -135,6 +135,7 @@ describe.concurrent("a pinned workload", () => {
 
   test("that was rolled back gets another source's change beside the older values, until somebody says so", async ({
     expect,
+    onTestFinished,
   }) => {
     const env = [secretKey("db", "password"), secretKey("cache", "size")];
     const space = await pinned(ROLLS_BACK, { env }, [db(), secret("cache", { size: "1" })]);
@@ -150,8 +151,12 @@ describe.concurrent("a pinned workload", () => {
     ]);
     expect((await space.queue()).halts).toEqual([expect.not.objectContaining({ ended: true })]);
     cluster.kubelet.crashes.delete(space.name);
-    await space.cli(["sync", "--force", "deploy/app"], KEY);
-    await allHave(space, ["app"], "bad");
+    // The new pod is made before the command has written the record.
+    const [proxy, { opened, open }] = [await apiProxy(cluster, onTestFinished), gate()];
+    proxy.before = ({ method, path }) => method !== "GET" && path.includes("/workloadrecords") && opened;
+    const syncing = space.cli(["sync", "--force", "deploy/app"], { env: { ...KEY.env, ...proxy.env } });
+    await allHave(space, ["app"], "bad").finally(() => open());
+    await syncing;
     expect(space.pods("app")[0].config.size).toBe("2");
   });
 

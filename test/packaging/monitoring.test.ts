@@ -171,11 +171,9 @@ describe.skipIf(!existsSync("/usr/bin/apt-get"))("with Debian's Prometheus", () 
           (value) => value > 0 || (value === 0 && /state\)|code|queue/.test(expr)),
         );
       }
-    expect(results["Workloads that are not fresh"].map(({ metric }) => metric.name).sort()).toEqual([
-      "broken",
-      "frozen",
-      "later",
-    ]);
+    expect(
+      results["Workloads that are neither fresh nor unproven"].map(({ metric }) => metric.name).sort(),
+    ).toEqual(["broken", "frozen", "later"]);
     for (const name of new Set(rules.flatMap(({ expr }) => expr.match(/reroll_\w+/g))))
       await answers(name, Number.isFinite);
   });

@@ -75,7 +75,8 @@ export const rollout: Strategy<"rollout", "Unblocking"> = {
   words: RESTARTS,
   reasons: { Unblocking: { words: "the older pod § is not ready, and so blocks the rollout for …" } },
   start(facts, sources) {
-    const annotations = rollAnnotations(facts, sources.join(", ") || BY_FORCE);
+    // The pin function, and a record that is behind, have only this to tell them that the roll was forced.
+    const annotations = rollAnnotations(facts, (facts.forced ? [...sources, BY_FORCE] : sources).join(", "));
     const { pins, lastRoll } = facts.workload;
     return {
       effects: [
