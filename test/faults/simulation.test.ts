@@ -49,13 +49,13 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ],
     [
       "a wave has no end",
-      70,
+      239,
       /was given the bad password after/,
       ["waves/admit.ts", "!skipsWaves &&", "false &&"],
     ],
     [
       "a new key forgets what the pods have",
-      8,
+      47,
       /loseKey/,
       ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"],
     ],
