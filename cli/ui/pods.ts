@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { isKeptOn } from "../../shared/decision/node-copies.ts";
 import { podHas, worst } from "../../shared/decision/proof.ts";
 import { describeError } from "../../shared/errors.ts";
 import { podEvidence, readsOf } from "../../shared/facts/pod-facts.ts";
@@ -59,7 +60,7 @@ async function whatItHas(
   const has = podHas(evidence, { source, digest: timeline.digest, declared }, timeline, context.api.now());
   const { cached, unproven } = stateOf(record).nodeCopies;
   const isOnNode = (copies: Copies | undefined): boolean =>
-    Boolean(copies?.causes.includes(source) && pod.node && (copies.nodes?.includes(pod.node) ?? true));
+    pod.node ? isKeptOn(copies, source, pod.node) : false;
   return {
     source,
     pin,

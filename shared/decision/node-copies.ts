@@ -13,6 +13,11 @@ const MOST_NODES = 100;
 
 type Holder = NonNullable<AllEvidence["holders"]>[number];
 
+/** Whether a state has it that this node may keep a copy of the source. */
+export function isKeptOn(copies: Copies | undefined, source: string, node: string): boolean {
+  return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
+}
+
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
 function kept(
   suspects: DependencyFacts[],
@@ -73,11 +78,9 @@ export function nextNodeCopies(
   const question = { evidence: "holders", sources: sourcesOf(suspects), unseen: sourcesOf(unseen) } as const;
   const holders = suspects.length > 0 ? ask(facts, question) : [];
 
-  const isNoted = (copies: Copies | undefined, { node }: Holder, { source }: DependencyFacts): boolean =>
-    Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
   const stopsFirst = move.kind === "roll" && facts.workload.stopsFirst;
   const keeps = (holder: Holder, dependency: DependencyFacts): boolean => {
-    if (isNoted(before.cached, holder, dependency)) return true;
+    if (isKeptOn(before.cached, dependency.source, holder.node)) return true;
     if (holder.own && stopsFirst) return false;
     const isEarlier =
       holder.copies?.[dependency.source] === "unknown" ||
@@ -85,7 +88,7 @@ export function nextNodeCopies(
     return replaced.includes(dependency) || (facts.unseen.includes(dependency) && isEarlier);
   };
   const mayKeep = (holder: Holder, dependency: DependencyFacts): boolean =>
-    isNoted(before.unproven, holder, dependency) ||
+    isKeptOn(before.unproven, dependency.source, holder.node) ||
     (holder.copies?.[dependency.source] ?? "present") !== "present";
   const cached = holders
     ? kept(suspects, holders, keeps)

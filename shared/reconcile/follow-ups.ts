@@ -52,7 +52,7 @@ export async function followUps(
       status?.outbox?.notBefore,
       record?.status?.outbox?.notBefore,
     ),
-    ...queueEvents(context, workload.namespace, states, withNewAuthor(record?.status, status)),
+    ...queueEvents(context, workload.namespace, states, written ? withNewAuthor(record?.status, status) : []),
   ];
   return all.map((each) => ({ ...each, event: inTrace(each.event, observation.traces[0], trigger) }));
 }
