@@ -9,7 +9,7 @@ import { sleep } from "../time.ts";
 import type { WorkloadRef } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
 import { eventAbout, type Failed, type Next, type RerollEvent, WORKLOAD_CHANGED } from "./event.ts";
-import { reconcile } from "./reconcile.ts";
+import { ReadAgain, reconcile } from "./reconcile.ts";
 import { fieldsOf } from "./report.ts";
 
 const CONCURRENCY = 16;
@@ -23,6 +23,8 @@ export interface Visit {
   read(): Promise<Tracked | undefined>;
   /** The event that asks for just this visit, if that is not the workload's own. */
   alone?: RerollEvent | undefined;
+  /** It has found a roll to be due, and is to read everything once more before that. */
+  again?: boolean | undefined;
 }
 
 /** How a visit has ended. With no decision, the workload is gone, has failed or was left to the queue. */
@@ -99,8 +101,10 @@ export async function reconcilePage(
           const out = await work(item);
           return out ? [{ ...out, visit }] : [];
         } catch (error) {
-          if (!isLostRace(error)) fail(visit, error);
-          else if (races < MOST_RACES) lost.push({ ...visit, ...visitByName(context, visit.ref) });
+          const anew = { ...visit, ...visitByName(context, visit.ref) };
+          if (error instanceof ReadAgain) lost.push({ ...anew, again: true });
+          else if (!isLostRace(error)) fail(visit, error);
+          else if (races < MOST_RACES) lost.push(anew);
           else fail(visit, new RerollError("Other writers keep changing the workload or its record."));
           return [];
         }
@@ -117,7 +121,7 @@ export async function reconcilePage(
     const passes = await forEach(distinctly, async (tracked) => {
       // Many passes that need no call would follow one another with no turn for /healthz or another namespace.
       if (distinctly.length > CONCURRENCY) await sleep(0);
-      return reconcile(context, reads, trigger, tracked, { forced });
+      return reconcile(context, reads, trigger, tracked, { forced, again: tracked.visit.again });
     });
     results.push(
       ...(await forEach(passes, async ({ decision, finish }) => ({ decision, next: await finish() }))),

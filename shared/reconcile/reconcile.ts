@@ -29,13 +29,19 @@ export interface Pass {
   finish(): Promise<Due[]>;
 }
 
-/** Read, decide, act: for one workload. It and `finish` reject with a lost race if somebody else wrote first. */
+/** The pass has come upon a change that calls for a roll. A freeze from just before that change may be missing from what it has read. */
+export class ReadAgain extends Error {}
+
+/**
+ * Read, decide, act: for one workload. It and `finish` reject with a lost race if somebody else wrote first. Unless this is
+ * `again`, it can reject with `ReadAgain`.
+ */
 export async function reconcile(
   context: Context,
   reads: Reads,
   trigger: RerollEvent,
   tracked: Tracked,
-  { forced = false } = {},
+  { forced = false, again = false } = {},
 ): Promise<Pass | undefined> {
   const observation = await read(context, reads, trigger, tracked);
   if (!observation) return undefined;
@@ -44,7 +50,10 @@ export async function reconcile(
   if (interlude) return interlude;
   if (forced) snapshot.requests.sync = { force: true, at: snapshot.now };
 
-  const acted = await decideAndAct(context, reads, trigger, observation);
+  const decided = await decideWithEvidence(context, reads, observation);
+  if (decided.action === "roll" && !forced && !again && !wasKnown(observation, decided))
+    throw new ReadAgain();
+  const acted = await actOn(context, reads, trigger, observation, decided);
   if (!acted) return undefined;
   const { decision } = acted;
   const store = (): Promise<Stored | undefined> =>
@@ -74,6 +83,15 @@ export async function reconcile(
     return followUps(context, reads, trigger, observation, decision, stored);
   };
   return { decision, finish };
+}
+
+/** Whether the event or the record shows that a cause of a roll was there before the pass read any setting. */
+function wasKnown({ subject, snapshot }: Observation, { sources }: Decision): boolean {
+  const recorded = subject.memory?.status.sourceVersions;
+  return snapshot.dependencies.some(
+    ({ source, version, step }) =>
+      sources.includes(source) && [step?.to, recorded?.[source]].includes(version),
+  );
 }
 
 /**
@@ -149,14 +167,14 @@ async function read(
 }
 
 /** Where the cluster says no, that is new evidence, and it decides again. Resolves to `undefined` if the workload has gone. */
-async function decideAndAct(
+async function actOn(
   context: Context,
   reads: Reads,
   trigger: RerollEvent,
   observation: Observation,
+  decision: Decision,
 ): Promise<Acted | undefined> {
   const { snapshot, subject } = observation;
-  const decision = await decideWithEvidence(context, reads, observation);
   try {
     return await act(context, reads, observation, decision);
   } catch (error) {
@@ -172,6 +190,6 @@ async function decideAndAct(
         refused: true,
       };
     snapshot.evidence.refused = true;
-    return decideAndAct(context, reads, trigger, observation);
+    return actOn(context, reads, trigger, observation, await decideWithEvidence(context, reads, observation));
   }
 }

@@ -133,6 +133,38 @@ describe.concurrent("races", () => {
     ]);
   });
 
+  const FROZEN = { "reroll.dev/frozen": "true" };
+  test.for([
+    ["a freeze of the namespace", (space) => space.annotateNamespace(FROZEN)],
+    [
+      "an approval that the namespace asks for",
+      (space) => space.annotateNamespace({ "reroll.dev/approval": "manual" }),
+    ],
+    ["a freeze on the workload", (space) => space.annotate("statefulset/app", FROZEN)],
+    ["an opt-out", (space) => space.annotate("statefulset/app", { "reroll.dev/enabled": "false" })],
+    ["reroll freeze", (space) => space.cli(["freeze", "statefulset/app"])],
+  ])(
+    "%s holds back a change that follows it in the middle of a pass",
+    async ([, hold], { expect, onTestFinished }) => {
+      // A StatefulSet's annotations do not move the generation that the patch tests.
+      const objects = [secret("db", { password: "one" }), workload("app", { kind: "StatefulSet" })];
+      const { space, proxy } = await behindProxy(onTestFinished, AT_ONCE, ...objects);
+      const [reached, changed] = [gate(), gate()];
+      proxy.before = ({ path }) => {
+        if (!path.endsWith("/secrets/db")) return undefined;
+        reached.open();
+        return changed.opened;
+      };
+      const slow = space.reroll.send("workload.changed", space.ref("statefulset/app"));
+      await reached.opened;
+      await hold(space);
+      await space.set("secret/db", { password: "two" });
+      changed.open();
+      await slow;
+      expect(await space.changes("statefulset/app")).toBe(0);
+    },
+  );
+
   test("a fan-out reads the records, their workloads and then the source, and makes every patch before any Event", async ({
     expect,
     onTestFinished,
@@ -143,10 +175,12 @@ describe.concurrent("races", () => {
       workload("b"),
       workload("c", { kind: "StatefulSet" }),
     ];
-    const { space, proxy, changed } = await behindProxy(onTestFinished, AT_ONCE, ...objects);
-    await space.set("secret/db", { password: "two" });
+    const { space, proxy } = await behindProxy(onTestFinished, AT_ONCE, ...objects);
+    const before = (await space.get("secret/db")).metadata.resourceVersion;
+    const to = (await space.set("secret/db", { password: "two" })).metadata.resourceVersion;
+    const step = { from: before, to, at: Date.now(), version: Number(to) };
     const from = proxy.requests.length;
-    await changed();
+    await space.reroll.send("source.changed", { ...space.ref("secret/db"), step });
     const steps = proxy.requests.slice(from).map(({ method, path }) => {
       if (path.includes("/workloadrecords")) return method === "GET" ? "L" : "R";
       if (path.includes("/apis/apps/")) return method === "GET" ? "G" : "W";
