@@ -90,9 +90,10 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   // The revision's later pods get its pin too.
   if (owed.some(({ pin }) => pin && pin !== "present") || !podsOf(facts)) return false;
   // What was rolled back together with one of these sources is tried again, also if that one has only been put back.
+  // A pin that is yet to be made would get the older values too.
   const stillKept = keptAfterRoll(facts.state, sourcesOf(owed));
   const isRetried = ({ source, pin }: DependencyFacts): boolean =>
-    pin === "older" && facts.state.kept.includes(source) && !stillKept.includes(source);
+    pin !== "present" && facts.state.kept.includes(source) && !stillKept.includes(source);
   if (facts.tracked.some(isRetried)) return false;
   const pods = staying(facts);
   // A release gets the last good values in place of bad ones, and only its pods will show that.

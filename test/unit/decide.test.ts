@@ -204,3 +204,29 @@ test("with pins, a release whose pods are yet to be made absorbs no halted value
     ).reason;
   expect([reasonUnder([]), reasonUnder([{ values, why: "it failed" }])]).toEqual(["Absorbed", "Halted"]);
 });
+
+test.for(["older", undefined])(
+  "a release that brings the fix after a rollback leaves a roll for the other source, whose pin is %s",
+  (pin) => {
+    const causes = ["secret/db", "secret/other"];
+    const decision = decideLazily(
+      snapshot({
+        dependencies: [dependency("db", { pin: pin && "present" }), dependency("other", { pin })],
+        state: {
+          baselines: { ...OLD, "secret/other": baseline() },
+          kept: causes,
+          rollout: rollout({ phase: "Reverted", causes }),
+        },
+        workload: {
+          template: "2222222222",
+          rolloutUnderWay: true,
+          olderPods: true,
+          noneUpdated: true,
+          pins: { unpinned: 0 },
+        },
+        evidence: { pods: [pod(ago(600), { current: false })] },
+      }),
+    );
+    expect([decision.action, decision.next.kept]).toEqual(["roll", []]);
+  },
+);
