@@ -41,9 +41,9 @@ export interface Consumers {
 const MOST_NAMED = 5;
 
 /** Why pods may lack the present value, although nothing says that they do. */
-function doubtAbout({ ref, source, key }: Target, has: Has): string {
+function doubtAbout({ ref, source, key }: Target, has: Has, mayBeCopied = false): string {
   const id = sourceId(ref);
-  if (source?.immutable)
+  if (source?.immutable || mayBeCopied)
     return `may be older than ${id}, or have a node's copy of an earlier one with that name`;
   if (has !== "unproven") return `may be older than the last write to ${id}`;
   return `may have missed a write to ${id} that left no date (a restart${key ? "" : `, or naming a key as in ${id}:KEY,`} can rule that out)`;
@@ -73,7 +73,7 @@ async function workloadStatus(
     const own = known && (known.has.get(pod.uid) ?? known.has.get("*") ?? "unknown");
     const rest = await unfollowedHas(lookup, target, pod, dependency, Boolean(known));
     // A key's own date can prove what a record of the whole source leaves open.
-    const isOpen = target.key && (own === "unproven" || own === "unknown");
+    const isOpen = target.key && !known?.mayBeCopied && (own === "unproven" || own === "unknown");
     const isProven = isOpen && (await unfollowedHas(lookup, target, pod, dependency)) === "present";
     return { name: pod.name, has: isProven ? "present" : worst([own ?? "present", rest ?? "present"]) };
   });
@@ -98,7 +98,7 @@ async function workloadStatus(
           ...status,
           state: STATE_OF[has],
           estimate: true,
-          detail: `${who} ${doubtAbout(target, has)}${why}`,
+          detail: `${who} ${doubtAbout(target, has, known?.mayBeCopied)}${why}`,
         };
   const detail = behind.length > 0 ? `${explained.detail}. Behind: ${named(behind)}` : explained.detail;
   return { ...result, status: { ...explained, detail, current, pods: behind } };

@@ -7,7 +7,7 @@ import { withEvidence } from "../../shared/facts/evidence.ts";
 import { OverLimit } from "../../shared/facts/limits.ts";
 import type { Subject } from "../../shared/facts/subject.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
-import type { RecordedDependency, RecordStatus } from "../../shared/record/record.ts";
+import { type RecordedDependency, type RecordStatus, stateIn } from "../../shared/record/record.ts";
 import type { Has } from "../../shared/record/state.ts";
 import { isApplied } from "../../shared/sources/read.ts";
 import type { Lookup } from "./lookup.ts";
@@ -25,6 +25,8 @@ export interface Followed {
   has: Map<string, Has>;
   /** A roll for the target is owed, under way or has failed. */
   isOpen: boolean;
+  /** A node may keep an earlier source with this name, so the dates in the present one prove nothing. */
+  mayBeCopied: boolean;
   lastChange: LastChange | undefined;
 }
 
@@ -61,6 +63,7 @@ export async function followed(
   const fromRecord = {
     has: new Map([["*", isVouched ? "present" : "unknown"] as const]),
     isOpen: !isSound(status.state),
+    mayBeCopied: stateIn(status).nodeCopies.unproven?.causes.includes(id) === true,
     lastChange,
   };
   try {
@@ -83,7 +86,8 @@ export async function followed(
     // With no pods and no pins, whatever pod comes next gets the present value.
     const isOwed =
       change.pending?.causes.includes(id) && (facts.pacing.desired > 0 || facts.workload.pins !== undefined);
-    const ofNode = nodeCopies.unproven?.causes.includes(id) ? "unproven" : "present";
+    const mayBeCopied = nodeCopies.unproven?.causes.includes(id) === true;
+    const ofNode = mayBeCopied ? "unproven" : "present";
     const isDated = key !== null && source !== undefined && !isApplied(source, key);
     const has = await withEvidence(lookup.context, lookup.reads, preview, (all) => {
       const timeline = isDated ? ofDatedKey(timelineOf(all, dependency)) : timelineOf(all, dependency);
@@ -98,7 +102,7 @@ export async function followed(
       });
     });
     const isOpen = dependency.pin === "older" || isUnderWay || Boolean(isOwed && !isSpared);
-    return { has: new Map(has), isOpen, lastChange };
+    return { has: new Map(has), isOpen, mayBeCopied, lastChange };
   } catch (error) {
     if (hasStatus(error, 403) || error instanceof OverLimit) return fromRecord;
     throw error;

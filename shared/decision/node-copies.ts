@@ -2,7 +2,8 @@ import type { Copies, State } from "../record/state.ts";
 import { MINUTE, pollAt, SECOND } from "../time.ts";
 import type { Move } from "./change.ts";
 import { baselineOf, causesOf, type Facts, sourcesOf } from "./facts.ts";
-import type { AllEvidence, DependencyFacts } from "./inputs.ts";
+import type { AllEvidence, DependencyFacts, PodEvidence } from "./inputs.ts";
+import { allPods } from "./pods.ts";
 import { ask } from "./questions.ts";
 
 // The kubelet stops watching an immutable source, and serves its copy for as long as any pod on the node names
@@ -16,6 +17,16 @@ type Holder = NonNullable<AllEvidence["holders"]>[number];
 /** Whether a state has it that this node may keep a copy of the source. */
 export function isKeptOn(copies: Copies | undefined, source: string, node: string): boolean {
   return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
+}
+
+/** Whether a source that is younger than its workload may have replaced another, as far as the API server or a pod shows. */
+function mayBeRemade(facts: Facts, { source, createdAt = 0, origin, required }: DependencyFacts): boolean {
+  const ranBefore = ({ uses, starts }: PodEvidence): boolean =>
+    uses[source]?.live !== undefined && starts.some((start) => start < createdAt);
+  return (
+    createdAt > facts.workload.createdAt &&
+    (origin?.previous !== undefined || (required === true && allPods(facts).some(ranBefore)))
+  );
 }
 
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
@@ -66,13 +77,12 @@ export function nextNodeCopies(
 
   // A pin has a name of its own, so no node has an old copy of that.
   const isLive = ({ pin }: DependencyFacts): boolean => !pin;
-  const isRemade = ({ createdAt = 0, origin }: DependencyFacts): boolean =>
-    createdAt > facts.workload.createdAt && origin?.previous !== undefined;
   const noted = causesOf(facts, before.cached).filter(isLive);
   const doubted = causesOf(facts, before.unproven).filter(isLive);
   const replaced = moved.filter(wasImmutable).filter(isLive);
   const unseen = facts.tracked.filter(
-    (each) => !timelines[each.source]?.version && isLive(each) && (isImmutable(each) || isRemade(each)),
+    (each) =>
+      !timelines[each.source]?.version && isLive(each) && (isImmutable(each) || mayBeRemade(facts, each)),
   );
   const suspects = [...new Set([...noted, ...doubted, ...replaced, ...unseen])];
   const question = { evidence: "holders", sources: sourcesOf(suspects), unseen: sourcesOf(unseen) } as const;

@@ -33,7 +33,7 @@ const TO_RECORD = {
   PossiblyStale: "some pods are older than the last write to …",
   Unproven: "some pods read … while reroll was not looking",
   UnprovenCopy:
-    "… is immutable, and reroll did not see it being made, so a node may keep an earlier one with that name",
+    "reroll did not see … being made, and a node may keep an immutable one that had its name before",
   Sent: "the pods were sent …, and nothing confirms that the app took it",
   Absorbed: "… changed, and the rollout under way brings it",
   ChangedBack: "… changed back",

@@ -146,7 +146,9 @@ async function holdersOf(
       const id = sourceId(dependency);
       const isAsked = unseen.includes(id) && holder.sources.includes(id);
       const source = isAsked && (await reads.sourceAt(namespace, dependency, version));
-      const pod = { node: holder.node, version: podVersion };
+      const needed =
+        holder.own && dependency.references.some(({ required }) => required) ? holder.starts : [];
+      const pod = { node: holder.node, version: podVersion, needed };
       if (source) copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod);
     }
     holders.push({ ...holder, copies });
@@ -154,7 +156,7 @@ async function holdersOf(
   return holders;
 }
 
-function evidenceOf(
+async function evidenceOf(
   reads: Reads,
   { snapshot, subject, read }: Observation,
   pods: Pod[],
@@ -162,13 +164,8 @@ function evidenceOf(
   const { namespace } = subject.workload;
   const facts = factsOf(snapshot);
   const timelines = facts.tracked.map((each) => [each, timelineOf(facts, each)] as const);
-  const ofOne = async (pod: Pod): Promise<PodEvidence> => {
-    let evidence = await podEvidence(reads, namespace, pod, read);
-    for (const [dependency, timeline] of timelines)
-      evidence = await placed(reads.history, namespace, evidence, dependency, timeline, facts.now);
-    return evidence;
-  };
-  return Promise.all(pods.map(ofOne));
+  const listed = await Promise.all(pods.map((pod) => podEvidence(reads, namespace, pod, read)));
+  return placed(reads.history, namespace, listed, timelines, facts.now);
 }
 
 function healthOf({

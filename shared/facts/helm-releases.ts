@@ -12,6 +12,7 @@ import {
 import type { Source } from "../sources/read.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { targetOf, valueAt, type Workload } from "../workloads/workload.ts";
+import { once } from "./once.ts";
 
 // Wait only for a write that is sure to be visible. Otherwise reroll could wait for Helm while Helm waits for the pods.
 
@@ -80,9 +81,7 @@ export class HelmReleases {
   }
 
   pending(release: string): Promise<PendingRevision | undefined> {
-    const found = this.#pending.get(release) ?? readPendingRevision(this.#api, release);
-    this.#pending.set(release, found);
-    return found;
+    return once(this.#pending, release, () => readPendingRevision(this.#api, release));
   }
 
   /** Whether a pending release has yet to write a change to a workload's pod template, or to one of its `sources`. */
@@ -110,13 +109,10 @@ export class HelmReleases {
   }
 
   #previousAndNext(release: string): Promise<Manifest[]> {
-    const read = async (): Promise<Manifest[]> => {
+    return once(this.#manifests, release, async () => {
       const revision = await this.pending(release);
       const numbers = revision ? [revision.number - 1, revision.number] : [];
       return Promise.all(numbers.map((number) => readManifest(this.#api, release, number)));
-    };
-    const found = this.#manifests.get(release) ?? read();
-    this.#manifests.set(release, found);
-    return found;
+    });
   }
 }

@@ -1,10 +1,12 @@
-import type * as z from "zod";
-import { hasStatus } from "../kube/api-error.ts";
+import * as z from "zod";
+import { hasStatus, unless } from "../kube/api-error.ts";
 import { PODS, type Target } from "../kube/resources.ts";
 import { SOURCE_SCHEMAS, type Source } from "../sources/read.ts";
 import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
+import { SECOND } from "../time.ts";
 import { heldBy, podSchema } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
+import { once } from "./once.ts";
 
 /** So many of a source's writes are gone back over. */
 const MOST_VERSIONS = 8;
@@ -18,6 +20,18 @@ const podThenSchema = podSchema.transform((pod) => ({
 }));
 
 export type PodThen = z.infer<typeof podThenSchema>;
+
+/** An error has no version. */
+const changeSchema = z.object({
+  type: z.string(),
+  object: z.object({ metadata: z.object({ resourceVersion: z.coerce.number().optional() }) }),
+});
+
+/** A source was there from the version `made`, and until the version `deleted`. */
+export interface Lifetime {
+  made: number;
+  deleted: number;
+}
 
 export interface Version {
   source: Source;
@@ -33,6 +47,7 @@ export class History {
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<Source[] | undefined>>();
   readonly #pods = new Map<string, Map<number, PodThen[] | undefined>>();
+  readonly #podLists = new Map<string, Promise<PodThen[] | undefined>>();
   /** This version has been dropped, and so have all before it. */
   #forgotten = 0;
 
@@ -47,11 +62,9 @@ export class History {
     const id = `${target.namespace}/${ref.kind}/${ref.name} as of ${version}`;
     const recent = recentSources.get(id);
     if (recent) return recent;
-    const reading =
-      this.#sources.get(id) ??
-      this.#list(target, `metadata.name=${ref.name}`, version, SOURCE_SCHEMAS[ref.kind]);
-    this.#sources.set(id, reading);
-    const found = await reading;
+    const found = await once(this.#sources, id, () =>
+      this.#list(target, `metadata.name=${ref.name}`, version, SOURCE_SCHEMAS[ref.kind]),
+    );
     // Content is kept only where its size is limited.
     if (found?.[0] && this.#sources.delete(id)) recentSources.set(id, found[0]);
     return found && (found[0] ?? null);
@@ -82,24 +95,50 @@ export class History {
     }
   }
 
+  /**
+   * When a source that is missing has been there since the version `from`. Lists could pass over a short life, so this
+   * has a watch repeat the writes. Nothing marks their end, and a second is the shortest that a watch can last.
+   */
+  async lifetimes(namespace: string, ref: SourceRef, from: number): Promise<Lifetime[] | undefined> {
+    const target = { resource: SOURCE_RESOURCES[ref.kind], namespace: ref.from ?? namespace };
+    const query = { fieldSelector: `metadata.name=${ref.name}`, resourceVersion: from, timeoutSeconds: 1 };
+    const [over, askedAt] = [new AbortController(), Date.now()];
+    const options = { query, metadataOnly: true, signal: over.signal };
+    const changes = await unless(
+      [400, 403, 410, 500],
+      this.#cluster.api.watch(target, changeSchema, options),
+    );
+    if (!changes) return undefined;
+    const found: Lifetime[] = [];
+    try {
+      for await (const { type, object } of changes) {
+        const version = object.metadata.resourceVersion;
+        if (version === undefined) return undefined;
+        const life = (type !== "ADDED" && found.pop()) || { made: type === "ADDED" ? version : from };
+        found.push({ ...life, deleted: type === "DELETED" ? version : Number.POSITIVE_INFINITY });
+      }
+    } finally {
+      over.abort();
+    }
+    // A server that has ended the watch early may not have told all.
+    return Date.now() - askedAt >= SECOND ? found : undefined;
+  }
+
   async pods(namespace: string, fieldSelector: string, version: number): Promise<PodThen[] | undefined> {
-    const lists = this.#listsOf(namespace, fieldSelector);
-    const target = { resource: PODS, namespace };
-    const pods = lists.get(version) ?? (await this.#list(target, fieldSelector, version, podThenSchema));
-    lists.set(version, pods);
+    const pods = await once(this.#podLists, `${namespace}/${fieldSelector}@${version}`, () =>
+      this.#list({ resource: PODS, namespace }, fieldSelector, version, podThenSchema),
+    );
+    this.#listsOf(namespace, fieldSelector).set(version, pods);
     return pods;
   }
 
-  /**
-   * Searches back from the version `to`, as far as `from`, for one at which the pods were as `wanted`. The result has that
-   * version, and the later ones that were looked at.
-   */
+  /** Searches back from the version `to`, as far as `from`, for one at which the pods were as `wanted`. */
   async search(
     namespace: string,
     fieldSelector: string,
     [from, to]: [number, number],
     wanted: (pods: PodThen[]) => boolean,
-  ): Promise<number[] | undefined> {
+  ): Promise<number | undefined> {
     const lists = this.#listsOf(namespace, fieldSelector);
     const isFound = (version: number): boolean => {
       const pods = lists.get(version);
@@ -108,7 +147,7 @@ export class History {
     // The steps grow, and are halved once they reach what the server has forgotten.
     for (let [high, step] = [to + 1, 1]; ; step *= 2) {
       const found = Math.max(...[...lists.keys()].filter(isFound));
-      if (found > 0) return [to, ...[...lists.keys()].filter((version) => version >= found && version < to)];
+      if (found > 0) return found;
       const low = Math.max(from - 1, this.#forgotten);
       // A source that is only planned has no number for a version.
       if (!(high - low > 1)) return undefined;

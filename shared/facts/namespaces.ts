@@ -6,6 +6,7 @@ import { NAMESPACES } from "../kube/resources.ts";
 import { ENABLED } from "../names.ts";
 import { parseBoolean } from "../policy/annotations.ts";
 import type { Cluster } from "./cluster.ts";
+import { once } from "./once.ts";
 
 /** `null` where we may not read it. */
 type Found = Metadata | undefined | null;
@@ -21,9 +22,7 @@ export class Namespaces {
   }
 
   get(name: string): Promise<Found> {
-    const found = this.#read.get(name) ?? this.#get(name);
-    this.#read.set(name, found);
-    return found;
+    return once(this.#read, name, () => this.#get(name));
   }
 
   /** A namespace and reroll's own, which has any freeze of the cluster. With a ClusterRole, that is one call. */

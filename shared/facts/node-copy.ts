@@ -5,14 +5,15 @@ import type { History, PodThen } from "./history.ts";
 
 /**
  * What a node gave a pod of a source that reroll has not followed. The node keeps an immutable source for as long as any
- * pod on it names that, also once the source has been replaced.
+ * pod on it names that, also once the source has been replaced. A pod that `needed` it at starts from before it was made has
+ * had an earlier one.
  */
 export async function nodeCopyHas(
   history: History,
   namespace: string,
   ref: SourceRef,
   present: Source,
-  { node, version }: { node: string; version: number },
+  { node, version, needed = [] }: { node: string; version: number; needed?: number[] },
 ): Promise<Has> {
   let made: number | undefined;
   let replaced: Source | undefined;
@@ -21,7 +22,8 @@ export async function nodeCopyHas(
     if (made) replaced = source;
     else if (before === null) made = Number(source.version);
   }
-  if (!(replaced ?? present).immutable) return "present";
+  if (!(replaced ?? present).immutable)
+    return !replaced && needed.some((start) => start < present.createdAt) ? "unproven" : "present";
 
   const selector = `spec.nodeName=${node}`;
   const holders = (pods: PodThen[]): PodThen[] => pods.filter(({ holds }) => holds.includes(sourceId(ref)));

@@ -3,6 +3,7 @@ import { hangsOnPlacement, type Placement, withPlacement } from "../decision/pro
 import { parseSelector } from "../policy/annotations.ts";
 import type { Timeline } from "../record/timeline.ts";
 import { MISSING } from "../sources/read.ts";
+import type { SourceRef } from "../sources/source.ts";
 import { HOUR } from "../time.ts";
 import type { History } from "./history.ts";
 
@@ -12,14 +13,16 @@ import type { History } from "./history.ts";
 /** The API server remembers nothing of how an older pod was made, so that is not searched for. */
 const YOUNG = HOUR;
 
-/** A version since `from` at which the pod had no node yet, and those after it that were looked at. */
-async function versionsOfStart(
+type Followed = readonly [DependencyFacts, Timeline];
+
+/** A version since `from` at which the pod had no node yet. */
+async function beforeStart(
   history: History,
   namespace: string,
   { name, uid, version, createdAt }: PodEvidence,
   from: number,
   now: number,
-): Promise<number[] | undefined> {
+): Promise<number | undefined> {
   if (now - createdAt > YOUNG) return undefined;
   return history.search(
     namespace,
@@ -33,23 +36,12 @@ async function placementOf(
   history: History,
   namespace: string,
   evidence: PodEvidence,
-  { source, required, version }: DependencyFacts,
+  { required, ...ref }: SourceRef & Pick<DependencyFacts, "required">,
   write: number,
   now: number,
 ): Promise<Placement | undefined> {
-  const ref = parseSelector(source);
-  if (!ref) return undefined;
-  // A deletion leaves no version. So the source has to have been missing all through the pod's start.
-  if (version === MISSING) {
-    const versions = await versionsOfStart(history, namespace, evidence, 1, now);
-    const then = await Promise.all(
-      versions?.map((each) => history.source(namespace, ref, each)) ?? [undefined],
-    );
-    return then.some(Boolean) ? "before" : then.includes(undefined) ? undefined : "after";
-  }
-
   const pods = await history.pods(namespace, `metadata.name=${evidence.name}`, write);
-  if (!pods) return (await versionsOfStart(history, namespace, evidence, write, now)) && "after";
+  if (!pods) return (await beforeStart(history, namespace, evidence, write, now)) ? "after" : undefined;
   const [pod] = pods;
   if (pod?.uid !== evidence.uid || !pod.scheduled) return "after";
   if (!required || pod.started) return "before";
@@ -61,17 +53,50 @@ async function placementOf(
   return meanwhile ? "before" : "after";
 }
 
-/** Adds whether a pod came to its node before the write that gave a dependency its content, if anything hangs on that. */
+/** A deletion leaves no version. So a source that is missing has to have been so all through a pod's start. */
+async function placementsWithout(
+  history: History,
+  namespace: string,
+  pods: PodEvidence[],
+  ref: SourceRef,
+  now: number,
+): Promise<(Placement | undefined)[]> {
+  const starts = await Promise.all(pods.map((pod) => beforeStart(history, namespace, pod, 1, now)));
+  const known = starts.filter((each) => each !== undefined);
+  const lifetimes = known.length > 0 && (await history.lifetimes(namespace, ref, Math.min(...known)));
+  return pods.map(({ version }, i) => {
+    const from = starts[i];
+    if (!lifetimes || from === undefined) return undefined;
+    return lifetimes.some(({ made, deleted }) => made <= version && deleted > from) ? "before" : "after";
+  });
+}
+
+/** Adds whether each pod came to its node before the write that gave a dependency its content, if anything hangs on that. */
 export async function placed(
   history: History,
   namespace: string,
-  pod: PodEvidence,
-  dependency: DependencyFacts,
-  timeline: Timeline,
+  pods: PodEvidence[],
+  timelines: Followed[],
   now: number,
-): Promise<PodEvidence> {
-  if (!hangsOnPlacement(pod, dependency, timeline, now)) return pod;
-  const write = Number(timeline.origin ?? timeline.version);
-  const placement = await placementOf(history, namespace, pod, dependency, write, now);
-  return placement ? withPlacement(pod, dependency, placement) : pod;
+): Promise<PodEvidence[]> {
+  const results = new Map(pods.map((pod) => [pod, pod]));
+  const place = async ([dependency, timeline]: Followed): Promise<void> => {
+    const ref = parseSelector(dependency.source);
+    if (!ref) return;
+    const open = pods.filter((pod) => hangsOnPlacement(pod, dependency, timeline, now));
+    const write = Number(timeline.origin ?? timeline.version);
+    const placements = await (dependency.version === MISSING
+      ? placementsWithout(history, namespace, open, ref, now)
+      : Promise.all(
+          open.map((pod) =>
+            placementOf(history, namespace, pod, { ...ref, required: dependency.required }, write, now),
+          ),
+        ));
+    for (const [i, pod] of open.entries()) {
+      const placement = placements[i];
+      if (placement) results.set(pod, withPlacement(results.get(pod) ?? pod, dependency, placement));
+    }
+  };
+  await Promise.all(timelines.map(place));
+  return [...results.values()];
 }

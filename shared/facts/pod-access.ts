@@ -2,6 +2,7 @@ import type { V1SelfSubjectAccessReview } from "@kubernetes/client-node";
 import * as z from "zod";
 import type { ApiClient } from "../kube/client.ts";
 import type { Reload } from "../policy/reload-setting.ts";
+import { once } from "./once.ts";
 
 const REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });
@@ -50,11 +51,8 @@ export class PodAccess {
     const review: V1SelfSubjectAccessReview = {
       spec: { resourceAttributes: { namespace, verb, resource: "pods", subresource } },
     };
-    const key = JSON.stringify(review);
-    const answer =
-      this.#answers.get(key) ??
-      this.#api.create({ resource: REVIEWS }, review, reviewSchema).then(({ status }) => status.allowed);
-    this.#answers.set(key, answer);
-    return answer;
+    return once(this.#answers, JSON.stringify(review), () =>
+      this.#api.create({ resource: REVIEWS }, review, reviewSchema).then(({ status }) => status.allowed),
+    );
   }
 }

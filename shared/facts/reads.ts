@@ -25,6 +25,7 @@ import type { Cluster } from "./cluster.ts";
 import { HelmReleases } from "./helm-releases.ts";
 import { History } from "./history.ts";
 import { Namespaces } from "./namespaces.ts";
+import { once } from "./once.ts";
 import { PodAccess } from "./pod-access.ts";
 import { readTracked, type Tracked } from "./tracked.ts";
 
@@ -40,12 +41,6 @@ const ROOM_FOR_SOURCES = 512 * 1024;
 
 const placeOf = (namespace: string, { from, kind, name }: SourceRef): string =>
   `${from ?? namespace}/${kind}/${name}`;
-
-function once<T>(cache: Map<string, Promise<T>>, key: string, load: () => Promise<T>): Promise<T> {
-  const value = cache.get(key) ?? load();
-  cache.set(key, value);
-  return value;
-}
 
 /** The reads that the workloads of one pass share. The workloads and their records must have been read before. */
 export class Reads {

@@ -21,9 +21,7 @@ export async function untrackedFacts(
   const workload = { namespace, metadata: { uid: "", annotations: {} } };
   const past = await readPast(reads.history, key, namespace, reading);
   const { facts } = dependencyFacts({ key, workload, entry: undefined, past }, reading);
-  const evidence = pods.map(async (pod) => {
-    const listed = await podEvidence(reads, namespace, pod, [reading]);
-    return placed(reads.history, namespace, listed, facts, firstTimeline(facts), api.now());
-  });
-  return { ...facts, pods: await Promise.all(evidence) };
+  const listed = await Promise.all(pods.map((pod) => podEvidence(reads, namespace, pod, [reading])));
+  const timelines = [[facts, firstTimeline(facts)] as const];
+  return { ...facts, pods: await placed(reads.history, namespace, listed, timelines, api.now()) };
 }

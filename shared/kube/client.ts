@@ -213,7 +213,7 @@ export class ApiClient {
   async watch<T>(
     target: Target,
     schema: z.ZodType<T>,
-    options: CallOptions & { timeout: number; signal: AbortSignal },
+    options: CallOptions & { timeout?: number; signal: AbortSignal },
   ): Promise<AsyncIterable<T>> {
     const query = { ...options.query, watch: "true" };
     const response = await this.#send("watch", target, { ...options, query });

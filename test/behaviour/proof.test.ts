@@ -49,6 +49,38 @@ describe.concurrent("a workload is not fresh", () => {
     expect([await space.changes("app"), (await waitNow(space)).code]).toEqual([1, 0]);
   });
 
+  test("if an optional source was there for only a few of the cluster's writes, as the pod started", async ({
+    expect,
+  }) => {
+    const space = await running(
+      workload("app", { env: [], envFrom: [{ secretRef: { name: "db", optional: true } }] }),
+    );
+    const otherWrites = async () => {
+      for (let i = 0; i < 70; i++) await space.annotateNamespace({ note: String(i) });
+    };
+    await recorded(space);
+    await space.reroll.stop();
+    await nextSecond();
+    cluster.kubelet.pulling.add(space.name);
+    const [{ name }] = space.pods("app");
+    await cluster.request("DELETE", `/api/v1/namespaces/${space.name}/pods/${name}`);
+    await waitFor("the next pod to have a node", async () => {
+      const [{ metadata, spec }] = await space.podObjects(1);
+      return metadata.name !== name && spec.nodeName;
+    });
+    await otherWrites();
+    await space.create(db());
+    cluster.kubelet.pulling.delete(space.name);
+    await waitFor("the pod to start", () => space.passwords("app").join() === "one");
+    await space.rolledOut("app");
+    await space.delete("secret/db");
+    await otherWrites();
+    await space.kubectl(["label", "pods", "--all", "seen=yes"]);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "possibly stale");
+    expect(await atRest(space)).toBe(0);
+  });
+
   test("if reroll comes during a stuck release, and the serving pod is older than the value", async ({
     expect,
   }) => {

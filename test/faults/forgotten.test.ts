@@ -259,6 +259,26 @@ describe("once the API server has forgotten the last writes", () => {
     },
   );
 
+  test("a pod that is older than its mutable source casts doubt on those that follow it on its node", async () => {
+    const space = await cluster.space();
+    await space.run({ ...db(), immutable: true }, workload("app"));
+    await nextSecond();
+    await space.delete("secret/db");
+    await space.create(db("two"));
+    await forget(space);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "possibly stale");
+    await nextSecond();
+    await space.setImage("app", "app:2");
+    await space.rolledOut("app");
+    await recorded(space, "unproven");
+    const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
+    expect([space.passwords("app"), code]).toEqual([["one"], 1]);
+
+    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    await recorded(space, "fresh");
+  });
+
   test("a pod from before an edit that reroll did not see is in doubt, though that restarts nothing", async () => {
     const space = await cluster.space();
     await space.start("run", NO_SWEEPS);

@@ -103,27 +103,35 @@ export class ApiServer {
   async *#watch(url, signal, delay) {
     const { pathname, searchParams: query } = new URL(url, "http://sim");
     const [[, plural], matches, { store }] = [PATH.exec(pathname), filterOf(query), this];
-    const queue = [];
+    const [queue, from] = [[], Number(query.get("resourceVersion"))];
+    if (query.has("fieldSelector") && query.get("timeoutSeconds") === "1") {
+      const changes = store.log.slice(from).filter((each) => each.plural === plural && matches(each.object));
+      const told = store.remembers(from) ? changes : [{ type: "ERROR", object: { metadata: {}, code: 410 } }];
+      for (const { type, object } of told) yield Buffer.from(JSON.stringify({ type, object }));
+      // For a caller who lets no time pass, it ends early.
+      if (delay) await this.clock.sleep(1000);
+      return;
+    }
     let wake = () => {};
     const listener = (change) => {
       if (change.plural === plural && matches(change.object)) wake(queue.push(change));
     };
-    store.log.slice(Number(query.get("resourceVersion"))).forEach(listener);
+    store.log.slice(from).forEach(listener);
     store.listeners.add(listener);
     signal.addEventListener("abort", () => store.listeners.delete(listener));
     for (;;) {
       if (queue.length === 0) await new Promise((resolve) => (wake = resolve));
-      await delay();
+      await delay?.();
       if (signal.aborted) return;
       for (const { type, object } of queue.splice(0)) yield Buffer.from(JSON.stringify({ type, object }));
     }
   }
 
   /** A way in for the product. `delay` is awaited before and after each call, and gets the request on the way back. */
-  transport(delay = async () => {}) {
+  transport(delay) {
     const answer = (status, body) => ({ status, header: () => undefined, body });
     const send = async ({ method, path, body, signal }) => {
-      await delay();
+      await delay?.();
       if (signal) return answer(200, this.#watch(path, signal, delay));
       let [status, result] = [200, undefined];
       try {
@@ -133,7 +141,7 @@ export class ApiServer {
         [status, result] = [error.code, { message: error.message, details: error.details }];
       }
       const bytes = Buffer.from(JSON.stringify(result));
-      await delay({ method });
+      await delay?.({ method });
       return answer(status, [bytes]);
     };
     return { server: "the simulation", send };

@@ -23,9 +23,9 @@
 {{- end }}
 {{- if $decides }}
 {{- $verbs = concat $verbs (list "get" "list") (ternary (list "patch") (list) $write) | uniq }}
-{{- /* Only a list shows a source's earlier versions. It also finds pins, pending Helm releases and the matches of Reloader's patterns. */}}
+{{- /* Only a list shows a source's earlier versions. It also finds pins, pending Helm releases and the matches of Reloader's patterns. Only a watch shows that a source has come and gone. */}}
 {{- range $sources }}
-- { apiGroups: [""], resources: [{{ . }}], verbs: [get, list] }
+- { apiGroups: [""], resources: [{{ . }}], verbs: [get, list, watch] }
 {{- end }}
 - { apiGroups: [""], resources: [namespaces], verbs: [get{{ if not $values.namespaces }}, list{{ end }}] }
 {{- /* A StatefulSet does not replace a pod that a bad value has broken. */}}
