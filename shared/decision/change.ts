@@ -86,7 +86,7 @@ function deliver(facts: Facts<GateSettings>, reason: RollReason, owed: Dependenc
     // Store the state before the patch if there is no record yet, since a crash could not be caught up without one.
     // The same goes for a new rollback: the pin function reads from the record which older values are to stay.
     const isUnnoted = !facts.forced && newlyRolledBack(facts).some((each) => !owed.includes(each));
-    if (facts.record === "none" || isUnnoted) return settle(facts, owed, now);
+    if (facts.record === "none" || isUnnoted || evidence.early) return settle(facts, owed, now);
     const { strategy } = strategyFor(facts, owed);
     return { kind: "roll", change: NONE, owed, strategy, outcome: { action: "roll", reason, sources } };
   };

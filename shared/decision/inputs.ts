@@ -329,6 +329,8 @@ const evidenceSchema = z.object({
   reloadAccess: z.string().nullable(),
   /** The API server has refused the roll. No decision asks for this. */
   refused: z.boolean(),
+  /** The settings were read too early to roll by, and the host has no room to read them again. No decision asks for this. */
+  early: z.boolean(),
 });
 
 /** All but the gates' own settings, which they add to `pacing`. */

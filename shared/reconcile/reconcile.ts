@@ -50,9 +50,13 @@ export async function reconcile(
   if (interlude) return interlude;
   if (forced) snapshot.requests.sync = { force: true, at: snapshot.now };
 
-  const decided = await decideWithEvidence(context, reads, observation);
-  if (decided.action === "roll" && !forced && !again && !wasKnown(observation, decided))
-    throw new ReadAgain();
+  let decided = await decideWithEvidence(context, reads, observation);
+  if (decided.action === "roll" && !forced && !again && !wasKnown(observation, decided)) {
+    // A host that limits its calls could run out in the second reading each time. There, the record carries the change over.
+    if (context.admits(Number.POSITIVE_INFINITY)) throw new ReadAgain();
+    snapshot.evidence.early = true;
+    decided = await decideWithEvidence(context, reads, observation);
+  }
   const acted = await actOn(context, reads, trigger, observation, decided);
   if (!acted) return undefined;
   const { decision } = acted;
@@ -88,10 +92,13 @@ export async function reconcile(
 /** Whether the event or the record shows that a cause of a roll was there before the pass read any setting. */
 function wasKnown({ subject, snapshot }: Observation, { sources }: Decision): boolean {
   const recorded = subject.memory?.status.sourceVersions;
-  return snapshot.dependencies.some(
-    ({ source, version, step }) =>
-      sources.includes(source) && [step?.to, recorded?.[source]].includes(version),
-  );
+  const waiting = snapshot.state.change.pending?.causes ?? [];
+  return snapshot.dependencies
+    .filter(({ source }) => sources.includes(source))
+    .some(
+      ({ source, version, step }) =>
+        waiting.includes(source) || [step?.to, recorded?.[source]].includes(version),
+    );
 }
 
 /**

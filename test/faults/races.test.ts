@@ -3,6 +3,7 @@ import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { apiProxy, calls, gate } from "../support/servers.ts";
+import { stepOf } from "../support/stages.ts";
 
 const cluster = useCluster();
 
@@ -176,9 +177,7 @@ describe.concurrent("races", () => {
       workload("c", { kind: "StatefulSet" }),
     ];
     const { space, proxy } = await behindProxy(onTestFinished, AT_ONCE, ...objects);
-    const before = (await space.get("secret/db")).metadata.resourceVersion;
-    const to = (await space.set("secret/db", { password: "two" })).metadata.resourceVersion;
-    const step = { from: before, to, at: Date.now(), version: Number(to) };
+    const step = await stepOf(space, "secret/db", { password: "two" });
     const from = proxy.requests.length;
     await space.reroll.send("source.changed", { ...space.ref("secret/db"), step });
     const steps = proxy.requests.slice(from).map(({ method, path }) => {

@@ -755,7 +755,7 @@ describe.skipIf(!TEST_DATA)("the chart, against Knative's CRDs", () => {
         ["bridge", "patch", "deployments.apps"],
         ["bridge", "create", RECORDS],
         ["sweep", "watch", RECORDS],
-        ["source-changed", "watch", "secrets"],
+        ["source-changed", "watch", "namespaces"],
         ["workload-changed", "watch", "deployments.apps"],
         ["notify", "get", "secrets"],
         ["audit", "get", "secrets"],

@@ -170,11 +170,29 @@ describe("within the subrequest limit", () => {
     const deliver = (body) =>
       worker.queue({ messages: [{ body, retry: () => retried.push(body.event.data.name) }] }, env);
 
-    await deliver({ event: { type: "dev.reroll.source.changed", data: space.ref("secret/db") } });
+    // The first pass only notes the change.
+    const event = { type: "dev.reroll.source.changed", data: space.ref("secret/db") };
+    await deliver({ event });
+    queue.length = 0;
+    await deliver({ event });
     const failed = queue.filter(({ body }) => body.event.data.name === names[1]);
     expect([retried, failed.length, await space.changes(names[0])]).toEqual([[], 1, 1]);
     await deliver({ ...failed[0].body, at: 0 });
     expect(retried).toEqual([names[1]]);
+  });
+
+  test("a workload whose sources take most of an invocation's calls rolls for a change that a sweep finds", async () => {
+    const space = await cluster.space();
+    const sources = Array.from({ length: 14 }, (_, i) => secret(`s${i}`, { password: "one" }));
+    const envFrom = sources.map(({ metadata: { name } }) => ({ secretRef: { name } }));
+    await space.create(...sources, workload("app", { env: [], envFrom, spec: { replicas: 0 } }));
+    const { post, drain, counts } = await platform({ REROLL_SETTLE: "0s" });
+    const sweep = () => post("/", binary("dev.reroll.sweep", { namespace: space.name })).then(drain);
+    await sweep();
+    await space.tracked("app");
+    await space.set("secret/s0", { password: "two" });
+    await sweep();
+    expect([await space.changes("app"), Math.max(...counts) <= 50]).toEqual([1, true]);
   });
 
   test("a workload that needs more calls than there are is refused in words, before the limit", async () => {

@@ -85,3 +85,10 @@ export const recorded = (space, state = "fresh", id = "app") =>
     const record = await space.record(id);
     return record?.status.state === state && record;
   });
+
+/** Changes a source, and gives the `step` that the bridge would send with its event. */
+export async function stepOf(space, id, values) {
+  const from = (await space.get(id)).metadata.resourceVersion;
+  const to = (await space.set(id, values)).metadata.resourceVersion;
+  return { from, to, at: Date.now(), version: Number(to) };
+}
