@@ -37,7 +37,9 @@ async function resend(paths: string[], flags: { to?: URL }): Promise<number> {
     console.log(`${taken ? "Sent" : "Refused"} ${event.type} ${subjectOf(event)}`);
   }
   note(`${count(letters.length, "dead letter")}, ${count(events.length - refused, "event")} sent again.`);
-  return refused > 0 ? 2 : 0;
+  if (reader.skipped > 0)
+    note(`${count(reader.skipped, "line")} could not be read. Any dead letter there was not sent.`);
+  return refused + reader.skipped > 0 ? 2 : 0;
 }
 
 export function command(): Command {

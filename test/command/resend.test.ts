@@ -26,3 +26,18 @@ test.for([
   const sink = await recordingSink(onTestFinished);
   expect([(await cli(["resend", "-", "--to", sink.url], { input })).code, sink.events]).toEqual([code, []]);
 });
+
+test("a letter that was cut off fails the command, and the others are sent", async ({ onTestFinished }) => {
+  const sink = await recordingSink(onTestFinished);
+  const input = `${letter("us").slice(0, -40)}\n${letter("eu")}`;
+  const { code, stderr } = await cli(["resend", "-", "--to", sink.url], { input });
+  expect([code, sink.events.length]).toEqual([2, 1]);
+  expect(stderr).toContain("1 line could not be read");
+});
+
+test("a token that is not accepted is named as the cause", async ({ onTestFinished }) => {
+  const sink = Object.assign(await recordingSink(onTestFinished), { answer: () => 401 });
+  const options = { env: { REROLL_AUTH_TOKEN: "outdated" }, input: letter() };
+  const { code, stderr } = await cli(["resend", "-", "--to", sink.url], options);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("does not accept the token")]);
+});
