@@ -43,7 +43,9 @@ const MOST_NAMED = 5;
 /** Why pods may lack the present value, although nothing says that they do. */
 function doubtAbout({ ref, source, key }: Target, has: Has, mayBeCopied = false): string {
   const id = sourceId(ref);
-  if (source?.immutable || mayBeCopied)
+  if (mayBeCopied)
+    return `may have a node's copy of an earlier ${id} (if no immutable one had that name, run reroll resume ${id})`;
+  if (source?.immutable)
     return `may be older than ${id}, or have a node's copy of an earlier one with that name`;
   if (has !== "unproven") return `may be older than the last write to ${id}`;
   return `may have missed a write to ${id} that left no date (a restart${key ? "" : `, or naming a key as in ${id}:KEY,`} can rule that out)`;

@@ -3,7 +3,7 @@ import { type Health, type OpenRollout, UNJUDGED } from "../record/state.ts";
 import { SECOND, wholeSecond } from "../time.ts";
 import type { Move } from "./change.ts";
 import { judgeChecks } from "./checks.ts";
-import type { Facts } from "./facts.ts";
+import { causesOf, type Facts } from "./facts.ts";
 import { isSlow, lastProgress, overdueFailure, plainFailure } from "./failure.ts";
 import type { GateSettings } from "./gates/index.ts";
 import type { DependencyFacts, PodHealth } from "./inputs.ts";
@@ -126,7 +126,8 @@ function judge(known: Facts, rollout: OpenRollout, advance: Advance): Judgement 
   // Undoing the roll or scaling to zero is what people do about a bad value, so neither ends a halt.
   if (advance.phase === "Reverted") return { ...standing(afterUndo(known, rollout)), verdict: "undone" };
   const isBroken = slot.phase === "Failed" || known.state.health.failure?.excused === false;
-  if (pacing.desired === 0) return replaced && !isBroken ? PASSED : standing(known.state.health);
+  const staysBroken = isBroken && causesOf(known, rollout).length > 0;
+  if (pacing.desired === 0) return replaced && !staysBroken ? PASSED : standing(known.state.health);
 
   const needed = Math.max(1, pacing.desired - known.state.health.before.down);
   const up = replaced && pacing.available >= needed;

@@ -123,7 +123,7 @@ function standingByPods({ proof, nodeCopies }: State): Standing {
     return {
       state: "unproven",
       reason: "UnprovenCopy",
-      detail: `${describeReason({ reason: "UnprovenCopy", sources: [copied] })}. If there was none, run reroll resume ${copied}`,
+      detail: `${describeReason({ reason: "UnprovenCopy", sources: [copied] })}. If it has replaced an immutable one, give it a new name. Otherwise run reroll resume ${copied}`,
     };
   if (has === "unproven")
     return {

@@ -161,11 +161,12 @@ async function evidenceOf(
   { snapshot, subject, read }: Observation,
   pods: Pod[],
 ): Promise<PodEvidence[]> {
-  const { namespace } = subject.workload;
+  const { namespace, selector, kind } = subject.workload;
   const facts = factsOf(snapshot);
   const timelines = facts.tracked.map((each) => [each, timelineOf(facts, each)] as const);
   const listed = await Promise.all(pods.map((pod) => podEvidence(reads, namespace, pod, read)));
-  return placed(reads.history, namespace, listed, timelines, facts.now);
+  const labelSelector = kind.ownsPods ? undefined : selector;
+  return placed({ history: reads.history, namespace, labelSelector, now: facts.now }, listed, timelines);
 }
 
 function healthOf({

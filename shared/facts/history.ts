@@ -11,9 +11,15 @@ import { once } from "./once.ts";
 /** So many of a source's writes are gone back over. */
 const MOST_VERSIONS = 8;
 
+/** The search for pods' starts goes back so many versions at first, and makes so many lists for one workload. */
+const [FIRST_STEP, MOST_STEPS] = [16, 10];
+
+export type Selector = { fieldSelector: string } | { labelSelector: string };
+
 const podThenSchema = podSchema.transform((pod) => ({
   uid: pod.metadata.uid,
   version: Number(pod.metadata.resourceVersion),
+  createdAt: pod.metadata.creationTimestamp,
   scheduled: Boolean(pod.spec.nodeName),
   started: pod.status.starts.length > 0,
   holds: heldBy(pod),
@@ -46,8 +52,9 @@ export interface Version {
 export class History {
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<Source[] | undefined>>();
-  readonly #pods = new Map<string, Map<number, PodThen[] | undefined>>();
-  readonly #podLists = new Map<string, Promise<PodThen[] | undefined>>();
+  readonly #pods = new Map<string, Promise<PodThen[] | undefined>>();
+  /** By selector, the versions that searches have gone back to. */
+  readonly #searched = new Map<string, Map<number, PodThen[] | undefined>>();
   /** This version has been dropped, and so have all before it. */
   #forgotten = 0;
 
@@ -63,7 +70,7 @@ export class History {
     const recent = recentSources.get(id);
     if (recent) return recent;
     const found = await once(this.#sources, id, () =>
-      this.#list(target, `metadata.name=${ref.name}`, version, SOURCE_SCHEMAS[ref.kind]),
+      this.#list(target, { fieldSelector: `metadata.name=${ref.name}` }, version, SOURCE_SCHEMAS[ref.kind]),
     );
     // Content is kept only where its size is limited.
     if (found?.[0] && this.#sources.delete(id)) recentSources.set(id, found[0]);
@@ -124,56 +131,71 @@ export class History {
     return Date.now() - askedAt >= SECOND ? found : undefined;
   }
 
-  async pods(namespace: string, fieldSelector: string, version: number): Promise<PodThen[] | undefined> {
-    const pods = await once(this.#podLists, `${namespace}/${fieldSelector}@${version}`, () =>
-      this.#list({ resource: PODS, namespace }, fieldSelector, version, podThenSchema),
+  pods(namespace: string, selector: Selector, version: number): Promise<PodThen[] | undefined> {
+    return once(this.#pods, JSON.stringify([namespace, selector, version]), () =>
+      this.#list({ resource: PODS, namespace }, selector, version, podThenSchema),
     );
-    this.#listsOf(namespace, fieldSelector).set(version, pods);
-    return pods;
   }
 
   /** Searches back from the version `to`, as far as `from`, for one at which the pods were as `wanted`. */
   async search(
     namespace: string,
-    fieldSelector: string,
+    selector: Selector,
     [from, to]: [number, number],
     wanted: (pods: PodThen[]) => boolean,
   ): Promise<number | undefined> {
-    const lists = this.#listsOf(namespace, fieldSelector);
-    const isFound = (version: number): boolean => {
-      const pods = lists.get(version);
-      return version >= from && version <= to && pods !== undefined && wanted(pods);
-    };
     // The steps grow, and are halved once they reach what the server has forgotten.
     for (let [high, step] = [to + 1, 1]; ; step *= 2) {
-      const found = Math.max(...[...lists.keys()].filter(isFound));
-      if (found > 0) return found;
-      const low = Math.max(from - 1, this.#forgotten);
-      // A source that is only planned has no number for a version.
-      if (!(high - low > 1)) return undefined;
-      const version = Math.max(high - step, Math.floor((low + high) / 2));
-      if (await this.pods(namespace, fieldSelector, version)) high = version;
+      const version = this.#stepBack(high, step, from);
+      if (version === undefined) return undefined;
+      const pods = await this.pods(namespace, selector, version);
+      if (pods && wanted(pods)) return version;
+      if (pods) high = version;
       else if (version > this.#forgotten) return undefined;
     }
   }
 
-  #listsOf(namespace: string, fieldSelector: string): Map<number, PodThen[] | undefined> {
-    const id = `${namespace}/${fieldSelector}`;
-    const lists = this.#pods.get(id) ?? new Map();
-    this.#pods.set(id, lists);
-    return lists;
+  /**
+   * The same for something that was so up to some version, and never since. Such a search can take long steps, and goes
+   * on where the last one for the selector has ended. So many pods cost no more than one.
+   */
+  async searchStart(
+    namespace: string,
+    selector: Selector,
+    to: number,
+    wanted: (pods: PodThen[]) => boolean,
+  ): Promise<number | undefined> {
+    const id = JSON.stringify([namespace, selector]);
+    const lists = this.#searched.get(id) ?? new Map<number, PodThen[] | undefined>();
+    this.#searched.set(id, lists);
+    for (;;) {
+      const seen = [...lists].flatMap(([version, pods]) => (pods && version <= to ? { version, pods } : []));
+      const found = seen.filter(({ pods }) => wanted(pods)).map(({ version }) => version);
+      if (found.length > 0) return Math.max(...found);
+      const high = Math.min(to, ...seen.map(({ version }) => version));
+      const version = this.#stepBack(high, FIRST_STEP * 4 ** seen.length, 1);
+      if (version === undefined || lists.has(version) || lists.size >= MOST_STEPS) return undefined;
+      lists.set(version, await this.pods(namespace, selector, version));
+    }
+  }
+
+  /** A version before `high`, if one is left that the server may remember. */
+  #stepBack(high: number, step: number, from: number): number | undefined {
+    const low = Math.max(from - 1, this.#forgotten);
+    // A source that is only planned has no number for a version.
+    return high - low > 1 ? Math.max(high - step, Math.floor((low + high) / 2)) : undefined;
   }
 
   /** Only a list can ask for an exact version. */
   async #list<T>(
     target: Target,
-    fieldSelector: string,
+    selector: Selector,
     version: number,
     schema: z.ZodType<T>,
   ): Promise<T[] | undefined> {
     if (!(version > this.#forgotten)) return undefined;
     const query = {
-      fieldSelector,
+      ...selector,
       resourceVersion: version,
       resourceVersionMatch: "Exact",
       limit: undefined,

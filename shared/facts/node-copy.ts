@@ -25,7 +25,7 @@ export async function nodeCopyHas(
   if (!(replaced ?? present).immutable)
     return !replaced && needed.some((start) => start < present.createdAt) ? "unproven" : "present";
 
-  const selector = `spec.nodeName=${node}`;
+  const selector = { fieldSelector: `spec.nodeName=${node}` };
   const holders = (pods: PodThen[]): PodThen[] => pods.filter(({ holds }) => holds.includes(sourceId(ref)));
   const then = made ? await history.pods(namespace, selector, made) : undefined;
   if (then && !holders(then).some(({ started }) => started)) return "present";

@@ -5,7 +5,7 @@ import type { Timeline } from "../record/timeline.ts";
 import { MISSING } from "../sources/read.ts";
 import type { SourceRef } from "../sources/source.ts";
 import { HOUR } from "../time.ts";
-import type { History } from "./history.ts";
+import type { History, PodThen, Selector } from "./history.ts";
 
 // Kubernetes dates pods and edits to the second, and the removal of a key not at all. Where that leaves open what a pod
 // has, the cluster as it was at the source's write tells which came first.
@@ -14,89 +14,110 @@ import type { History } from "./history.ts";
 const YOUNG = HOUR;
 
 type Followed = readonly [DependencyFacts, Timeline];
+type Placements = Map<PodEvidence, Placement | undefined>;
 
-/** A version since `from` at which the pod had no node yet. */
-async function beforeStart(
-  history: History,
-  namespace: string,
-  { name, uid, version, createdAt }: PodEvidence,
-  from: number,
-  now: number,
-): Promise<number | undefined> {
-  if (now - createdAt > YOUNG) return undefined;
-  return history.search(
-    namespace,
-    `metadata.name=${name}`,
-    [from, version],
-    ([pod]) => pod?.uid !== uid || !pod.scheduled,
-  );
+/** Where to look back. With a `labelSelector`, one list serves all the pods. */
+export interface Place {
+  history: History;
+  namespace: string;
+  labelSelector?: string | undefined;
+  now: number;
+}
+
+function selectorOf({ labelSelector }: Place, { name }: PodEvidence): Selector {
+  return labelSelector ? { labelSelector } : { fieldSelector: `metadata.name=${name}` };
+}
+
+/** A pod in an earlier list, if it had a node then. One that is missing beside a younger one only had other labels. */
+function onNodeIn(pods: PodThen[], pod: PodEvidence): Pick<PodThen, "started" | "version"> | undefined {
+  const then = pods.find(({ uid }) => uid === pod.uid);
+  if (then) return then.scheduled ? then : undefined;
+  return pods.some(({ createdAt }) => createdAt > pod.createdAt) ? { started: true, version: 0 } : undefined;
+}
+
+/** A version at which the pod had no node yet. */
+async function beforeStart(place: Place, pod: PodEvidence): Promise<number | undefined> {
+  const { history, namespace, now } = place;
+  if (now - pod.createdAt > YOUNG) return undefined;
+  return history.searchStart(namespace, selectorOf(place, pod), pod.version, (pods) => !onNodeIn(pods, pod));
 }
 
 async function placementOf(
-  history: History,
-  namespace: string,
-  evidence: PodEvidence,
+  place: Place,
+  pod: PodEvidence,
   { required, ...ref }: SourceRef & Pick<DependencyFacts, "required">,
   write: number,
-  now: number,
 ): Promise<Placement | undefined> {
-  const pods = await history.pods(namespace, `metadata.name=${evidence.name}`, write);
-  if (!pods) return (await beforeStart(history, namespace, evidence, write, now)) ? "after" : undefined;
-  const [pod] = pods;
-  if (pod?.uid !== evidence.uid || !pod.scheduled) return "after";
-  if (!required || pod.started) return "before";
+  const { history, namespace } = place;
+  const pods = await history.pods(namespace, selectorOf(place, pod), write);
+  if (!pods)
+    return pod.version > write && ((await beforeStart(place, pod)) ?? 0) >= write ? "after" : undefined;
+  const then = onNodeIn(pods, pod);
+  if (!then) return "after";
+  if (!required || then.started) return "before";
 
   // A pod that was waiting for the source to be made has read nothing either.
   const justBefore = await history.source(namespace, ref, write - 1);
   if (justBefore === undefined) return undefined;
-  const meanwhile = justBefore ?? (await history.source(namespace, ref, pod.version));
+  const meanwhile = justBefore ?? (await history.source(namespace, ref, then.version));
   return meanwhile ? "before" : "after";
 }
 
-/** A deletion leaves no version. So a source that is missing has to have been so all through a pod's start. */
-async function placementsWithout(
-  history: History,
-  namespace: string,
+async function placementsAt(
+  place: Place,
   pods: PodEvidence[],
-  ref: SourceRef,
-  now: number,
-): Promise<(Placement | undefined)[]> {
-  const starts = await Promise.all(pods.map((pod) => beforeStart(history, namespace, pod, 1, now)));
-  const known = starts.filter((each) => each !== undefined);
-  const lifetimes = known.length > 0 && (await history.lifetimes(namespace, ref, Math.min(...known)));
-  return pods.map(({ version }, i) => {
-    const from = starts[i];
-    if (!lifetimes || from === undefined) return undefined;
-    return lifetimes.some(({ made, deleted }) => made <= version && deleted > from) ? "before" : "after";
-  });
+  ref: SourceRef & Pick<DependencyFacts, "required">,
+  write: number,
+): Promise<Placements> {
+  const placements: Placements = new Map();
+  for (const pod of pods) placements.set(pod, await placementOf(place, pod, ref, write));
+  return placements;
+}
+
+/** A deletion leaves no version. So a source that is missing has to have been so all through a pod's start. */
+async function placementsWithout(place: Place, pods: PodEvidence[], ref: SourceRef): Promise<Placements> {
+  const { history, namespace } = place;
+  const starts = new Map<PodEvidence, number>();
+  for (const pod of pods) {
+    const from = await beforeStart(place, pod);
+    if (from) starts.set(pod, from);
+  }
+  const lifetimes =
+    starts.size > 0 && (await history.lifetimes(namespace, ref, Math.min(...starts.values())));
+  const placements: Placements = new Map();
+  if (!lifetimes) return placements;
+  for (const [pod, from] of starts) {
+    const { deleted = 0 } = lifetimes.findLast(({ made }) => made <= pod.version) ?? {};
+    if (deleted <= from) placements.set(pod, "after");
+    else if (deleted > pod.version) placements.set(pod, "before");
+    else {
+      const then = await history.pods(namespace, selectorOf(place, pod), deleted);
+      placements.set(pod, then && (onNodeIn(then, pod) ? "before" : "after"));
+    }
+  }
+  return placements;
 }
 
 /** Adds whether each pod came to its node before the write that gave a dependency its content, if anything hangs on that. */
 export async function placed(
-  history: History,
-  namespace: string,
+  place: Place,
   pods: PodEvidence[],
   timelines: Followed[],
-  now: number,
 ): Promise<PodEvidence[]> {
   const results = new Map(pods.map((pod) => [pod, pod]));
-  const place = async ([dependency, timeline]: Followed): Promise<void> => {
-    const ref = parseSelector(dependency.source);
+  // The latest goes first, so that pods whose start is forgotten do not use up the search.
+  const inOrder = [...pods].sort((a, b) => b.version - a.version);
+  const add = async ([dependency, timeline]: Followed): Promise<void> => {
+    const { source, version, required } = dependency;
+    const ref = parseSelector(source);
     if (!ref) return;
-    const open = pods.filter((pod) => hangsOnPlacement(pod, dependency, timeline, now));
-    const write = Number(timeline.origin ?? timeline.version);
-    const placements = await (dependency.version === MISSING
-      ? placementsWithout(history, namespace, open, ref, now)
-      : Promise.all(
-          open.map((pod) =>
-            placementOf(history, namespace, pod, { ...ref, required: dependency.required }, write, now),
-          ),
-        ));
-    for (const [i, pod] of open.entries()) {
-      const placement = placements[i];
+    const open = inOrder.filter((pod) => hangsOnPlacement(pod, dependency, timeline, place.now));
+    const placements = await (version === MISSING
+      ? placementsWithout(place, open, ref)
+      : placementsAt(place, open, { ...ref, required }, Number(timeline.origin ?? timeline.version)));
+    for (const [pod, placement] of placements)
       if (placement) results.set(pod, withPlacement(results.get(pod) ?? pod, dependency, placement));
-    }
   };
-  await Promise.all(timelines.map(place));
+  await Promise.all(timelines.map(add));
   return [...results.values()];
 }

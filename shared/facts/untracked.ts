@@ -23,5 +23,8 @@ export async function untrackedFacts(
   const { facts } = dependencyFacts({ key, workload, entry: undefined, past }, reading);
   const listed = await Promise.all(pods.map((pod) => podEvidence(reads, namespace, pod, [reading])));
   const timelines = [[facts, firstTimeline(facts)] as const];
-  return { ...facts, pods: await placed(reads.history, namespace, listed, timelines, api.now()) };
+  return {
+    ...facts,
+    pods: await placed({ history: reads.history, namespace, now: api.now() }, listed, timelines),
+  };
 }

@@ -128,6 +128,16 @@ describe.concurrent("a workload is not fresh", () => {
   });
 });
 
+test("the roll for an optional source's deletion ends as fresh, with many pods", async ({ expect }) => {
+  const envFrom = [{ secretRef: { name: "db", optional: true } }];
+  const space = await running(db(), workload("app", { env: [], envFrom, spec: { replicas: 12 } }));
+  await space.delete("secret/db");
+  await space.rolled("app");
+  await recorded(space);
+  await space.kubectl(["label", "pods", "--all", "seen=yes"]);
+  expect([await atRest(space), (await space.stored("app")).state]).toEqual([1, "fresh"]);
+});
+
 describe.concurrent("the value arrives", () => {
   const mend = (space) => space.set("configmap/settings", { mode: "good" });
   const release = (space) => space.setImage("app", "app:2");

@@ -195,6 +195,26 @@ describe("within the subrequest limit", () => {
     expect([await space.changes("app"), Math.max(...counts) <= 50]).toEqual([1, true]);
   });
 
+  test("many young pods that do without an optional source are proven, and get a change", async () => {
+    const space = await cluster.space();
+    const envFrom = [{ secretRef: { name: "db" } }, { secretRef: { name: "extra", optional: true } }];
+    await space.run(
+      secret("db", { password: "one" }),
+      workload("app", { env: [], envFrom, spec: { replicas: 12 } }),
+    );
+    const { post, drain, counts } = await platform({ REROLL_SETTLE: "0s", REROLL_SOAK: "0s" });
+    const look = () => post("/", binary("dev.reroll.workload.changed", space.ref("app"))).then(drain);
+    await look();
+    await recorded(space);
+    await space.set("secret/db", { password: "two" });
+    await look();
+    await waitFor("the pods to be proven", async () => {
+      await look();
+      return (await space.changes("app")) === 1 && (await space.stored("app")).state === "fresh";
+    });
+    expect([new Set(space.passwords("app")), Math.max(...counts) < 40]).toEqual([new Set(["two"]), true]);
+  });
+
   test("a workload that needs more calls than there are is refused in words, before the limit", async () => {
     const space = await cluster.space();
     const envFrom = Array.from({ length: 60 }, (_, i) => ({ secretRef: { name: `s${i}`, optional: true } }));

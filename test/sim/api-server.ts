@@ -80,8 +80,10 @@ export class ApiServer {
       );
     if (query.get("resourceVersionMatch") === "Exact") {
       const version = Number(query.get("resourceVersion"));
-      const [, wanted] = query.get("fieldSelector").split("=");
-      return { metadata: { resourceVersion: String(version) }, items: store.asOf(version, plural, wanted) };
+      return {
+        metadata: { resourceVersion: String(version) },
+        items: store.asOf(version, plural).filter(filterOf(query)),
+      };
     }
     if (!name)
       return {

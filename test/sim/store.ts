@@ -71,13 +71,12 @@ export class Store {
 
   remembers = (version) => version >= this.compacted && !(this.log[version]?.at < Date.now() - HISTORY);
 
-  /** A list of the one object with this name, as it was at a version. */
-  asOf(version, plural, name) {
+  /** A list as it was at a version. */
+  asOf(version, plural) {
     if (!this.remembers(version)) throw new Refusal(410, "too old resource version");
-    const last = this.log.findLast(
-      (change, i) => i < version && change.plural === plural && change.object.metadata.name === name,
-    );
-    return last && last.type !== "DELETED" ? [last.object] : [];
+    const changes = this.log.slice(0, version).filter((change) => change.plural === plural);
+    const last = new Map(changes.map((change) => [change.object.metadata.name, change]));
+    return [...last.values()].filter(({ type }) => type !== "DELETED").map(({ object }) => object);
   }
 
   create(plural, object, manager) {
