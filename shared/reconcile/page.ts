@@ -83,10 +83,13 @@ export async function reconcilePage(
     context.log.error("Could not check a workload", { ...fieldsOf(visit.ref), error: describeError(error) });
     results.push({ next: [{ event: eventFor(visit), error }] });
   };
+  const postpone = (visit: Visit): void => {
+    results.push({ next: [{ event: eventFor(visit), at: context.api.now() }] });
+  };
   let left: Visit[] = [];
   for (const visit of visits) {
     if (context.admits(CALLS_PER_WORKLOAD)) left.push(visit);
-    else results.push({ next: [{ event: eventFor(visit), at: context.api.now() }] });
+    else postpone(visit);
   }
 
   for (let races = 0; left.length > 0; races++) {
@@ -105,6 +108,8 @@ export async function reconcilePage(
           if (error instanceof ReadAgain) lost.push({ ...anew, again: true });
           else if (!isLostRace(error)) fail(visit, error);
           else if (races < MOST_RACES) lost.push(anew);
+          // The rivals are most likely the workload's own events. As one of those, it takes its turn in the queue.
+          else if (!visit.alone && trigger.type !== WORKLOAD_CHANGED) postpone(visit);
           else fail(visit, new RerollError("Other writers keep changing the workload or its record."));
           return [];
         }

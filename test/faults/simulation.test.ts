@@ -23,6 +23,13 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
   });
 
   test.for([
+    ["slow passes that race for one record", 2012],
+    ["a failed workload with no pods that stops reading the bad source", 2387],
+  ])("finds none in the story of %s", async ([name, seed]) => {
+    expect(await simulate(name, [`--from=${seed}`, "--stories=1"])).toBe("1 stories, of which 0 failed.\n");
+  });
+
+  test.for([
     [
       "wait overlooks a pod that is no workload's",
       1,
@@ -45,7 +52,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
       "a pod of the write's own second is taken to have come after it",
       1,
       /has another/,
-      ["placement.ts", '!pod.scheduled) return "after"', 'true) return "after"'],
+      ["placement.ts", '(!then) return "after"', '(true) return "after"'],
     ],
     [
       "a wave has no end",
