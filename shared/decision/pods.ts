@@ -8,7 +8,7 @@ import {
   type State,
 } from "../record/state.ts";
 import { pollAt, SECOND, wholeSecond } from "../time.ts";
-import { type Facts, sinceOf, sourcesOf, templateBefore, timelineOf } from "./facts.ts";
+import { causesOf, type Facts, sinceOf, sourcesOf, templateBefore, timelineOf } from "./facts.ts";
 import { halt } from "./gates/halt.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 import { isInDoubt, podHas, worst } from "./proof.ts";
@@ -87,6 +87,7 @@ export function mayBeNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
 /** Whether every pod that will stay has the present content. In doubt the answer is no: an extra restart is better than a stale pod. */
 export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   const { blocker, rolloutUnderWay, noneUpdated, olderPods, template } = facts.workload;
+  const { rollout } = facts.state;
   // The revision's later pods get its pin too.
   if (owed.some(({ pin }) => pin && pin !== "present") || !podsOf(facts)) return false;
   // What was rolled back together with one of these sources is tried again, also if that one has only been put back.
@@ -99,7 +100,11 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   // A release gets the last good values in place of bad ones, and only its pods will show that.
   const awaitsPins = facts.workload.pins && pods.length === 0 && !owed.every(({ pin }) => pin);
   if (awaitsPins && (areValuesWithheld(facts.state) || halt.check(facts, owed))) return false;
-  if (pods.length > 0) return pods.every((pod) => owed.every((each) => !isInDoubt(hasOf(facts, pod, each))));
+  // For a source with no pin, only the pods tell whether it has to be tried again.
+  const together = causesOf(facts, rollout.phase === "Reverted" ? rollout : undefined);
+  const wanted = owed.some((each) => together.includes(each)) ? [...owed, ...together] : owed;
+  if (pods.length > 0)
+    return pods.every((pod) => wanted.every((each) => !isInDoubt(hasOf(facts, pod, each))));
   // As between the two halves of a `Recreate`, where every pod that will stay is still to be made.
   const releasedAtGate =
     olderPods && facts.state.change.gate !== undefined && templateBefore(facts) !== template;
