@@ -2,6 +2,7 @@ import {
   ABSORB,
   areValuesWithheld,
   type Has,
+  halts,
   keptAfterRoll,
   PROVEN,
   type Proof,
@@ -87,7 +88,7 @@ export function mayBeNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
 /** Whether every pod that will stay has the present content. In doubt the answer is no: an extra restart is better than a stale pod. */
 export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   const { blocker, rolloutUnderWay, noneUpdated, olderPods, template } = facts.workload;
-  const { rollout } = facts.state;
+  const { rollout, slot } = facts.state;
   // The revision's later pods get its pin too.
   if (owed.some(({ pin }) => pin && pin !== "present") || !podsOf(facts)) return false;
   // What was rolled back together with one of these sources is tried again, also if that one has only been put back.
@@ -100,8 +101,8 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
   // A release gets the last good values in place of bad ones, and only its pods will show that.
   const awaitsPins = facts.workload.pins && pods.length === 0 && !owed.every(({ pin }) => pin);
   if (awaitsPins && (areValuesWithheld(facts.state) || halt.check(facts, owed))) return false;
-  // For a source with no pin, only the pods tell whether it has to be tried again.
-  const together = causesOf(facts, rollout.phase === "Reverted" ? rollout : undefined);
+  // So is what has failed together with one, and is not in the pods. Otherwise its halt would outlast the failure.
+  const together = causesOf(facts, rollout.phase === "Reverted" ? rollout : halts(slot) ? slot : undefined);
   const wanted = owed.some((each) => together.includes(each)) ? [...owed, ...together] : owed;
   if (pods.length > 0)
     return pods.every((pod) => wanted.every((each) => !isInDoubt(hasOf(facts, pod, each))));
