@@ -48,6 +48,8 @@ export const STATE = "reroll.dev/state";
 export const DUE = "reroll.dev/due";
 /** On a WorkloadRecord whose roll has a slot, or waits for one under the installation's caps. */
 export const SLOT = "reroll.dev/slot";
+/** On a WorkloadRecord which has it that a node may keep a replaced source. */
+export const NODE_COPIES = "reroll.dev/node-copies";
 /** On the record of an object whose pods an operator makes. */
 export const POD_OWNER = "reroll.dev/pod-owner";
 

@@ -5,7 +5,7 @@ import type { OptIn } from "../policy/policy.ts";
 import { reloadSchema } from "../policy/reload-setting.ts";
 import { changeSchema } from "../record/record.ts";
 import { requestsSchema } from "../record/requests.ts";
-import { hasSchema, stateSchema } from "../record/state.ts";
+import { copiesSchema, hasSchema, stateSchema } from "../record/state.ts";
 import { BLOCKERS, VERDICTS } from "../workloads/progress.ts";
 import { STAGES } from "../workloads/reload-mark.ts";
 
@@ -250,6 +250,14 @@ const evidenceSchema = z.object({
       }),
     )
     .nullable(),
+  /** What in the namespace suggests that a node keeps an earlier source by the name of one that was asked about. */
+  copySigns: z.object({
+    /** Those that a pod has named since before they were made. */
+    outlived: strings,
+    /** What other workloads' records have of them. */
+    cached: z.array(copiesSchema),
+    unproven: z.array(copiesSchema),
+  }),
   /** The freezes of the namespace and of the whole cluster, and what of those reroll may not read. */
   namespace: freezeSchema.extend({
     cluster: freezeSchema,

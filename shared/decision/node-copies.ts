@@ -1,9 +1,9 @@
 import type { Copies, State } from "../record/state.ts";
+import { MISSING } from "../sources/read.ts";
 import { MINUTE, pollAt, SECOND } from "../time.ts";
 import type { Move } from "./change.ts";
 import { baselineOf, causesOf, type Facts, sourcesOf } from "./facts.ts";
-import type { AllEvidence, DependencyFacts, PodEvidence } from "./inputs.ts";
-import { allPods } from "./pods.ts";
+import type { AllEvidence, DependencyFacts } from "./inputs.ts";
 import { ask } from "./questions.ts";
 
 // The kubelet stops watching an immutable source, and serves its copy for as long as any pod on the node names
@@ -19,14 +19,32 @@ export function isKeptOn(copies: Copies | undefined, source: string, node: strin
   return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
 }
 
-/** Whether a source that is younger than its workload may have replaced another, as far as the API server or a pod shows. */
-function mayBeRemade(facts: Facts, { source, createdAt = 0, origin, required }: DependencyFacts): boolean {
-  const ranBefore = ({ uses, starts }: PodEvidence): boolean =>
-    uses[source]?.live !== undefined && starts.some((start) => start < createdAt);
-  return (
-    createdAt > facts.workload.createdAt &&
-    (origin?.previous !== undefined || (required === true && allPods(facts).some(ranBefore)))
-  );
+const NO_SIGNS: AllEvidence["copySigns"] = { outlived: [], cached: [], unproven: [] };
+
+/**
+ * Of the sources that this workload meets for the first time, those that may have replaced an immutable one. `signs` has
+ * what other records say of them.
+ */
+function newlySuspected(
+  facts: Facts,
+  live: DependencyFacts[],
+  immutable: DependencyFacts[],
+): { unseen: DependencyFacts[]; signs: AllEvidence["copySigns"] } {
+  const { state, workload } = facts;
+  const first = live.filter(({ source }) => !state.timelines[source]?.version);
+  const hasCome = (each: DependencyFacts): boolean => {
+    const timeline = state.timelines[each.source];
+    const hadNone = (baselineOf(state, each) ?? timeline)?.digest === timeline?.digest;
+    return timeline?.version === MISSING && each.version !== MISSING && hadNone;
+  };
+  const met = [...first, ...live.filter(hasCome)];
+  const signs = met.length > 0 ? ask(facts, { evidence: "copySigns", sources: sourcesOf(met) }) : NO_SIGNS;
+  const named = [...signs.outlived, ...[...signs.cached, ...signs.unproven].flatMap(({ causes }) => causes)];
+  const mayBeRemade = ({ createdAt = 0, origin }: DependencyFacts): boolean =>
+    createdAt > workload.createdAt && origin?.previous !== undefined;
+  const isSuspect = (each: DependencyFacts): boolean =>
+    named.includes(each.source) || (first.includes(each) && (immutable.includes(each) || mayBeRemade(each)));
+  return { unseen: met.filter(isSuspect), signs };
 }
 
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
@@ -63,7 +81,7 @@ export function nextNodeCopies(
   nodeCopies: State["nodeCopies"];
   due: number | undefined;
 } {
-  const { nodeCopies: before, timelines } = facts.state;
+  const { nodeCopies: before } = facts.state;
   const wasImmutable = ({ source }: DependencyFacts): boolean => before.immutable?.includes(source) ?? false;
   const isCurrent = (each: DependencyFacts): boolean =>
     baselineOf({ baselines }, each)?.digest === each.digest;
@@ -80,9 +98,10 @@ export function nextNodeCopies(
   const noted = causesOf(facts, before.cached).filter(isLive);
   const doubted = causesOf(facts, before.unproven).filter(isLive);
   const replaced = moved.filter(wasImmutable).filter(isLive);
-  const unseen = facts.tracked.filter(
-    (each) =>
-      !timelines[each.source]?.version && isLive(each) && (isImmutable(each) || mayBeRemade(facts, each)),
+  const { unseen, signs } = newlySuspected(
+    facts,
+    facts.tracked.filter(isLive),
+    facts.tracked.filter(isImmutable),
   );
   const suspects = [...new Set([...noted, ...doubted, ...replaced, ...unseen])];
   const question = { evidence: "holders", sources: sourcesOf(suspects), unseen: sourcesOf(unseen) } as const;
@@ -90,19 +109,20 @@ export function nextNodeCopies(
 
   const stopsFirst = move.kind === "roll" && facts.workload.stopsFirst;
   const keeps = (holder: Holder, dependency: DependencyFacts): boolean => {
-    if (isKeptOn(before.cached, dependency.source, holder.node)) return true;
+    const { source, immutableSince = 0 } = dependency;
+    if ([before.cached, ...signs.cached].some((each) => isKeptOn(each, source, holder.node))) return true;
     if (holder.own && stopsFirst) return false;
-    const isEarlier =
-      holder.copies?.[dependency.source] === "unknown" ||
-      holder.starts.some((start) => start < (dependency.immutableSince ?? 0));
-    return replaced.includes(dependency) || (facts.unseen.includes(dependency) && isEarlier);
+    const isOlder =
+      facts.unseen.includes(dependency) && holder.starts.some((start) => start < immutableSince);
+    return replaced.includes(dependency) || holder.copies?.[source] === "unknown" || isOlder;
   };
-  const mayKeep = (holder: Holder, dependency: DependencyFacts): boolean =>
-    isKeptOn(before.unproven, dependency.source, holder.node) ||
-    (holder.copies?.[dependency.source] ?? "present") !== "present";
+  const mayKeep = (holder: Holder, { source }: DependencyFacts): boolean =>
+    [before.unproven, ...signs.unproven].some((each) => isKeptOn(each, source, holder.node)) ||
+    (holder.copies?.[source] ?? "present") !== "present";
+  const inherited = signs.cached.flatMap((each) => causesOf(facts, each));
   const cached = holders
     ? kept(suspects, holders, keeps)
-    : keptAnywhere([...new Set([...noted, ...replaced])]);
+    : keptAnywhere([...new Set([...noted, ...inherited, ...replaced])]);
   const others = suspects.filter(({ source }) => !cached.copies?.causes.includes(source));
   const unproven = holders ? kept(others, holders, mayKeep) : keptAnywhere(others.filter(isImmutable));
   // A pod's end changes nothing on its workload, so no event would tell that a node has dropped its copy.

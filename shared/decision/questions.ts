@@ -4,7 +4,7 @@ import type { AllEvidence, Inputs } from "./inputs.ts";
 
 export type Question =
   | { evidence: "pods" | "formerDependencies" | "health" | "namespace" | "jobs" }
-  | { evidence: "queues" | "upstreams" | "undoTarget"; sources: string[] }
+  | { evidence: "queues" | "upstreams" | "undoTarget" | "copySigns"; sources: string[] }
   | { evidence: "holders"; sources: string[]; unseen: string[] }
   | { evidence: "releases" | "releasesWriting"; releases: string[] }
   | { evidence: "rollbackTarget"; template: string; sources: string[] }

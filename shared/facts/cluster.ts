@@ -9,6 +9,7 @@ import type { Records } from "../record/store.ts";
 import type { KeyStore } from "../sources/key.ts";
 import type { recentSources } from "../sources/recent.ts";
 import type { Catalog, KindOptions } from "../workloads/catalog.ts";
+import type { firstStarts } from "./first-starts.ts";
 import type { Prometheus } from "./prometheus.ts";
 
 export interface Options
@@ -59,6 +60,7 @@ export interface Cluster {
   records: Records;
   keys: Pick<KeyStore, "cached" | "read">;
   recentSources: ReturnType<typeof recentSources>;
+  firstStarts: ReturnType<typeof firstStarts>;
   log: Logger;
   options: Options;
   prometheus?: Prometheus | undefined;

@@ -5,18 +5,17 @@ import type { AllEvidence, PodEvidence, PodHealth } from "../decision/inputs.ts"
 import { type Inspection, orQuestion, type Question } from "../decision/questions.ts";
 import { hasStatus } from "../kube/api-error.ts";
 import { parseSelector } from "../policy/annotations.ts";
-import type { Has } from "../record/state.ts";
 import type { Source } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import { readRunningJobs } from "../workloads/jobs.ts";
 import { CRON_JOB } from "../workloads/kinds.ts";
-import { type Pod, readHolders } from "../workloads/pods.ts";
+import type { Pod } from "../workloads/pods.ts";
 import { readCheckFacts } from "./check-facts.ts";
 import type { Cluster } from "./cluster.ts";
 import { readFormerDependencies } from "./former.ts";
+import { readCopySigns, readHolders } from "./holders.ts";
 import { readUndoTarget } from "./last-good.ts";
 import { readUpstreams } from "./neighbours.ts";
-import { nodeCopyHas } from "./node-copy.ts";
 import type { Observation } from "./observe.ts";
 import { readRollbackTarget } from "./pin-facts.ts";
 import { placed } from "./placement.ts";
@@ -99,7 +98,9 @@ async function gather(
       if (options.inferAll || options.dryRun) return subject.memory?.status.reload?.problem ?? null;
       return (await reloadObstacle(cluster, reads, observation, question.reload)).problem ?? null;
     case "holders":
-      return orNone(holdersOf(cluster, reads, observation, question));
+      return orNone(readHolders(cluster, reads, observation, question));
+    case "copySigns":
+      return readCopySigns(cluster, reads, observation, question.sources);
     case "releases": {
       if (options.resourcesToIgnore?.includes("Secret")) return null;
       const pending = question.releases.map(async (release) => {
@@ -130,30 +131,6 @@ async function gather(
     case "upstreams":
       return readUpstreams(cluster, reads, observation, question.sources);
   }
-}
-
-async function holdersOf(
-  { api }: Cluster,
-  reads: Reads,
-  { subject: { workload }, read }: Observation,
-  { sources, unseen }: Extract<Question, { evidence: "holders" }>,
-): Promise<AllEvidence["holders"]> {
-  const { namespace } = workload;
-  const holders: NonNullable<AllEvidence["holders"]> = [];
-  for (const { version: podVersion, ...holder } of await readHolders(api, workload, sources)) {
-    const copies: Record<string, Has> = {};
-    for (const { dependency, version } of read) {
-      const id = sourceId(dependency);
-      const isAsked = unseen.includes(id) && holder.sources.includes(id);
-      const source = isAsked && (await reads.sourceAt(namespace, dependency, version));
-      const needed =
-        holder.own && dependency.references.some(({ required }) => required) ? holder.starts : [];
-      const pod = { node: holder.node, version: podVersion, needed };
-      if (source) copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod);
-    }
-    holders.push({ ...holder, copies });
-  }
-  return holders;
 }
 
 async function evidenceOf(

@@ -5,15 +5,20 @@ import type { History, PodThen } from "./history.ts";
 
 /**
  * What a node gave a pod of a source that reroll has not followed. The node keeps an immutable source for as long as any
- * pod on it names that, also once the source has been replaced. A pod that `needed` it at starts from before it was made has
- * had an earlier one.
+ * pod on it names that, also once the source has been replaced. A pod with `starts` from before the source was made has had an
+ * earlier one if it `requires` it, and otherwise may have.
  */
 export async function nodeCopyHas(
   history: History,
   namespace: string,
   ref: SourceRef,
   present: Source,
-  { node, version, needed = [] }: { node: string; version: number; needed?: number[] },
+  {
+    node,
+    version,
+    starts = [],
+    requires,
+  }: { node: string; version: number; starts?: number[]; requires?: boolean },
 ): Promise<Has> {
   let made: number | undefined;
   let replaced: Source | undefined;
@@ -22,19 +27,18 @@ export async function nodeCopyHas(
     if (made) replaced = source;
     else if (before === null) made = Number(source.version);
   }
-  if (!(replaced ?? present).immutable)
-    return !replaced && needed.some((start) => start < present.createdAt) ? "unproven" : "present";
-
   const selector = { fieldSelector: `spec.nodeName=${node}` };
   const holders = (pods: PodThen[]): PodThen[] => pods.filter(({ holds }) => holds.includes(sourceId(ref)));
+  const wasFree = async (between: [number, number]): Promise<boolean> =>
+    (await history.search(namespace, selector, between, (pods) => holders(pods).length === 0)) !== undefined;
+
+  if (!(replaced ?? present).immutable) {
+    if (replaced || starts.every((start) => start >= present.createdAt)) return "present";
+    // The server remembers no earlier source, which tells only if it remembers the pod's whole life.
+    return !requires && made && (await wasFree([1, made])) ? "present" : "unproven";
+  }
   const then = made ? await history.pods(namespace, selector, made) : undefined;
   if (then && !holders(then).some(({ started }) => started)) return "present";
-  const from = made ?? Number(present.version);
-  const wasDropped = await history.search(
-    namespace,
-    selector,
-    [from, version],
-    (pods) => holders(pods).length === 0,
-  );
-  return wasDropped ? "present" : then ? "unknown" : "unproven";
+  if (await wasFree([made ?? Number(present.version), version])) return "present";
+  return then ? "unknown" : "unproven";
 }

@@ -2,12 +2,14 @@ import { hasStatus, lostRace, unless } from "../kube/api-error.ts";
 import { metadataOnly } from "../kube/metadata.ts";
 import type { OldHalt } from "../migration/halts.ts";
 import { listOldHalts } from "../migration/halts.ts";
-import { PIN_OF } from "../names.ts";
+import { NODE_COPIES, PIN_OF } from "../names.ts";
 import { NoRecordKind } from "../record/crds.ts";
 import { indexLabel } from "../record/index-labels.ts";
+import type { WorkloadRecord } from "../record/record.ts";
 import type { SourceRecord } from "../record/source-record.ts";
 import type { QueueRef } from "../record/source-store.ts";
 import { readSourceRecord } from "../record/source-store.ts";
+import { listRecords } from "../record/store.ts";
 import { type Mount, mountSchema, POD_STATUS_KIND, POD_STATUSES } from "../sources/csi.ts";
 import type { DigestKey } from "../sources/key.ts";
 import { readSource, readSourceVersion, type Source } from "../sources/read.ts";
@@ -56,6 +58,7 @@ export class Reads {
   readonly #names = new Map<string, Promise<string[] | undefined>>();
   readonly #mounts = new Map<string, Promise<Mount[]>>();
   readonly #company = new Map<string, Promise<boolean>>();
+  readonly #copies = new Map<string, Promise<WorkloadRecord[]>>();
   readonly #sourceRecords = new Map<string, Promise<SourceRecord | undefined | null>>();
   readonly #neighbours = new Map<string, Promise<Tracked | undefined>>();
   readonly #read: typeof readSource;
@@ -165,6 +168,13 @@ export class Reads {
       this.#company,
       `${namespace}/${selector}`,
       async () => (await this.#cluster.records.page({ namespace, selector }, 2)).items.length > 1,
+    );
+  }
+
+  /** The records of a namespace which have it that a node may keep a replaced source. */
+  recordsOfCopies(namespace: string): Promise<WorkloadRecord[]> {
+    return once(this.#copies, namespace, () =>
+      listRecords(this.#cluster.records, { namespace, selector: NODE_COPIES }),
     );
   }
 

@@ -1,6 +1,7 @@
 import type { Decision } from "../decision/decide.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import type { Cluster, Options } from "../facts/cluster.ts";
+import { firstStarts } from "../facts/first-starts.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Transport } from "../kube/transport.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
@@ -56,6 +57,7 @@ export function createContext(
     records: options.dryRun ? new DryRunStore(stored) : stored,
     keys: new KeyStore(api, options.keyNamespace, options.dryRun),
     recentSources: recentSources(),
+    firstStarts: firstStarts(),
     log,
     options,
     metrics,

@@ -200,7 +200,7 @@ const heldSlotSchema = z.object({
 const broughtSchema = z.object({ values: names, at: time, soaked: z.boolean().optional() });
 
 /** With no `nodes`, it is about any node. */
-const copiesSchema = z.object({ causes: names, nodes: names.optional() });
+export const copiesSchema = z.object({ causes: names, nodes: names.optional() });
 
 const nodeCopiesSchema = z.object({
   /** The sources that were immutable at their baseline. */

@@ -4,7 +4,7 @@ import type { ApiClient, Page } from "../kube/client.ts";
 import { metadataOnly, type StringMap } from "../kube/metadata.ts";
 import type { PatchOperation } from "../kube/patch.ts";
 import { RECORDS, type Target } from "../kube/resources.ts";
-import { DUE, POD_OWNER, RECORD_KIND, RECORD_OF, SLOT, STATE } from "../names.ts";
+import { DUE, NODE_COPIES, POD_OWNER, RECORD_KIND, RECORD_OF, SLOT, STATE } from "../names.ts";
 import { type Workload, workloadId } from "../workloads/workload.ts";
 import { explained } from "./crds.ts";
 import { isIndexLabel } from "./index-labels.ts";
@@ -62,6 +62,7 @@ export function labelsOf(uid: string, { index, status }: Draft, before: StringMa
     ...(status.state !== "fresh" && { [STATE]: status.state.replace(" ", "-") }),
     ...(status.slot && { [SLOT]: "taken" }),
     ...(status.change?.gate?.turn?.queue === INSTALLATION && { [SLOT]: "awaited" }),
+    ...((status.nodeCopies?.cached || status.nodeCopies?.unproven) && { [NODE_COPIES]: "true" }),
     ...(due !== undefined && { [DUE]: String(due) }),
   };
 }

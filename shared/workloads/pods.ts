@@ -2,7 +2,6 @@ import * as z from "zod";
 import type { ApiClient } from "../kube/client.ts";
 import { controllerOf, type Metadata, metadataSchema, type StringMap } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
-import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import { ROLLED_AT } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
@@ -48,15 +47,6 @@ export interface Pod extends Omit<PodStatus, "ended"> {
 }
 
 export type ListedPod = z.infer<typeof podSchema>;
-
-interface Holder {
-  sources: string[];
-  node: string;
-  own: boolean;
-  terminating: boolean;
-  starts: number[];
-  version: number;
-}
 
 /** Selects the pods that an operator may have made directly: not those of the usual controllers, nor any that run to an end. */
 export const OPERATORS_PODS = {
@@ -178,26 +168,4 @@ export async function readAllPods(api: ApiClient, workload: Workload): Promise<P
 export function heldBy({ metadata, spec, status }: ListedPod): string[] {
   if (!spec.nodeName || (status.ended && !metadata.deletionTimestamp)) return [];
   return [...referencesOf(spec).map(sourceId), ...spec.imagePullSecrets.map(({ name }) => `secret/${name}`)];
-}
-
-/** The pods in the workload's namespace that hold one of `sources`. */
-export async function readHolders(api: ApiClient, workload: Workload, sources: string[]): Promise<Holder[]> {
-  const selector = parseLabelSelector(workload.selector);
-  const asHolder = podSchema.transform((pod): Holder[] => {
-    const { metadata, spec, status } = pod;
-    const held = heldBy(pod).filter((source) => sources.includes(source));
-    if (held.length === 0) return [];
-    return [
-      {
-        sources: [...new Set(held)],
-        node: spec.nodeName ?? "",
-        own: selector !== undefined && matchesLabels(selector, metadata.labels),
-        terminating: metadata.deletionTimestamp !== undefined,
-        starts: status.starts,
-        version: Number(metadata.resourceVersion),
-      },
-    ];
-  });
-  const target = { resource: PODS, namespace: workload.namespace };
-  return (await api.list(target, asHolder, { query: { limit: 500 } })).flat();
 }

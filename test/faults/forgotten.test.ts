@@ -1,13 +1,12 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
-import { compactEtcd } from "../support/age.ts";
 import { useCluster } from "../support/cluster.ts";
 import { audited } from "../support/feeds.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
-import { atRest, db, recorded, replacePod } from "../support/stages.ts";
+import { atRest, db, forget, recorded, replacePod } from "../support/stages.ts";
 
 // A compaction is for the whole cluster, so these tests take turns on one of their own. The watch cache would hide it for a while.
 const cluster = useCluster({ apiServerArgs: ["--watch-cache=false"] });
@@ -27,13 +26,6 @@ const reportAgain = (space) =>
     "-p",
     '{"status":{"message":"later"}}',
   ]);
-
-async function forget(space) {
-  const { metadata } = await cluster.request("PATCH", `/api/v1/namespaces/${space.name}`, {
-    metadata: { annotations: { note: crypto.randomUUID() } },
-  });
-  await compactEtcd(cluster.plane, metadata.resourceVersion);
-}
 
 async function unproven() {
   const space = await cluster.space();
@@ -223,60 +215,6 @@ describe("once the API server has forgotten the last writes", () => {
     await forget(space);
     await space.checked("app");
     expect((await space.record("app")).status.state).toBe("fresh");
-  });
-
-  test.for([
-    ["immutable", "remembers", async () => {}, "stale"],
-    ["mutable", "remembers", async () => {}, "stale"],
-    ["immutable", "has forgotten", forget, "unproven"],
-  ])(
-    "a node's copy from before an install, with an %s source in its place, if the server %s",
-    async ([kind, , pass, state]) => {
-      const space = await cluster.space();
-      await space.run({ ...db(), immutable: true }, workload("app"));
-      await nextSecond();
-      await space.delete("secret/db");
-      await space.create({ ...db("two"), immutable: kind === "immutable" });
-      await nextSecond();
-      await space.setImage("app", "app:2");
-      await space.rolledOut("app");
-      await pass(space);
-      await space.start("run", NO_SWEEPS);
-      await recorded(space, state);
-      await space.setImage("app", "app:3");
-      await space.rolledOut("app");
-      await space.checked("app");
-      await recorded(space, state);
-      const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
-      expect([space.passwords("app"), code]).toEqual([["one"], 1]);
-
-      await space.patch("app", { spec: { replicas: 0 } });
-      await recorded(space, "fresh");
-      await space.patch("app", { spec: { replicas: 1 } });
-      await space.rolledOut("app");
-      await space.checked("app");
-      expect([space.passwords("app"), (await space.record("app")).status.state]).toEqual([["two"], "fresh"]);
-    },
-  );
-
-  test("a pod that is older than its mutable source casts doubt on those that follow it on its node", async () => {
-    const space = await cluster.space();
-    await space.run({ ...db(), immutable: true }, workload("app"));
-    await nextSecond();
-    await space.delete("secret/db");
-    await space.create(db("two"));
-    await forget(space);
-    await space.start("run", NO_SWEEPS);
-    await recorded(space, "possibly stale");
-    await nextSecond();
-    await space.setImage("app", "app:2");
-    await space.rolledOut("app");
-    await recorded(space, "unproven");
-    const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
-    expect([space.passwords("app"), code]).toEqual([["one"], 1]);
-
-    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
-    await recorded(space, "fresh");
   });
 
   test("a pod from before an edit that reroll did not see is in doubt, though that restarts nothing", async () => {

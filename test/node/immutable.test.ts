@@ -101,6 +101,19 @@ describe.concurrent("an immutable source that is deleted and created again", () 
     },
   );
 
+  test("reaches a workload that is made afterwards with the old value, which is then stale too", async ({
+    space,
+    expect,
+  }) => {
+    await space.deploy(SECRET.make("db", "old"), onOneNode("first"));
+    const mutable = { make: (name, password) => secret(name, { password }) };
+    expect(await replace(space, "first", mutable, expect)).toBe("stale");
+    await space.settled("first");
+    await space.run(onOneNode("app"));
+    await space.prints("app", "old");
+    await space.recorded("app", "stale");
+  });
+
   // Their new pod races with the kubelet's dropping of the copy, so it may get either value.
   test.for([
     ["daemonset/app", { kind: "DaemonSet" }],

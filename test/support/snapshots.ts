@@ -122,6 +122,7 @@ export const snapshot = ({ workload, evidence, state, ...overrides } = {}) => ({
     queues: [],
     upstreams: [],
     holders: [],
+    copySigns: { outlived: [], cached: [], unproven: [] },
     releases: [],
     releasesWriting: [],
     ...evidence,

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from "vitest";
 import { HOUR } from "../../shared/time.ts";
 import { waitFor } from "../local/processes.ts";
-import { ageObjects } from "./age.ts";
+import { ageObjects, compactEtcd } from "./age.ts";
 import { configMap, ON, secret, workload } from "./manifests.ts";
 
 export const RELOADER = "reloader.stakater.com";
@@ -75,6 +75,14 @@ export async function undoRoll(space, id = "app") {
   await space.podObjects(2);
   await space.kubectl(["rollout", "undo", `deployment/${id}`]);
   return space.event(id, "Reverted");
+}
+
+/** Has the API server forget all that has been written so far, in every namespace. */
+export async function forget({ cluster, name }) {
+  const { metadata } = await cluster.request("PATCH", `/api/v1/namespaces/${name}`, {
+    metadata: { annotations: { note: crypto.randomUUID() } },
+  });
+  await compactEtcd(cluster.plane, metadata.resourceVersion);
 }
 
 export const expireEvents = (space) =>
