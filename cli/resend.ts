@@ -9,7 +9,7 @@ import { defineCommand } from "./command.ts";
 import { option } from "./flags.ts";
 import { count, finish, note } from "./lookup/output.ts";
 import { InputReader } from "./replay/input.ts";
-import { httpTarget } from "./replay/targets.ts";
+import { httpTarget, KeepsFailing } from "./replay/targets.ts";
 
 async function resend(paths: string[], flags: { to?: URL }): Promise<number> {
   const { env } = process;
@@ -32,7 +32,12 @@ async function resend(paths: string[], flags: { to?: URL }): Promise<number> {
   );
   let refused = 0;
   for (const event of events) {
-    const taken = await send(event);
+    // What has made one event a dead letter may still hold, and must not keep the others back.
+    const taken = await send(event).catch((error: unknown) => {
+      if (!(error instanceof KeepsFailing)) throw error;
+      note(error.message);
+      return false;
+    });
     refused += Number(!taken);
     console.log(`${taken ? "Sent" : "Refused"} ${event.type} ${subjectOf(event)}`);
   }

@@ -24,6 +24,9 @@ export type Target = (event: RerollEvent) => Promise<boolean>;
 
 const ATTEMPTS = 4;
 
+/** The target is there, and fails on this event each time. */
+export class KeepsFailing extends RerollError {}
+
 /** Evaluates events against the cluster as it is now, and writes nothing. */
 export async function liveTarget(flags: LookupFlags, journal: Context["journal"]): Promise<Target> {
   const { lookup, transport } = await openLookup(flags, { everywhere: true, alone: true });
@@ -103,7 +106,7 @@ export async function httpTarget(url: URL, speed?: number): Promise<Target> {
             : `${url.origin} demands a token. Set REROLL_AUTH_TOKEN.`,
         );
       if (attempt === ATTEMPTS)
-        throw new RerollError(`${url.origin} keeps answering ${status}. Stopped at ${subjectOf(event)}.`);
+        throw new KeepsFailing(`${url.origin} keeps answering ${status} for ${subjectOf(event)}.`);
       await sleep(backoff(attempt, 2 * SECOND));
     }
     return status < 300;

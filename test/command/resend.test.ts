@@ -35,6 +35,17 @@ test("a letter that was cut off fails the command, and the others are sent", asy
   expect(stderr).toContain("1 line could not be read");
 });
 
+test("a letter that keeps failing fails the command, and the others are sent", async ({ onTestFinished }) => {
+  const sink = await recordingSink(onTestFinished);
+  sink.answer = ({ headers }) => (headers["ce-cluster"] === "us" ? 500 : 204);
+  const { code, stderr } = await cli(["resend", "-", "--to", sink.url], {
+    input: letter("us") + letter("eu"),
+  });
+  expect([code, sink.events.at(-1).headers["ce-cluster"]]).toEqual([2, "eu"]);
+  expect(stderr).toContain("keeps answering 500");
+  expect(stderr).toContain("1 event sent again");
+});
+
 test("a token that is not accepted is named as the cause", async ({ onTestFinished }) => {
   const sink = Object.assign(await recordingSink(onTestFinished), { answer: () => 401 });
   const options = { env: { REROLL_AUTH_TOKEN: "outdated" }, input: letter() };
