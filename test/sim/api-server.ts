@@ -120,7 +120,8 @@ export class ApiServer {
     };
     store.log.slice(from).forEach(listener);
     store.listeners.add(listener);
-    signal.addEventListener("abort", () => store.listeners.delete(listener));
+    // Node keeps a combined signal, and with it the whole story, for as long as it has a listener.
+    signal.addEventListener("abort", () => store.listeners.delete(listener), { once: true });
     for (;;) {
       if (queue.length === 0) await new Promise((resolve) => (wake = resolve));
       await delay?.();

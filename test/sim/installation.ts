@@ -22,7 +22,6 @@ const OPTIONS = readVariables(
   { ...SETTINGS, REROLL_KEY_NAMESPACE: NAMESPACE, REROLL_WATCH_TIMEOUT: "24h" },
   RUN,
 );
-const NEVER = new Promise(() => {});
 
 /** The real bridge, queue and functions of reroll, in any number of processes, and its command. */
 export class Installation {
@@ -62,7 +61,8 @@ export class Installation {
         clock.after(2000, () => this.running === 0 && this.start());
       }
       await clock.sleep(random.chance(0.02) ? random.below(400) : random.below(6));
-      if (!this.#processes.has(process)) await NEVER;
+      // One promise for all would keep every story in memory.
+      if (!this.#processes.has(process)) await new Promise(() => {});
     };
     const context = createContext(this.server.transport(delay), OPTIONS, {
       log,
