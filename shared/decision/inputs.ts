@@ -229,6 +229,8 @@ const placeSchema = z.object({
   unseen: z.boolean().optional(),
 });
 
+export const NO_COPY_SIGNS = { outlived: [], cached: [], unproven: [] };
+
 /** Inputs that cost further reads, so they are fetched only when a decision asks. `null` is "none to be had". */
 const evidenceSchema = z.object({
   pods: z.array(podSchema).nullable(),
@@ -251,13 +253,15 @@ const evidenceSchema = z.object({
     )
     .nullable(),
   /** What in the namespace suggests that a node keeps an earlier source by the name of one that was asked about. */
-  copySigns: z.object({
-    /** Those that a pod has named since before they were made. */
-    outlived: strings,
-    /** What other workloads' records have of them. */
-    cached: z.array(copiesSchema),
-    unproven: z.array(copiesSchema),
-  }),
+  copySigns: z
+    .object({
+      /** Those that a pod has named since before they were made. */
+      outlived: strings,
+      /** What other workloads' records have of them. */
+      cached: z.array(copiesSchema),
+      unproven: z.array(copiesSchema),
+    })
+    .default(NO_COPY_SIGNS),
   /** The freezes of the namespace and of the whole cluster, and what of those reroll may not read. */
   namespace: freezeSchema.extend({
     cluster: freezeSchema,

@@ -3,7 +3,7 @@ import { MISSING } from "../sources/read.ts";
 import { MINUTE, pollAt, SECOND } from "../time.ts";
 import type { Move } from "./change.ts";
 import { baselineOf, causesOf, type Facts, sourcesOf } from "./facts.ts";
-import type { AllEvidence, DependencyFacts } from "./inputs.ts";
+import { type AllEvidence, type DependencyFacts, NO_COPY_SIGNS } from "./inputs.ts";
 import { ask } from "./questions.ts";
 
 // The kubelet stops watching an immutable source, and serves its copy for as long as any pod on the node names
@@ -18,8 +18,6 @@ type Holder = NonNullable<AllEvidence["holders"]>[number];
 export function isKeptOn(copies: Copies | undefined, source: string, node: string): boolean {
   return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
 }
-
-const NO_SIGNS: AllEvidence["copySigns"] = { outlived: [], cached: [], unproven: [] };
 
 /**
  * Of the sources that this workload meets for the first time, those that may have replaced an immutable one. `signs` has
@@ -38,7 +36,8 @@ function newlySuspected(
     return timeline?.version === MISSING && each.version !== MISSING && hadNone;
   };
   const met = [...first, ...live.filter(hasCome)];
-  const signs = met.length > 0 ? ask(facts, { evidence: "copySigns", sources: sourcesOf(met) }) : NO_SIGNS;
+  const signs =
+    met.length > 0 ? ask(facts, { evidence: "copySigns", sources: sourcesOf(met) }) : NO_COPY_SIGNS;
   const named = [...signs.outlived, ...[...signs.cached, ...signs.unproven].flatMap(({ causes }) => causes)];
   const mayBeRemade = ({ createdAt = 0, origin }: DependencyFacts): boolean =>
     createdAt > workload.createdAt && origin?.previous !== undefined;
