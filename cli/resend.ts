@@ -9,7 +9,7 @@ import { defineCommand } from "./command.ts";
 import { option } from "./flags.ts";
 import { count, finish, note } from "./lookup/output.ts";
 import { InputReader } from "./replay/input.ts";
-import { httpTarget, KeepsFailing } from "./replay/targets.ts";
+import { httpTarget, NotLetIn } from "./replay/targets.ts";
 
 async function resend(paths: string[], flags: { to?: URL }): Promise<number> {
   const { env } = process;
@@ -34,12 +34,12 @@ async function resend(paths: string[], flags: { to?: URL }): Promise<number> {
   for (const event of events) {
     // What has made one event a dead letter may still hold, and must not keep the others back.
     const taken = await send(event).catch((error: unknown) => {
-      if (!(error instanceof KeepsFailing)) throw error;
+      if (!(error instanceof RerollError) || error instanceof NotLetIn) throw error;
       note(error.message);
       return false;
     });
     refused += Number(!taken);
-    console.log(`${taken ? "Sent" : "Refused"} ${event.type} ${subjectOf(event)}`);
+    console.log(`${taken ? "Sent" : "Not sent:"} ${event.type} ${subjectOf(event)}`);
   }
   note(`${count(letters.length, "dead letter")}, ${count(events.length - refused, "event")} sent again.`);
   if (reader.skipped > 0)

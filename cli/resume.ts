@@ -6,7 +6,7 @@ import type { Context } from "../shared/reconcile/context.ts";
 import { indexLabel } from "../shared/record/index-labels.ts";
 import type { WorkloadRecord } from "../shared/record/record.ts";
 import { openRequests } from "../shared/record/record.ts";
-import { openHalts, SHARED } from "../shared/record/source-record.ts";
+import { openHalts, SHARED, wasCopied } from "../shared/record/source-record.ts";
 import { readSourceRecord } from "../shared/record/source-store.ts";
 import type { State } from "../shared/record/state.ts";
 import { halts } from "../shared/record/state.ts";
@@ -30,6 +30,8 @@ interface Resumed {
   asked?: true;
   /** Those whose pods were thought to have a node's old copy of the source. */
   cached: string[];
+  /** The source's own record had it that a node has kept such a copy. */
+  copied?: true;
   /** The halt was that of a shared source, and has ended in every namespace. */
   shared?: true;
 }
@@ -73,14 +75,21 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
     [nodeCopies.cached, nodeCopies.unproven].some((each) => each?.causes.includes(id)),
   );
 
+  const copied = own !== undefined && wasCopied(own);
+
   const order = {
     resume: {
       by: await whoAmI(api),
-      at: Math.max(api.now(), ...seen, ...[...ownHalts, ...sharedHalts].map(({ at }) => at)),
+      at: Math.max(
+        api.now(),
+        own?.status?.copiedAt ?? 0,
+        ...seen,
+        ...[...ownHalts, ...sharedHalts].map(({ at }) => at),
+      ),
     },
   };
   if (sharedHalts.length > 0) await requestOfSource(api, sharedRef, order);
-  if (ownHalts.length + failed.length + halted.length + held.length > 0)
+  if (ownHalts.length + failed.length + halted.length + held.length + cached.length > 0 || copied)
     await requestOfSource(api, ownRef, order);
   for (const record of new Set([...failed, ...cached])) {
     const { spec, status } = record;
@@ -98,6 +107,7 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
     held: names(held),
     ...(ownHalts.some(({ asked }) => asked) && { asked: true }),
     cached: names(cached),
+    ...(copied && { copied }),
     ...(sharedHalts.length > 0 && { shared: true }),
   };
 }
@@ -107,15 +117,17 @@ export async function run(words: string[], flags: LookupFlags): Promise<number> 
   const { context, namespace } = await connect(flags);
   const id = sourceId(source);
   const resumed = await resume(context, namespace, source);
-  const { failed, halted, held, cached, shared, asked } = resumed;
+  const { failed, halted, held, cached, copied, shared, asked } = resumed;
   const wasHalted = failed.length + halted.length + held.length > 0 || shared || asked;
-  if (!wasHalted && cached.length === 0)
+  if (!wasHalted && cached.length === 0 && !copied)
     throw new RerollError(`No rollout of ${id} is halted in namespace ${namespace}.`);
   answer(flags.output, { namespace, source: id, ...resumed }, () => {
     const waiting = halted.length + held.length;
     const despite = failed.length > 0 ? `, although ${failed.join(", ")} had failed or was taken back` : "";
-    if (cached.length > 0)
-      print(`On your word, no node of ${cached.join(", ")} keeps an earlier copy of ${id}.`);
+    if (cached.length > 0 || copied)
+      print(
+        `On your word, no node${cached.length > 0 ? ` of ${cached.join(", ")}` : ""} keeps an earlier copy of ${id}.`,
+      );
     if (wasHalted)
       print(
         `The rollout of ${id} ${waiting > 0 ? `goes on to ${count(waiting, "workload")}` : "is no longer halted"}${shared ? " in all namespaces" : ""}${despite}.`,

@@ -20,7 +20,7 @@ import {
 import { followed, type LastChange } from "./followed.ts";
 import { CONCURRENCY, type Lookup } from "./lookup.ts";
 import { count } from "./output.ts";
-import { declaredBy, unfollowedHas } from "./readers.ts";
+import { declaredBy, isCopyKnown, unfollowedHas } from "./readers.ts";
 import { type Status, statusOf } from "./status.ts";
 import { dependencyOn, type Target } from "./target.ts";
 
@@ -100,7 +100,7 @@ async function workloadStatus(
           ...status,
           state: STATE_OF[has],
           estimate: true,
-          detail: `${who} ${doubtAbout(target, has, known?.mayBeCopied)}${why}`,
+          detail: `${who} ${doubtAbout(target, has, known?.mayBeCopied ?? (await isCopyKnown(lookup, target)))}${why}`,
         };
   const detail = behind.length > 0 ? `${explained.detail}. Behind: ${named(behind)}` : explained.detail;
   return { ...result, status: { ...explained, detail, current, pods: behind } };
@@ -123,7 +123,10 @@ async function podStatus(
   const id = sourceId(target.ref);
   const owner = controllerOf(listed.metadata);
   const whose = owner ? `It belongs to ${owner.kind.toLowerCase()}/${owner.name}` : "It has no owner";
-  const why = has === "older" ? `its pin has older values of ${id}` : `it ${doubtAbout(target, has)}`;
+  const why =
+    has === "older"
+      ? `its pin has older values of ${id}`
+      : `it ${doubtAbout(target, has, await isCopyKnown(lookup, target))}`;
   const current = has === "present";
   return [
     {

@@ -1,12 +1,15 @@
+import { isKeptOn } from "../../shared/decision/node-copies.ts";
 import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
+import { notesOn, readKnownCopies } from "../../shared/facts/known-copies.ts";
 import { nodeCopyHas } from "../../shared/facts/node-copy.ts";
 import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
 import { untrackedFacts } from "../../shared/facts/untracked.ts";
 import { DEPENDS_ON } from "../../shared/names.ts";
 import { readSettings } from "../../shared/policy/annotations.ts";
 import { declared } from "../../shared/policy/policy.ts";
-import type { Has } from "../../shared/record/state.ts";
+import { wasCopied } from "../../shared/record/source-record.ts";
+import type { Copies, Has } from "../../shared/record/state.ts";
 import type { Dependency, Reference } from "../../shared/sources/dependency.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import type { ListedPod, Pod } from "../../shared/workloads/pods.ts";
@@ -65,8 +68,30 @@ export async function unfollowedHas(
   const has = worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
   const { node, version } = pod;
   if (isInDoubt(has) || !node || !facts.pods.some(({ uses }) => uses[facts.source]?.live)) return has;
+  const known = await readKnownCopies(reads, target.namespace, reading.dependency, target.source);
+  const isNoted = (notes: Copies[]): boolean => notes.some((each) => isKeptOn(each, facts.source, node));
+  if (isNoted(known.cached)) return "unknown";
+  if (isNoted(known.unproven)) return "unproven";
+  if (known.complete) return has;
   return worst([
     has,
-    await nodeCopyHas(reads.history, target.namespace, target.ref, target.source, { node, version }),
+    await nodeCopyHas(
+      reads.history,
+      target.namespace,
+      target.ref,
+      target.source,
+      { node, version },
+      known.copied,
+    ),
   ]);
+}
+
+/** Whether reroll's records speak of a node's copy of the target. */
+export async function isCopyKnown({ reads }: Lookup, { namespace, ref }: Target): Promise<boolean> {
+  const source = sourceId(ref);
+  const own = await reads.sourceRecord({ namespace, source });
+  return (
+    (own && wasCopied(own)) ||
+    Object.values(notesOn(source, await reads.recordsOfCopies(namespace))).flat().length > 0
+  );
 }

@@ -24,8 +24,8 @@ export type Target = (event: RerollEvent) => Promise<boolean>;
 
 const ATTEMPTS = 4;
 
-/** The target is there, and fails on this event each time. */
-export class KeepsFailing extends RerollError {}
+/** The target will take no event from us. */
+export class NotLetIn extends RerollError {}
 
 /** Evaluates events against the cluster as it is now, and writes nothing. */
 export async function liveTarget(flags: LookupFlags, journal: Context["journal"]): Promise<Target> {
@@ -100,13 +100,13 @@ export async function httpTarget(url: URL, speed?: number): Promise<Target> {
     }
     for (let attempt = 1; (await sink(event)).length > 0; attempt++) {
       if (status === 401)
-        throw new RerollError(
+        throw new NotLetIn(
           all
             ? `${url.origin} does not accept the token.`
             : `${url.origin} demands a token. Set REROLL_AUTH_TOKEN.`,
         );
       if (attempt === ATTEMPTS)
-        throw new KeepsFailing(`${url.origin} keeps answering ${status} for ${subjectOf(event)}.`);
+        throw new RerollError(`${url.origin} keeps answering ${status} for ${subjectOf(event)}.`);
       await sleep(backoff(attempt, 2 * SECOND));
     }
     return status < 300;

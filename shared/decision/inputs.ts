@@ -186,10 +186,14 @@ const podSchema = z.object({
   reloadedBy: time.optional(),
   /** That was by a signal or for an app that watches, so nothing says that it took the files. */
   sent: z.boolean().optional(),
-  /** By source: how it reads that, and what the pin holds that it names. `files` are those that a reload reaches. */
+  /** By source: how it reads that, and what the pin holds that it names. `files` are those that a reload reaches. It has `starts` of its own where not every container reads it. */
   uses: z.record(
     z.string(),
-    z.object({ live: z.enum(["variables", "files", "both"]).optional(), pin: hasSchema.optional() }),
+    z.object({
+      live: z.enum(["variables", "files", "both"]).optional(),
+      pin: hasSchema.optional(),
+      starts: z.array(time).optional(),
+    }),
   ),
 });
 
@@ -229,7 +233,7 @@ const placeSchema = z.object({
   unseen: z.boolean().optional(),
 });
 
-export const NO_COPY_SIGNS = { outlived: [], cached: [], unproven: [] };
+export const NO_COPY_SIGNS = { suspected: [], cached: [], unproven: [] };
 
 /** Inputs that cost further reads, so they are fetched only when a decision asks. `null` is "none to be had". */
 const evidenceSchema = z.object({
@@ -255,8 +259,8 @@ const evidenceSchema = z.object({
   /** What in the namespace suggests that a node keeps an earlier source by the name of one that was asked about. */
   copySigns: z
     .object({
-      /** Those that a pod has named since before they were made. */
-      outlived: strings,
+      /** Those that may have replaced an immutable one, and of which no record tells the rest. */
+      suspected: strings,
       /** What other workloads' records have of them. */
       cached: z.array(copiesSchema),
       unproven: z.array(copiesSchema),

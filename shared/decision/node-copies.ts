@@ -19,31 +19,12 @@ export function isKeptOn(copies: Copies | undefined, source: string, node: strin
   return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
 }
 
-/**
- * Of the sources that this workload meets for the first time, those that may have replaced an immutable one. `signs` has
- * what other records say of them.
- */
-function newlySuspected(
-  facts: Facts,
-  live: DependencyFacts[],
-  immutable: DependencyFacts[],
-): { unseen: DependencyFacts[]; signs: AllEvidence["copySigns"] } {
-  const { state, workload } = facts;
-  const first = live.filter(({ source }) => !state.timelines[source]?.version);
-  const hasCome = (each: DependencyFacts): boolean => {
-    const timeline = state.timelines[each.source];
-    const hadNone = (baselineOf(state, each) ?? timeline)?.digest === timeline?.digest;
-    return timeline?.version === MISSING && each.version !== MISSING && hadNone;
-  };
-  const met = [...first, ...live.filter(hasCome)];
-  const signs =
-    met.length > 0 ? ask(facts, { evidence: "copySigns", sources: sourcesOf(met) }) : NO_COPY_SIGNS;
-  const named = [...signs.outlived, ...[...signs.cached, ...signs.unproven].flatMap(({ causes }) => causes)];
-  const mayBeRemade = ({ createdAt = 0, origin }: DependencyFacts): boolean =>
-    createdAt > workload.createdAt && origin?.previous !== undefined;
-  const isSuspect = (each: DependencyFacts): boolean =>
-    named.includes(each.source) || (first.includes(each) && (immutable.includes(each) || mayBeRemade(each)));
-  return { unseen: met.filter(isSuspect), signs };
+/** Whether the workload meets a source for the first time, or has only ever known it to be missing. */
+function isNew({ state }: Facts, dependency: DependencyFacts): boolean {
+  const timeline = state.timelines[dependency.source];
+  if (!timeline?.version) return true;
+  const hadNone = (baselineOf(state, dependency) ?? timeline).digest === timeline.digest;
+  return timeline.version === MISSING && dependency.version !== MISSING && hadNone;
 }
 
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
@@ -97,12 +78,15 @@ export function nextNodeCopies(
   const noted = causesOf(facts, before.cached).filter(isLive);
   const doubted = causesOf(facts, before.unproven).filter(isLive);
   const replaced = moved.filter(wasImmutable).filter(isLive);
-  const { unseen, signs } = newlySuspected(
-    facts,
-    facts.tracked.filter(isLive),
-    facts.tracked.filter(isImmutable),
+  const met = sourcesOf(facts.tracked.filter((each) => isLive(each) && isNew(facts, each)));
+  const signs = met.length > 0 ? ask(facts, { evidence: "copySigns", sources: met }) : NO_COPY_SIGNS;
+  const unseen = causesOf(facts, { causes: signs.suspected });
+  const [inherited = [], inheritedDoubt = []] = [signs.cached, signs.unproven].map((notes) =>
+    notes.flatMap((each) => causesOf(facts, each)),
   );
-  const suspects = [...new Set([...noted, ...doubted, ...replaced, ...unseen])];
+  const suspects = [
+    ...new Set([...noted, ...doubted, ...replaced, ...unseen, ...inherited, ...inheritedDoubt]),
+  ];
   const question = { evidence: "holders", sources: sourcesOf(suspects), unseen: sourcesOf(unseen) } as const;
   const holders = suspects.length > 0 ? ask(facts, question) : [];
 
@@ -112,13 +96,14 @@ export function nextNodeCopies(
     if ([before.cached, ...signs.cached].some((each) => isKeptOn(each, source, holder.node))) return true;
     if (holder.own && stopsFirst) return false;
     const isOlder =
-      facts.unseen.includes(dependency) && holder.starts.some((start) => start < immutableSince);
+      facts.unseen.includes(dependency) &&
+      unseen.includes(dependency) &&
+      holder.starts.some((start) => start < immutableSince);
     return replaced.includes(dependency) || holder.copies?.[source] === "unknown" || isOlder;
   };
   const mayKeep = (holder: Holder, { source }: DependencyFacts): boolean =>
     [before.unproven, ...signs.unproven].some((each) => isKeptOn(each, source, holder.node)) ||
     (holder.copies?.[source] ?? "present") !== "present";
-  const inherited = signs.cached.flatMap((each) => causesOf(facts, each));
   const cached = holders
     ? kept(suspects, holders, keeps)
     : keptAnywhere([...new Set([...noted, ...inherited, ...replaced])]);

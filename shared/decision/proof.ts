@@ -7,6 +7,8 @@ import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 
 /** The longest that the kubelet takes to refresh a mounted file. */
 const REFRESH = 2 * MINUTE;
+/** Dates that are closer than this may be in the wrong order. */
+const NEAR = 2 * SECOND;
 
 type Content = Pick<DependencyFacts, "source" | "digest" | "declared">;
 
@@ -46,7 +48,9 @@ function fallsInto(read: Read, pod: Reader, from: number, span: Span): boolean {
   // A container that starts again finds the files that its pod has had before, and so may one that starts late.
   if (span.absent && !pod.restarted && !(span.unseen && pod.placement === "before"))
     return read.start !== undefined && read.start >= from && Math.max(read.start, pod.madeAt) < span.until;
-  if (read.to <= from || read.from >= span.until) return false;
+  // What had shown that a read came before its date is gone once the pod is written to.
+  const until = span.until + (span.suspects?.includes(podTag(pod)) ? NEAR : 0);
+  if (read.to <= from || read.from >= until) return false;
   const isClose = span.undated !== undefined || read.from >= wholeSecond(span.until - 1);
   if (!isClose) return true;
   return span.suspects ? span.suspects.includes(podTag(pod)) : pod.placement !== "after";
@@ -54,7 +58,7 @@ function fallsInto(read: Read, pod: Reader, from: number, span: Span): boolean {
 
 /** Where the times are close, a pod that has not changed since before a write shows that its containers started first. */
 function sharpened(read: Read, pod: PodEvidence, past: Span[]): Read {
-  const isNear = (at: number): boolean => at < read.to && at > read.from - 2 * SECOND;
+  const isNear = (at: number): boolean => at < read.to && at > read.from - NEAR;
   const before = past.find(({ until }, i) => pod.version < (past[i + 1]?.after ?? 0) && isNear(until));
   return before && read.start !== undefined
     ? { ...read, from: Math.min(read.from, before.until - 1), to: before.until }
@@ -87,7 +91,8 @@ export function spansRead(
   const pod = { ...evidence, placement: evidence.placed?.[dependency.source] };
   const live = pod.uses[dependency.source]?.live ?? (dependency.declared ? "files" : undefined);
   if (!live) return [];
-  const atStart = readsAtStart(pod, live !== "variables" || dependency.declared === true, now);
+  const starts = (!dependency.declared && pod.uses[dependency.source]?.starts) || pod.starts;
+  const atStart = readsAtStart({ ...pod, starts }, live !== "variables" || dependency.declared === true, now);
   const { reloadedAt } = timeline;
   if (!reloadedAt || pod.madeAt > reloadedAt || atStart.length === 0) return spansOf(atStart, pod, timeline);
 

@@ -118,7 +118,10 @@ function standingByPods({ proof, nodeCopies }: State): Standing {
     causes.join(", "),
     total > 0 ? `${count} of ${total} pods` : "its pods, which reroll cannot see,",
   ];
-  if (has === "present") return { state: "fresh", reason: "Unchanged", detail: "" };
+  const kept =
+    nodeCopies.cached &&
+    `A node keeps the old copy of ${nodeCopies.cached.causes.join(", ")}, which its next pod may get`;
+  if (has === "present") return { state: "fresh", reason: "Unchanged", detail: kept ?? "" };
   if (has === "unproven" && copied)
     return {
       state: "unproven",

@@ -4,7 +4,7 @@ import { PODS, type Target } from "../kube/resources.ts";
 import { SOURCE_SCHEMAS, type Source } from "../sources/read.ts";
 import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
-import { heldBy, podSchema } from "../workloads/pods.ts";
+import { heldBy, podSchema, startsBySource } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 import { once } from "./once.ts";
 
@@ -23,6 +23,9 @@ const podThenSchema = podSchema.transform((pod) => ({
   scheduled: Boolean(pod.spec.nodeName),
   started: pod.status.starts.length > 0,
   holds: heldBy(pod),
+  read: [...startsBySource(pod.spec, pod.status.runs)].flatMap(([source, starts]) =>
+    starts.length > 0 ? source : [],
+  ),
 }));
 
 export type PodThen = z.infer<typeof podThenSchema>;

@@ -5,19 +5,21 @@ import type { ApiClient } from "../kube/client.ts";
 import type { StringMap } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
-import type { Copies, Has } from "../record/state.ts";
+import type { Has } from "../record/state.ts";
 import { MISSING } from "../sources/read.ts";
 import { sourceId } from "../sources/source.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
-import { heldBy, podSchema } from "../workloads/pods.ts";
+import { heldBy, podSchema, startsBySource } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 import type { FirstStarts } from "./first-starts.ts";
+import { notesOn, readKnownCopies } from "./known-copies.ts";
 import { nodeCopyHas } from "./node-copy.ts";
 import type { Observation } from "./observe.ts";
 import type { Reads } from "./reads.ts";
-import { stateOf } from "./tracked.ts";
 
 // The pods of a namespace that make their nodes keep a copy of a source, whoever owns them.
+
+const NEVER = { held: Infinity, read: Infinity, required: Infinity };
 
 interface Holder {
   sources: string[];
@@ -26,6 +28,7 @@ interface Holder {
   labels: StringMap;
   terminating: boolean;
   starts: number[];
+  reads: Map<string, number[]>;
   version: number;
 }
 
@@ -42,6 +45,7 @@ async function listHolders(api: ApiClient, namespace: string, only?: string[]): 
         labels: metadata.labels,
         terminating: metadata.deletionTimestamp !== undefined,
         starts: status.starts,
+        reads: startsBySource(spec, status.runs),
         version: Number(metadata.resourceVersion),
       },
     ];
@@ -65,7 +69,7 @@ export async function readHolders(
   const selector = parseLabelSelector(workload.selector);
   const asked = observation.read.filter(({ dependency }) => unseen.includes(sourceId(dependency)));
   const holders: NonNullable<AllEvidence["holders"]> = [];
-  for (const { version: podVersion, required, labels, ...holder } of await listHolders(
+  for (const { version: podVersion, required, labels, reads: bySource, ...holder } of await listHolders(
     api,
     namespace,
     sources,
@@ -74,10 +78,12 @@ export async function readHolders(
     for (const { dependency, version } of asked) {
       const id = sourceId(dependency);
       const source = holder.sources.includes(id) && (await reads.sourceAt(namespace, dependency, version));
+      if (!source) continue;
       const requires = required.includes(id);
-      const starts = requires || !wasSeenMissing(observation, id) ? holder.starts : [];
+      const starts = requires || !wasSeenMissing(observation, id) ? bySource.get(id) : [];
+      const { copied } = await readKnownCopies(reads, namespace, dependency, source);
       const pod = { node: holder.node, version: podVersion, starts, requires };
-      if (source) copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod);
+      copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod, copied);
     }
     holders.push({ ...holder, own: selector !== undefined && matchesLabels(selector, labels), copies });
   }
@@ -94,45 +100,51 @@ async function readFirstStarts(
   if (known && known.at >= since) return known.bySource;
   const found: FirstStarts = { at: api.now(), bySource: new Map() };
   const holders = await unless([403], listHolders(api, namespace));
-  for (const { sources, required, starts } of holders ?? [])
+  for (const { sources, required, starts, reads } of holders ?? [])
     for (const source of sources) {
-      const first = found.bySource.get(source) ?? { any: Infinity, required: Infinity };
+      const [first, read = []] = [found.bySource.get(source) ?? NEVER, reads.get(source)];
       found.bySource.set(source, {
-        any: Math.min(first.any, ...starts),
-        required: Math.min(first.required, ...(required.includes(source) ? starts : [])),
+        held: Math.min(first.held, ...starts),
+        read: Math.min(first.read, ...read),
+        required: Math.min(first.required, ...(required.includes(source) ? read : [])),
       });
     }
   if (holders) firstStarts.set(namespace, found);
   return found.bySource;
 }
 
+/** Each of `sources` is new to the workload, or has only ever been missing. */
 export async function readCopySigns(
   cluster: Cluster,
   reads: Reads,
   observation: Observation,
   sources: string[],
 ): Promise<AllEvidence["copySigns"]> {
-  const { namespace } = observation.subject.workload;
-  const made = observation.snapshot.dependencies.flatMap(({ source, createdAt }) =>
-    createdAt && sources.includes(source) ? { source, createdAt } : [],
-  );
-  const latest = Math.max(...made.map(({ createdAt }) => createdAt));
-  const [starts, records] = await Promise.all([
-    made.length > 0 ? readFirstStarts(cluster, namespace, latest) : undefined,
+  const { snapshot, read, subject } = observation;
+  const [{ namespace }, { createdAt: since }] = [subject.workload, snapshot.workload];
+  const asked = snapshot.dependencies.filter(({ source }) => sources.includes(source));
+  const latest = Math.max(since, ...asked.map(({ createdAt = 0 }) => createdAt));
+  const [starts, noting] = await Promise.all([
+    readFirstStarts(cluster, namespace, latest),
     reads.recordsOfCopies(namespace),
   ]);
-  const isOutlived = ({ source, createdAt }: (typeof made)[number]): boolean =>
-    (starts?.get(source)?.[wasSeenMissing(observation, source) ? "required" : "any"] ?? createdAt) <
-    createdAt;
-  const noted = (kind: "cached" | "unproven"): Copies[] =>
-    records.flatMap((record) => {
-      const copies = stateOf(record).nodeCopies[kind];
-      const causes = copies?.causes.filter((source) => sources.includes(source)) ?? [];
-      return causes.length > 0 ? { ...copies, causes } : [];
-    });
-  return {
-    outlived: made.filter(isOutlived).map(({ source }) => source),
-    cached: noted("cached"),
-    unproven: noted("unproven"),
-  };
+
+  const signs: AllEvidence["copySigns"] = { suspected: [], cached: [], unproven: [] };
+  for (const { source: id, createdAt = 0, immutableSince, origin } of asked) {
+    const [first = NEVER, wasMissing] = [starts.get(id), wasSeenMissing(observation, id)];
+    const isOutlived = (wasMissing ? first.required : first.read) < createdAt;
+    const isDoubted = isOutlived || (immutableSince !== undefined && !wasMissing);
+    // Pods that have gone since may have handed a copy on.
+    const mayBeHandedOn = first.held < since || (createdAt > since && !wasMissing);
+    const isRecent = wasMissing || origin?.previous !== undefined;
+    const reading =
+      (isDoubted || mayBeHandedOn) && read.find(({ dependency }) => sourceId(dependency) === id);
+    const source = reading && (await reads.sourceAt(namespace, reading.dependency, reading.version));
+    const known = source ? await readKnownCopies(reads, namespace, reading.dependency, source) : undefined;
+    if (known && !known.complete && (isDoubted || known.copied || isRecent)) signs.suspected.push(id);
+    const { cached, unproven } = known ?? notesOn(id, noting);
+    signs.cached.push(...cached);
+    signs.unproven.push(...unproven);
+  }
+  return signs;
 }

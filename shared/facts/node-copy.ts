@@ -3,27 +3,33 @@ import type { Source } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import type { History, PodThen } from "./history.ts";
 
+interface Holder {
+  node: string;
+  version: number;
+  /** When its containers read a source by this name, and whether they cannot start without one. */
+  starts?: number[] | undefined;
+  requires?: boolean;
+}
+
 /**
  * What a node gave a pod of a source that reroll has not followed. The node keeps an immutable source for as long as any
- * pod on it names that, also once the source has been replaced. A pod with `starts` from before the source was made has had an
- * earlier one if it `requires` it, and otherwise may have.
+ * pod on it names that, also once the source has been replaced. `copied` says that some node is known to have done so.
  */
 export async function nodeCopyHas(
   history: History,
   namespace: string,
   ref: SourceRef,
   present: Source,
-  {
-    node,
-    version,
-    starts = [],
-    requires,
-  }: { node: string; version: number; starts?: number[]; requires?: boolean },
+  { node, version, starts = [], requires }: Holder,
+  copied: boolean,
 ): Promise<Has> {
   let made: number | undefined;
   let replaced: Source | undefined;
-  const isEarlier = (source: Source): boolean => made !== undefined || source.createdAt < present.createdAt;
-  for await (const { source, before } of history.versions(namespace, ref, present, isEarlier)) {
+  const isOlderThan = ({ createdAt }: Source): boolean => starts.some((start) => start < createdAt);
+  const isEnough = (source: Source): boolean =>
+    (made !== undefined || source.createdAt < present.createdAt) &&
+    (Boolean(source.immutable) || !isOlderThan(source));
+  for await (const { source, before } of history.versions(namespace, ref, present, isEnough)) {
     if (made) replaced = source;
     else if (before === null) made = Number(source.version);
   }
@@ -32,8 +38,9 @@ export async function nodeCopyHas(
   const wasFree = async (between: [number, number]): Promise<boolean> =>
     (await history.search(namespace, selector, between, (pods) => holders(pods).length === 0)) !== undefined;
 
-  if (!(replaced ?? present).immutable) {
-    if (replaced || starts.every((start) => start >= present.createdAt)) return "present";
+  const earliest = replaced ?? present;
+  if (!earliest.immutable && !copied) {
+    if (!isOlderThan(earliest)) return "present";
     // The server remembers no earlier source, which tells only if it remembers the pod's whole life.
     return !requires && made && (await wasFree([1, made])) ? "present" : "unproven";
   }

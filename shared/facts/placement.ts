@@ -3,7 +3,7 @@ import { hangsOnPlacement, type Placement, withPlacement } from "../decision/pro
 import { parseSelector } from "../policy/annotations.ts";
 import type { Timeline } from "../record/timeline.ts";
 import { MISSING } from "../sources/read.ts";
-import type { SourceRef } from "../sources/source.ts";
+import { type SourceRef, sourceId } from "../sources/source.ts";
 import { HOUR } from "../time.ts";
 import type { History, PodThen, Selector } from "./history.ts";
 
@@ -29,10 +29,13 @@ function selectorOf({ labelSelector }: Place, { name }: PodEvidence): Selector {
 }
 
 /** A pod in an earlier list, if it had a node then. One that is missing beside a younger one only had other labels. */
-function onNodeIn(pods: PodThen[], pod: PodEvidence): Pick<PodThen, "started" | "version"> | undefined {
+function onNodeIn(
+  pods: PodThen[],
+  pod: PodEvidence,
+): (Partial<Pick<PodThen, "read">> & Pick<PodThen, "version">) | undefined {
   const then = pods.find(({ uid }) => uid === pod.uid);
   if (then) return then.scheduled ? then : undefined;
-  return pods.some(({ createdAt }) => createdAt > pod.createdAt) ? { started: true, version: 0 } : undefined;
+  return pods.some(({ createdAt }) => createdAt > pod.createdAt) ? { version: 0 } : undefined;
 }
 
 /** A version at which the pod had no node yet. */
@@ -54,7 +57,7 @@ async function placementOf(
     return pod.version > write && ((await beforeStart(place, pod)) ?? 0) >= write ? "after" : undefined;
   const then = onNodeIn(pods, pod);
   if (!then) return "after";
-  if (!required || then.started) return "before";
+  if (!required || (then.read?.includes(sourceId(ref)) ?? true)) return "before";
 
   // A pod that was waiting for the source to be made has read nothing either.
   const justBefore = await history.source(namespace, ref, write - 1);

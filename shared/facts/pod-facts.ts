@@ -8,7 +8,7 @@ import { type SourceEntry, sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
 import { splitByRefresh } from "../workloads/mounts.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
-import type { Pod } from "../workloads/pods.ts";
+import { type Pod, startsBySource } from "../workloads/pods.ts";
 import type { Reads } from "./reads.ts";
 
 // From a pod to what `podHas` needs to know of it. No value gets past this file.
@@ -51,6 +51,7 @@ async function pinHas(
 async function usesOf(reads: Reads, namespace: string, pod: Pod, all: Read[]): Promise<PodEvidence["uses"]> {
   const references = referencesOf(pod.spec).filter(({ consumed }) => consumed);
   const readOnce = new Set(referencesOf(splitByRefresh(pod.spec).fixed).map(sourceId));
+  const bySource = startsBySource(pod.spec, pod.runs);
   const uses: PodEvidence["uses"] = {};
   for (const read of all) {
     const id = sourceId(read.dependency);
@@ -58,6 +59,8 @@ async function usesOf(reads: Reads, namespace: string, pod: Pod, all: Read[]): P
     const pinned = references.filter((each) => isPinOf(each, read.dependency));
     const asFiles = readOnce.has(id) ? "both" : "files";
     if (direct.length > 0) uses[id] = { live: direct.some(({ binary }) => binary) ? asFiles : "variables" };
+    const starts = bySource.get(id) ?? pod.starts;
+    if (direct.length > 0 && starts.length < pod.starts.length) uses[id] = { ...uses[id], starts };
     if (pinned.length > 0) uses[id] = { ...uses[id], pin: await pinHas(reads, namespace, read, pinned) };
   }
   return uses;

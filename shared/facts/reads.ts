@@ -58,7 +58,7 @@ export class Reads {
   readonly #names = new Map<string, Promise<string[] | undefined>>();
   readonly #mounts = new Map<string, Promise<Mount[]>>();
   readonly #company = new Map<string, Promise<boolean>>();
-  readonly #copies = new Map<string, Promise<WorkloadRecord[]>>();
+  readonly #records = new Map<string, Promise<WorkloadRecord[]>>();
   readonly #sourceRecords = new Map<string, Promise<SourceRecord | undefined | null>>();
   readonly #neighbours = new Map<string, Promise<Tracked | undefined>>();
   readonly #read: typeof readSource;
@@ -173,8 +173,18 @@ export class Reads {
 
   /** The records of a namespace which have it that a node may keep a replaced source. */
   recordsOfCopies(namespace: string): Promise<WorkloadRecord[]> {
-    return once(this.#copies, namespace, () =>
+    return once(this.#records, namespace, () =>
       listRecords(this.#cluster.records, { namespace, selector: NODE_COPIES }),
+    );
+  }
+
+  /** The first few records of a source's consumers. */
+  someConsumers(namespace: string, source: SourceRef): Promise<WorkloadRecord[]> {
+    const selector = indexLabel(source);
+    return once(
+      this.#records,
+      `${namespace}/${selector}`,
+      async () => (await this.#cluster.records.page({ namespace, selector }, 10)).items,
     );
   }
 

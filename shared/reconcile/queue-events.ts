@@ -15,10 +15,18 @@ export function concernsQueues(before: State, after: State, trigger: RerollEvent
   // Nothing else looks at a workload that waits for its turn, so each look makes sure that its schedule is alive.
   const { turn, reason = "" } = after.change.gate ?? {};
   if ((turn || reason in afterCluster.reasons) && trigger.type !== CHANGE_DUE) return true;
-  const seen = ({ change: { phase, gate, values }, slot, brought, rollout, health, kept }: State): string =>
+  const seen = ({
+    change: { phase, gate, values },
+    slot,
+    brought,
+    rollout,
+    health,
+    kept,
+    nodeCopies,
+  }: State): string =>
     canonical([
       phase === "Gated" || phase === "Held" ? [phase, gate?.reason, gate?.turn, values] : null,
-      [slot, brought, rollout.phase, health.failure, kept],
+      [slot, brought, rollout.phase, health.failure, kept, nodeCopies.cached?.causes],
     ]);
   const hasSettled = before.change.phase === "Settling" && after.change.phase === "None";
   return seen(before) !== seen(after) || hasSettled;
@@ -53,8 +61,9 @@ export function queueEvents(
   more: string[] = [],
 ): Due[] {
   if (options.dryRun) return [];
-  const sources = states.flatMap(({ change, slot, rollout, kept }) => [
+  const sources = states.flatMap(({ change, slot, rollout, kept, nodeCopies }) => [
     ...kept,
+    ...(nodeCopies.cached?.causes ?? []),
     ...Object.keys(change.values ?? {}),
     ...(slot.phase === "None" ? [] : slot.causes),
     ...(rollout.phase === "Reverted" || (rollout.phase !== "None" && rollout.by === ABSORB)

@@ -130,6 +130,8 @@ export const sourceStatusSchema = z.object({
   lapsed: names,
   /** The namespace that got the last ticket under the installation's caps. */
   servedLast: z.string().optional(),
+  /** When it last replaced an immutable source of which a node kept the copy. */
+  copiedAt: time.optional(),
   handled: z.object({ freeze: time, resume: time, fail: time, promote: time }).partial(),
   outbox: outboxSchema.optional(),
 });
@@ -212,6 +214,11 @@ export function askedHalt({ fail }: SourceSpec, { handled }: SourceStatus, names
 
 export function openHalts({ spec, status = NO_CHANGE, metadata }: SourceRecord): Halt[] {
   return [...status.halts, ...askedHalt(spec, status, metadata.namespace)].filter(({ ended }) => !ended);
+}
+
+/** Whether a node has kept the copy of an earlier source by this name, and nobody has said since that it is gone. */
+export function wasCopied({ spec, status }: SourceRecord): boolean {
+  return (status?.copiedAt ?? 0) > (spec.resume?.at ?? 0);
 }
 
 export const UNHEALTHY = " did not get healthy";

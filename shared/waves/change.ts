@@ -20,7 +20,7 @@ type Changes = Pick<SourceStatus, "change" | "history">;
 
 /** How a consumer stands with a source. `undefined` where nothing is unfinished. */
 export function standingOf(
-  { owes, has, slot, turn, state }: Consumer,
+  { owes, has, slot, turn, gotCopy, state }: Consumer,
   source: string,
 ): "queued" | "gated" | "failed" | "rolling" | undefined {
   const { change, rollout, health } = state;
@@ -29,7 +29,8 @@ export function standingOf(
   const isUnsound = has.length > 0 && (health.failure !== undefined || rollout.phase === "Reverted");
   const isOpen =
     rollout.phase !== "None" && rollout.causes.includes(source) && (rollout.by === ABSORB || isUnsound);
-  if (!slot && !isOpen) return has.length > 0 && state.kept.includes(source) ? "gated" : undefined;
+  if (!slot && !isOpen)
+    return has.length > 0 && (gotCopy || state.kept.includes(source)) ? "gated" : undefined;
   if (health.failure || (slot && halts(slot))) return "failed";
   return rollout.phase === "Running" ? "rolling" : "gated";
 }

@@ -35,6 +35,8 @@ export interface Consumer {
   /** When it got those, and whether its pods have stayed up with them. */
   gotAt: number;
   soaked: boolean;
+  /** Its roll is over, and has given it a node's old copy. */
+  gotCopy: boolean;
   /** Its slot, if that is for this queue. */
   slot: HeldSlot | undefined;
   /** It is being judged, so others wait for it. */
@@ -72,6 +74,8 @@ export function consumerOf({ name, source = "" }: Queue, record: WorkloadRecord,
   const [owes, brought] = [change.values?.[source] ?? [], state.brought[source]];
   const own = slot.phase !== "None" && (!source || slot.causes.includes(source)) ? slot : undefined;
   const turn = change.gate?.turn;
+  const gotCopy =
+    memory?.status.reason === "Cached" && state.nodeCopies.cached?.causes.includes(source) === true;
   const [place = -1, at = -1] = [name, turn?.queue].map((each) => turn?.queues.indexOf(each ?? ""));
   return {
     uid: labels[RECORD_OF] ?? "",
@@ -88,7 +92,8 @@ export function consumerOf({ name, source = "" }: Queue, record: WorkloadRecord,
     owes,
     has: updated(brought?.values ?? [], owes).filter((value) => !owes.includes(value)),
     gotAt: brought?.at ?? 0,
-    soaked: brought?.soaked === true,
+    soaked: brought?.soaked === true && !gotCopy,
+    gotCopy,
     slot: own,
     inFlight:
       own !== undefined &&

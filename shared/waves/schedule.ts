@@ -75,6 +75,12 @@ function withSummary(status: SourceStatus, now: number): SourceStatus {
   };
 }
 
+/** The consumers' own notes of a node's copy go with their records, and the copy may outlast those. */
+function copiedAt({ source }: Queue, consumers: Consumer[], before: SourceStatus): number | undefined {
+  const noted = consumers.filter(({ state }) => source && state.nodeCopies.cached?.causes.includes(source));
+  return Math.max(before.copiedAt ?? 0, ...noted.map(({ changedAt }) => changedAt)) || undefined;
+}
+
 function holdersOf(tickets: Ticket[], consumers: Consumer[]): Consumer[] {
   const byUid = new Map(tickets.map((ticket) => [ticket.uid, ticket]));
   return consumers.filter((each) => {
@@ -129,6 +135,7 @@ export function schedule(
     change,
     history,
     handled,
+    copiedAt: copiedAt(queue, consumers, before),
     restUntil: now + REST_FOR_EACH * consumers.length,
   };
   const isBusy =

@@ -11,6 +11,8 @@ export interface PodStatus {
   acceptedAt: number;
   /** When each of its containers last started, if it ever did. */
   starts: number[];
+  /** The same with each container's name. */
+  runs: { name: string; start: number }[];
   /** Of the container that has exited most often: how often, and how it last did. */
   exits?: { count: number; code: number; outOfMemory: boolean } | undefined;
   /** The ephemeral containers that are running. */
@@ -100,6 +102,10 @@ export const podStatusSchema = z
     const readiness = conditions.find(({ type }) => type === "Ready");
     const unfinished = initContainerStatuses.filter(({ state }) => state.terminated?.exitCode !== 0);
     const all = [...initContainerStatuses, ...containerStatuses];
+    const runs = all.flatMap(({ name, state, lastState }) => {
+      const start = (state.running ?? state.terminated ?? lastState.terminated)?.startedAt;
+      return start === undefined || start === null ? [] : { name, start };
+    });
     return {
       restarts: Math.max(0, ...all.map(({ restartCount }) => restartCount)),
       starting: containerStatuses.some(
@@ -110,10 +116,8 @@ export const podStatusSchema = z
       ready: readiness?.status === "True",
       acceptedAt: startTime ?? 0,
       readinessAt: readiness?.lastTransitionTime ?? 0,
-      starts: all.flatMap(
-        ({ state, lastState }) =>
-          (state.running ?? state.terminated ?? lastState.terminated)?.startedAt ?? [],
-      ),
+      starts: runs.map(({ start }) => start),
+      runs,
       debuggers: status.ephemeralContainerStatuses.flatMap(({ name, state }) =>
         state.running?.startedAt ? { name, start: state.running.startedAt } : [],
       ),

@@ -142,7 +142,9 @@ export function debuggersOf(listed: ListedPod): Pod[] {
       container.volumeMounts.some((each) => each.name === name),
     );
     const own = { containers: [container], initContainers: [], volumes };
-    return start ? { ...podOf(listed, true), starts: [start], spec: own } : [];
+    return start
+      ? { ...podOf(listed, true), starts: [start], runs: [{ name: container.name, start }], spec: own }
+      : [];
   });
 }
 
@@ -162,6 +164,18 @@ export async function readAllPods(api: ApiClient, workload: Workload): Promise<P
         !isCurrent(pod.metadata) && { goneBy: pod.metadata.deletionTimestamp ?? SOME_DAY }),
       ...(evictable?.(pod.metadata) === false && { spared: true }),
     }));
+}
+
+/** By source, when those containers of a pod last started that read it. A volume is filled for them all. */
+export function startsBySource(spec: PodSpec, runs: PodStatus["runs"]): Map<string, number[]> {
+  const containers = [...spec.initContainers, ...spec.containers];
+  const starts = new Map(referencesOf(spec).map((each): [string, number[]] => [sourceId(each), []]));
+  for (const { name, start } of runs) {
+    const own = containers.find((each) => each.name === name);
+    const part = own ? { volumes: spec.volumes, initContainers: [], containers: [own] } : spec;
+    for (const source of new Set(referencesOf(part).map(sourceId))) starts.get(source)?.push(start);
+  }
+  return starts;
 }
 
 /** The sources of which a pod makes its node keep a copy: those that it names in any way, mounted or not, until it is gone. */

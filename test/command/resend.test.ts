@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { jsonFormat } from "../../shared/log.ts";
 import { envelope } from "../support/feeds.ts";
 import { cli } from "../support/reroll.ts";
-import { recordingSink } from "../support/servers.ts";
+import { recordingSink, serve } from "../support/servers.ts";
 
 function letter(cluster) {
   const event = JSON.stringify({ ...envelope("dev.reroll.sweep", {}), cluster });
@@ -44,6 +44,19 @@ test("a letter that keeps failing fails the command, and the others are sent", a
   expect([code, sink.events.at(-1).headers["ce-cluster"]]).toEqual([2, "eu"]);
   expect(stderr).toContain("keeps answering 500");
   expect(stderr).toContain("1 event sent again");
+});
+
+test("a letter that gets no answer fails the command, and the others are sent", async ({
+  onTestFinished,
+}) => {
+  const taken = [];
+  const { url } = await serve(({ headers, socket }, response) => {
+    if (headers["ce-cluster"] === "us") return socket.destroy();
+    taken.push(headers["ce-cluster"]);
+    response.end();
+  }, onTestFinished);
+  const { code, stdout } = await cli(["resend", "-", "--to", url], { input: letter("us") + letter("eu") });
+  expect([code, taken, stdout]).toEqual([2, ["eu"], expect.stringContaining("Not sent")]);
 });
 
 test("a token that is not accepted is named as the cause", async ({ onTestFinished }) => {

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
-import { workload } from "../support/manifests.ts";
+import { idle, secret, secretKey, workload } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, forget, recorded } from "../support/stages.ts";
 
@@ -20,9 +21,9 @@ async function holding(options, immutable = true) {
   return space;
 }
 
-async function remake(space) {
+async function remake(space, password = "two", more = {}) {
   await space.delete("secret/db");
-  await space.create(db("two"));
+  await space.create(secret("db", { password, other: "x", ...more }));
   await nextSecond();
 }
 
@@ -137,6 +138,74 @@ describe("a workload that is younger than the mutable source", () => {
     await recorded(space, "fresh");
   });
 
+  test.for([
+    ["has been released since", (space) => release(space, "first", "app:2")],
+    ["has seen it replaced once more", remake],
+  ])("is stale beside an untracked workload that %s", async ([, then]) => {
+    const space = await holding(UNTRACKED);
+    await remake(space);
+    await then(space);
+    await nextSecond();
+    await space.run(workload("app"));
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "stale");
+    expect(space.passwords("app")).toEqual(["one"]);
+  });
+
+  test("learns of the copy from the source's record, when the workload that found it has gone", async () => {
+    const space = await holding();
+    await space.start("run", NO_SWEEPS);
+    await space.tracked("first");
+    await remake(space);
+    await recorded(space, "stale", "first");
+    await waitFor("the source's note", async () => (await space.queue("secret/db")).copiedAt);
+    await space.run(workload("other", UNTRACKED));
+    await space.delete("deployment/first");
+    await space.podObjects(1);
+    await forget(space);
+    const waited = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
+    expect([waited.code, waited.stdout + waited.stderr]).toEqual([
+      1,
+      expect.stringContaining("reroll resume"),
+    ]);
+
+    await nextSecond();
+    await space.run(workload("app"));
+    await recorded(space, "unproven");
+    expect([space.passwords("other"), space.passwords("app")]).toEqual([["one"], ["one"]]);
+  });
+
+  test("is fresh once somebody has vouched for the nodes", async () => {
+    const space = await holding(UNTRACKED, false);
+    await remake(space);
+    await forget(space);
+    await space.run(workload("app"));
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven");
+    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    await recorded(space, "fresh");
+    await space.delete("deployment/app");
+    await space.run(workload("next"));
+    await recorded(space, "fresh", "next");
+  });
+
+  test.for([
+    ["was replaced by one with the same password", false, (space) => remake(space, "one", { other: "y" })],
+    ["is immutable, and was never replaced", true, remember],
+  ])("is fresh where a tracked workload has seen that the source %s", async ([, immutable, then]) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy({ ...db(), immutable }, workload("first"));
+    await nextSecond();
+    await then(space);
+    await atRest(space, "first");
+    await recorded(space, "fresh", "first");
+    await forget(space);
+    await space.run(workload("app"), workload("other", UNTRACKED));
+    await recorded(space, "fresh");
+    expect((await space.cli(["wait", "secret/db:password", "--timeout", "0s"])).code).toBe(0);
+  });
+
   test("is fresh beside an older pod if the source before was mutable", async () => {
     const space = await holding(UNTRACKED, false);
     await remake(space);
@@ -160,16 +229,47 @@ describe("a workload that is younger than the mutable source", () => {
 });
 
 describe("a source that comes after reroll has seen it missing", () => {
-  test("does not reach a workload that was made in between", async () => {
-    const space = await holding(UNTRACKED);
+  test.for([
+    ["requires it", undefined],
+    ["can do without", OPTIONAL],
+  ])("does not reach a workload that was made in between, and %s", async ([, options]) => {
+    const space = await holding({ ...UNTRACKED, ...options });
     await space.start("run", NO_SWEEPS);
     await space.delete("secret/db");
-    await space.run(workload("app"));
-    await recorded(space, "held");
+    await space.run(workload("app", options));
+    await space.tracked("app");
     await space.create(db("two"));
     await recorded(space, "stale");
     expect(space.passwords("app")).toEqual(["one"]);
   });
+
+  test.for([
+    ["reroll is running", (space) => space.start("run", NO_SWEEPS), remember],
+    ["reroll comes later", remember, (space) => space.start("run", NO_SWEEPS)],
+  ])(
+    "is no change for a pod whose other containers have started without it, if %s",
+    async ([, before, after]) => {
+      const space = await cluster.space();
+      const manifest = workload("app", {
+        env: [secretKey("db", "password")],
+        initContainers: [{ name: "init", image: "init:1" }],
+      });
+      manifest.spec.template.spec.containers.push({ name: "proxy", image: "proxy:1" });
+      await before(space);
+      await space.create(manifest);
+      await waitFor("the proxy to start", async () =>
+        (await space.podObjects(1))[0].status.containerStatuses?.some(({ state }) => state.running),
+      );
+      await nextSecond();
+      await nextSecond();
+      await space.create(db());
+      await space.rolledOut("app");
+      await after(space);
+      await recorded(space, "fresh");
+      const { code } = await space.cli(["wait", "secret/db", "--timeout", "0s"]);
+      expect([await atRest(space), code]).toEqual([0, 0]);
+    },
+  );
 
   test.for([
     ["that it had a mutable one before", undefined, db],
@@ -189,5 +289,35 @@ describe("a source that comes after reroll has seen it missing", () => {
     await space.rolled("app");
     await recorded(space, "fresh");
     expect(space.passwords("app")).toEqual(["two"]);
+  });
+});
+
+describe("a change that only brings a node's old copy", () => {
+  test("passes no wave and is not done, until the pods have it", async () => {
+    const space = await cluster.space();
+    const names = ["a", "b", "c"];
+    await space.start("run", NO_SWEEPS);
+    await space.deploy({ ...db(), immutable: true }, ...names.map((name) => workload(name)));
+    await nextSecond();
+    await remake(space);
+    for (const name of names) await recorded(space, "stale", name);
+    await space.change({ state: "waiting", done: 0, total: 3 });
+
+    for (const name of names) await space.patch(name, { spec: { replicas: 0 } });
+    await space.podObjects(0);
+    for (const name of names) await space.checked(name);
+    await space.change({ state: "done", done: 3 });
+  });
+
+  test("is named by status for a workload that has no pods", async () => {
+    const space = await holding();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(idle("app"));
+    await remake(space);
+    await recorded(space, "stale", "first");
+    await atRest(space);
+    expect((await space.cli(["status", "deployment/app"])).stdout).toContain(
+      "keeps the old copy of secret/db",
+    );
   });
 });

@@ -180,8 +180,12 @@ export class Oracle {
       rolling: isDown,
       unproven: did(...CAUSES_OF_DOUBT),
       "possibly stale": isDown || did(...CAUSES_OF_DOUBT),
-      // A halt stays while the app that raised it is down.
-      pending: isBad || did("undo", "replace") || this.store.list("pods").some(isUnready),
+      // A halt stays while the app that raised it is down, or if that has stopped reading the source.
+      pending:
+        isBad ||
+        did("undo", "replace") ||
+        (did("rewire") && did("earlierBad")) ||
+        this.store.list("pods").some(isUnready),
     };
   }
 

@@ -216,7 +216,7 @@ const evidence = fc.record({
   releases: fc.array(fc.record({ release: fc.constant("shop/app"), startedAt: time }), { maxLength: 1 }),
   releasesWriting: fc.constantFrom([], ["shop/app"]),
   copySigns: fc.record({
-    outlived: fc.constantFrom([], ["secret/s0"]),
+    suspected: fc.constantFrom([], ["secret/s0"]),
     cached: fc.constantFrom([], [], [{ causes: ["secret/s0"], nodes: ["node-1"] }]),
     unproven: fc.constantFrom([], [], [{ causes: ["secret/s0"] }]),
   }),

@@ -122,7 +122,7 @@ export const snapshot = ({ workload, evidence, state, ...overrides } = {}) => ({
     queues: [],
     upstreams: [],
     holders: [],
-    copySigns: { outlived: [], cached: [], unproven: [] },
+    copySigns: { suspected: [], cached: [], unproven: [] },
     releases: [],
     releasesWriting: [],
     ...evidence,

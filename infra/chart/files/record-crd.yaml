@@ -533,6 +533,10 @@ spec:
                 next: *tickets
                 lapsed: *texts
                 servedLast: *text
+                copiedAt:
+                  description: When it last replaced an immutable source of which a node kept the copy.
+                  type: string
+                  format: date-time
                 handled:
                   description: For each request in the spec that reroll has dealt with, its time.
                   type: object
