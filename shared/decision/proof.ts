@@ -44,13 +44,13 @@ function readsAtStart(pod: PodEvidence, asFiles: boolean, now: number): Read[] {
 }
 
 /** Whether a read may have fallen into a span, which begins at `from`. */
-function fallsInto(read: Read, pod: Reader, from: number, span: Span): boolean {
+function fallsInto(read: Read, pod: Reader, from: number, span: Span, next: Span | undefined): boolean {
   // A container that starts again finds the files that its pod has had before, and so may one that starts late.
   if (span.absent && !pod.restarted && !(span.unseen && pod.placement === "before"))
     return read.start !== undefined && read.start >= from && Math.max(read.start, pod.madeAt) < span.until;
-  // What had shown that a read came before its date is gone once the pod is written to.
-  const until = span.until + (span.suspects?.includes(podTag(pod)) ? NEAR : 0);
-  if (read.to <= from || read.from >= until) return false;
+  // A pod's version can show that a read came before its date, but only until the pod is written to again.
+  const wasSharpened = next?.after !== undefined && span.suspects?.includes(podTag(pod));
+  if (read.to <= from || read.from >= span.until + (wasSharpened ? NEAR : 0)) return false;
   const isClose = span.undated !== undefined || read.from >= wholeSecond(span.until - 1);
   if (!isClose) return true;
   return span.suspects ? span.suspects.includes(podTag(pod)) : pod.placement !== "after";
@@ -71,7 +71,7 @@ function spansOfRead(read: Read, pod: Reader, past: Span[]): Span[] {
   let { to } = read;
   for (const [i, span] of past.entries()) {
     const from = past[i - 1]?.until ?? 0;
-    if (fallsInto({ ...read, to }, pod, from, span)) found.push(span);
+    if (fallsInto({ ...read, to }, pod, from, span, past[i + 1])) found.push(span);
     else if (to > from && read.from < span.until) to = Math.max(to, span.until + 1);
   }
   return found;
