@@ -33,6 +33,10 @@ export async function nodeCopyHas(
     if (made) replaced = source;
     else if (before === null) made = Number(source.version);
   }
+  // That search can pass over a short life, which an older pod's own version may fall into.
+  if (made && !replaced && version < made)
+    replaced = (await history.source(namespace, ref, version)) ?? undefined;
+
   const selector = { fieldSelector: `spec.nodeName=${node}` };
   const holders = (pods: PodThen[]): PodThen[] => pods.filter(({ holds }) => holds.includes(sourceId(ref)));
   const wasFree = async (between: [number, number]): Promise<boolean> =>

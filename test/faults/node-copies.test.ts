@@ -175,6 +175,18 @@ describe("a workload that is younger than the mutable source", () => {
     expect([space.passwords("other"), space.passwords("app")]).toEqual([["one"], ["one"]]);
   });
 
+  test("finds a source that was there for only a few of many writes", async () => {
+    const space = await holding({ ...UNTRACKED, ...OPTIONAL });
+    await space.delete("secret/db");
+    for (let count = 0; count < 140; count++) await space.annotateNamespace({ count: String(count) });
+    await space.create(db("two"));
+    await nextSecond();
+    await space.run(workload("app"));
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "stale");
+    expect(space.passwords("app")).toEqual(["one"]);
+  });
+
   test("is fresh once somebody has vouched for the nodes", async () => {
     const space = await holding(UNTRACKED, false);
     await remake(space);
