@@ -102,7 +102,10 @@ export function spansRead(
   const since = atStart
     .filter(({ to }) => to > reloadedAt)
     .map((read) => ({ ...read, from: Math.max(read.from, reloadedAt) }));
-  const reloaded = spansOf([{ from: reloadedAt, to: pod.reloadedBy + 1 }, ...since], pod, timeline);
+  // Unlike a start, a reload has an exact date, so it reads nothing that was over by then.
+  const reloaded = spansOf([{ from: reloadedAt, to: pod.reloadedBy + 1 }, ...since], pod, timeline).filter(
+    ({ until }) => until > reloadedAt,
+  );
   // A reload proves nothing about variables, which are read only at the start.
   // If it was only sent, it proves nothing about the files either.
   const doubted = spansOf(atStart, pod, timeline).filter(

@@ -139,6 +139,20 @@ describe("after a change", () => {
     const timeline = { ...nextTimeline(firstTimeline(A), b), reloadedAt: ago(298) };
     expect(podHas(pod(ago(400), { reloadedBy }), b, timeline, NOW)).toBe(answer);
   });
+
+  test.for([
+    ["confirmed", {}, "present"],
+    ["only sent", { sent: true }, "unknown"],
+  ])(
+    "a reload in the write's own second that was %s counts for a pod of that second",
+    ([_, more, answer]) => {
+      const b = reading("b", 300, step(500, 300));
+      const one = pod(ago(300), { uid: "pod", version: 900, reloadedBy: ago(290), ...more });
+      const { past, ...rest } = nextTimeline(firstTimeline(A), b);
+      const suspected = past.map((span) => ({ ...span, suspects: ["pod"] }));
+      expect(podHas(one, b, { ...rest, past: suspected, reloadedAt: ago(300) + 600 }, NOW)).toBe(answer);
+    },
+  );
 });
 
 describe("where the value is as it was", () => {
