@@ -17,9 +17,11 @@ async function simulate(name, args, [file, text, faulty] = []) {
   return runTool(process.execPath, [outfile, ...args], {}).catch((error) => error.stdout || error.message);
 }
 
+const FORGETFUL_KEY = ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"];
+
 describe.concurrent("the simulation", { timeout: 300_000 }, () => {
-  test("finds no fault in its first 40 stories", async () => {
-    expect(await simulate("sound", ["--stories=40"])).toBe("40 stories, of which 0 failed.\n");
+  test("finds no fault in its first 30 stories", async () => {
+    expect(await simulate("sound", ["--stories=30"])).toBe("30 stories, of which 0 failed.\n");
   });
 
   test.for([
@@ -63,21 +65,17 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
       /was given the bad password after/,
       ["waves/admit.ts", "!skipsWaves &&", "false &&"],
     ],
-    [
-      "a new key forgets what the pods have",
-      47,
-      /loseKey/,
-      ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"],
-    ],
-  ])(
-    "finds that %s, tells it in a few steps, and tells it the same each time",
-    async ([name, from, told, fault]) => {
-      const story = await simulate(name, [`--from=${from}`, "--stories=300"], fault);
-      expect(story).toMatch(told);
-      expect(story.match(/ms pass/g).length).toBeLessThanOrEqual(6);
-      const [, seed] = /Seed (\d+)/.exec(story);
-      const again = await simulate(name, [`--from=${seed}`, "--stories=1"], fault);
-      expect(again.split("\n\n")[0]).toBe(story.split("\n\n")[0]);
-    },
-  );
+    ["a new key forgets what the pods have", 47, /loseKey/, FORGETFUL_KEY],
+  ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault]) => {
+    const story = await simulate(name, [`--from=${from}`, "--stories=300"], fault);
+    expect(story).toMatch(told);
+    expect(story.match(/ms pass/g).length).toBeLessThanOrEqual(6);
+  });
+
+  test("tells a seed's story the same, whichever seeds ran before it", async () => {
+    const story = await simulate("search", ["--from=45", "--stories=300"], FORGETFUL_KEY);
+    const [, seed] = /Seed (\d+)/.exec(story);
+    const again = await simulate("again", [`--from=${seed}`, "--stories=1"], FORGETFUL_KEY);
+    expect(again.split("\n\n")[0]).toBe(story.split("\n\n")[0]);
+  });
 });

@@ -143,17 +143,19 @@ export function storyOf(seed, { calm = false } = {}) {
 
 /** Drops each step and app without which `fails` still resolves to true. */
 export async function shrink(story, fails) {
-  const withoutApp = (name) => ({
-    apps: story.apps.filter((app) => app.name !== name),
-    steps: story.steps.filter(({ app }) => app !== name),
-  });
-  const smaller = [
-    ...(story.apps.length > 1 ? story.apps.map(({ name }) => withoutApp(name)) : []),
-    ...story.steps.map((_step, i) => ({ steps: story.steps.toSpliced(i, 1) })),
-  ];
-  for (const change of smaller)
-    if (await fails({ ...story, ...change })) return shrink({ ...story, ...change }, fails);
-  return story;
+  let short = story;
+  const keepIfItFails = async (change) => {
+    if (await fails({ ...short, ...change })) short = { ...short, ...change };
+  };
+  for (const { name } of story.apps)
+    if (short.apps.length > 1)
+      await keepIfItFails({
+        apps: short.apps.filter((app) => app.name !== name),
+        steps: short.steps.filter(({ app }) => app !== name),
+      });
+  for (let i = short.steps.length - 1; i >= 0; i--)
+    await keepIfItFails({ steps: short.steps.toSpliced(i, 1) });
+  return short === story ? story : shrink(short, fails);
 }
 
 export function tell({ seed, apps, late, steps }) {
