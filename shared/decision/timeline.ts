@@ -97,7 +97,8 @@ function withStep(
 ): Span {
   if (span.step === `${from}>${to}`)
     return { until: span.until, digest: span.digest === MIXED ? digest : span.digest, absent: span.absent };
-  return span.step?.startsWith(`${from}>`) ? { ...span, after: version } : span;
+  // A source can be missing more than once, so a step from there may be a later one.
+  return from !== MISSING && span.step?.startsWith(`${from}>`) ? { ...span, after: version } : span;
 }
 
 /** The timeline once the source has been read again. */
@@ -161,9 +162,10 @@ function nextSpans(before: Timeline, present: DependencyFacts): Timeline {
   const removed = now.keyCount < before.keyCount || Boolean(dependency.changes?.removed.length);
   const dated =
     writtenAt !== null && (oneStep ? writtenAt > before.writtenAt : !removed && end > before.seenAt);
-  return dated
-    ? timeline(end, gap(writtenAt), { digest: MIXED, until: end }, ...tail)
-    : timeline(seenAt, gap(oneStep ? knownUntil : seenAt - SECOND), { digest: MIXED, until: seenAt });
+  if (dated) return timeline(end, gap(writtenAt), { digest: MIXED, until: end }, ...tail);
+  // A step that comes later can still tell which pods are older than the write.
+  const undated: Span = { digest: MIXED, until: seenAt, ...(!followed && { step: `${before.version}>` }) };
+  return timeline(seenAt, gap(oneStep ? knownUntil : seenAt - SECOND), undated);
 }
 
 /** The timeline for one key that is there and has a date. Of the undated writes, only one in its date's own second can have changed it. */

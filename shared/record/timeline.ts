@@ -10,7 +10,7 @@ const spanSchema = z.object({
   digest: z.string(),
   /** Nobody saw it meanwhile, so it may also have had another. */
   unseen: z.boolean().optional(),
-  /** The source's versions at both ends. If one write led from the first to the second, it had no other. */
+  /** The source's versions at both ends, or at its start alone. If one write led from the first to the second, it had no other. */
   step: z.string().optional(),
   /** The source's version. Dates do not tell whether a pod of this span came before the write that made it. */
   undated: z.string().optional(),

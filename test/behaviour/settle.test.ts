@@ -60,6 +60,7 @@ describe.concurrent("settling", () => {
       source,
       workload("app", { envFrom: [{ configMapRef: { name: "src", optional: true } }] }),
     );
+    await space.undisturbed("app");
     await nextSecond();
     await space.delete("configmap/src");
     await space.marked("app", "pending");

@@ -156,6 +156,19 @@ describe("after a change", () => {
 });
 
 describe("where the value is as it was", () => {
+  test.for([
+    ["with", (gone, told) => [{ ...gone, ...told }]],
+    ["after", (gone, told) => [gone, { ...gone, ...told }]],
+  ])("a pod from just before a key's removal has it, if the watch tells %s the first look", ([_, looks]) => {
+    const keys = { password: "a" };
+    const first = { ...A, keys, seenAt: ago(301) + 900 };
+    const gone = reading("none", 300, { keys: {}, writtenAt: null, seenAt: ago(300) + 50 });
+    const back = reading("a", 298, { keys, ...step(300, 298) });
+    const one = withVariables(ago(301), { version: 600 });
+    expect(has(one, first, ...looks(gone, step(500, 300)), back)).toBe("present");
+    expect(has({ ...one, version: 701 }, first, ...looks(gone, step(500, 300)), back)).toBe("older");
+  });
+
   const other = { whole: "another key has changed" };
   test.for([
     [
