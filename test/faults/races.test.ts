@@ -17,8 +17,9 @@ async function behindProxy(onTestFinished, args = ["--settle", "0s"], ...objects
   const space = await cluster.space();
   const proxy = await apiProxy(cluster, onTestFinished);
   await space.start("serve", args, proxy.env);
-  await space.run(...objects);
+  const ids = await space.run(...objects);
   await space.reroll.send("sweep", {});
+  for (const id of ids) await space.undisturbed(id);
   return { space, proxy, changed: () => space.reroll.send("source.changed", space.ref("secret/db")) };
 }
 
