@@ -46,8 +46,11 @@ function readsAtStart(pod: PodEvidence, asFiles: boolean, now: number): Read[] {
 /** Whether a read may have fallen into a span, which begins at `from`. */
 function fallsInto(read: Read, pod: Reader, from: number, span: Span, next: Span | undefined): boolean {
   // A container that starts again finds the files that its pod has had before, and so may one that starts late.
-  if (span.absent && !pod.restarted && !(span.unseen && pod.placement === "before"))
-    return read.start !== undefined && read.start >= from && Math.max(read.start, pod.madeAt) < span.until;
+  if (span.absent && !pod.restarted && !(span.unseen && pod.placement === "before")) {
+    if (read.start === undefined || read.start < from) return false;
+    const start = Math.max(read.start, pod.madeAt);
+    return start + SECOND <= span.until || (start < span.until && pod.placement !== "after");
+  }
   // A pod's version can show that a read came before its date, but only until the pod is written to again.
   const wasSharpened = next?.after !== undefined && span.suspects?.includes(podTag(pod));
   if (read.to <= from || read.from >= span.until + (wasSharpened ? NEAR : 0)) return false;

@@ -45,11 +45,15 @@ describe.concurrent("with records", () => {
       await space.delete("secret/db");
       await space.event("app", "Held");
 
+      // A running pod's volume misses the Secret too.
+      const [old] = await space.list("pods");
       await space.kubectl(["rollout", "restart", "deployment/app"]);
       await until("the kubelet to miss the Secret", async () =>
         (await space.list("events")).some(
           ({ involvedObject, message }) =>
-            involvedObject.kind === "Pod" && message.includes('secret "db" not found'),
+            involvedObject.kind === "Pod" &&
+            involvedObject.name !== old.metadata.name &&
+            message.includes('secret "db" not found'),
         ),
       );
       await nextSecond();

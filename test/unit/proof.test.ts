@@ -155,6 +155,27 @@ describe("after a change", () => {
   );
 });
 
+test.for([
+  ["after", "present"],
+  ["before", "older"],
+])(
+  "a pod from the second in which its source was last seen missing, placed %s its return, is %s",
+  ([when, answer]) => {
+    const gone = {
+      required: true,
+      version: "none",
+      createdAt: undefined,
+      writtenAt: null,
+      seenAt: ago(300) + 300,
+    };
+    const back = reading("b", 300, { required: true, createdAt: ago(300) });
+    const one = withVariables(ago(300), { version: 800, ...placed(when) });
+    expect(
+      has(one, A, { ...reading("none", 310, gone), seenAt: ago(310) }, reading("none", 300, gone), back),
+    ).toBe(answer);
+  },
+);
+
 describe("where the value is as it was", () => {
   test.for([
     ["with", (gone, told) => [{ ...gone, ...told }]],
