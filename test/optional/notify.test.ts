@@ -3,6 +3,7 @@ import { describe, test } from "vitest";
 import { formatFor } from "../../shared/notify/notifier.ts";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
+import { crashOnBad } from "../support/fleet.ts";
 import { JOURNAL_2, journalEvents } from "../support/journal.ts";
 import { ON, secret, workload } from "../support/manifests.ts";
 import { Reroll, runToEnd } from "../support/reroll.ts";
@@ -94,11 +95,13 @@ describe.concurrent("notifications", () => {
     const { received, env } = await target(onTestFinished);
     const space = await cluster.space();
     await Promise.all([1, 2].map(() => space.start("run", ["--approval", "manual"], env)));
+    // A short progress deadline would fail the good value too, on a busy machine.
+    crashOnBad(space);
     cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
     const names = [..."abcdef"];
     await space.deploy(
       secret("db", { password: "one" }),
-      ...names.map((name) => workload(name, { probe: true, spec: { progressDeadlineSeconds: 3 } })),
+      ...names.map((name) => workload(name, { probe: true })),
     );
     const told = (event, count = 1) =>
       waitFor(`to be told "${event}"`, () => received.filter(({ body }) => body.event === event)[count - 1]);
