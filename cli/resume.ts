@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { RerollError } from "../shared/errors.ts";
+import { wantsVouching } from "../shared/facts/known-copies.ts";
+import { Reads } from "../shared/facts/reads.ts";
 import { stateOf } from "../shared/facts/tracked.ts";
 import { unless } from "../shared/kube/api-error.ts";
 import type { Context } from "../shared/reconcile/context.ts";
@@ -30,7 +32,7 @@ interface Resumed {
   asked?: true;
   /** Those whose pods were thought to have a node's old copy of the source. */
   cached: string[];
-  /** The source's own record had it that a node has kept such a copy. */
+  /** The source's own record had it that a node has kept such a copy, or nothing ruled that out. */
   copied?: true;
   /** The halt was that of a shared source, and has ended in every namespace. */
   shared?: true;
@@ -75,7 +77,11 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
     [nodeCopies.cached, nodeCopies.unproven].some((each) => each?.causes.includes(id)),
   );
 
-  const copied = own !== undefined && wasCopied(own);
+  const reads = new Reads(context);
+  const present = (await unless([403], reads.source(namespace, source)))?.source;
+  const copied =
+    (own !== undefined && wasCopied(own)) ||
+    (present !== undefined && (await wantsVouching(reads, namespace, id, present)));
 
   const order = {
     resume: {

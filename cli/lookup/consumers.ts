@@ -20,7 +20,7 @@ import {
 import { followed, type LastChange } from "./followed.ts";
 import { CONCURRENCY, type Lookup } from "./lookup.ts";
 import { count } from "./output.ts";
-import { declaredBy, isCopyKnown, unfollowedHas } from "./readers.ts";
+import { declaredBy, mayBeCopied, unfollowedHas } from "./readers.ts";
 import { type Status, statusOf } from "./status.ts";
 import { dependencyOn, type Target } from "./target.ts";
 
@@ -41,12 +41,10 @@ export interface Consumers {
 const MOST_NAMED = 5;
 
 /** Why pods may lack the present value, although nothing says that they do. */
-function doubtAbout({ ref, source, key }: Target, has: Has, mayBeCopied = false): string {
+function doubtAbout({ ref, key }: Target, has: Has, isCopied: boolean): string {
   const id = sourceId(ref);
-  if (mayBeCopied)
-    return `may have a node's copy of an earlier ${id} (if no immutable one had that name, run reroll resume ${id})`;
-  if (source?.immutable)
-    return `may be older than ${id}, or have a node's copy of an earlier one with that name`;
+  if (isCopied)
+    return `may be older than the last write to ${id}, or have a node's copy of an earlier one (if no immutable one had that name, run reroll resume ${id})`;
   if (has !== "unproven") return `may be older than the last write to ${id}`;
   return `may have missed a write to ${id} that left no date (a restart${key ? "" : `, or naming a key as in ${id}:KEY,`} can rule that out)`;
 }
@@ -100,7 +98,7 @@ async function workloadStatus(
           ...status,
           state: STATE_OF[has],
           estimate: true,
-          detail: `${who} ${doubtAbout(target, has, known?.mayBeCopied ?? (await isCopyKnown(lookup, target)))}${why}`,
+          detail: `${who} ${doubtAbout(target, has, known?.mayBeCopied ?? (await mayBeCopied(lookup, target)))}${why}`,
         };
   const detail = behind.length > 0 ? `${explained.detail}. Behind: ${named(behind)}` : explained.detail;
   return { ...result, status: { ...explained, detail, current, pods: behind } };
@@ -126,7 +124,7 @@ async function podStatus(
   const why =
     has === "older"
       ? `its pin has older values of ${id}`
-      : `it ${doubtAbout(target, has, await isCopyKnown(lookup, target))}`;
+      : `it ${doubtAbout(target, has, await mayBeCopied(lookup, target))}`;
   const current = has === "present";
   return [
     {

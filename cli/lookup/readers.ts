@@ -1,7 +1,7 @@
 import { isKeptOn } from "../../shared/decision/node-copies.ts";
 import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
-import { notesOn, readKnownCopies } from "../../shared/facts/known-copies.ts";
+import { notesOn, readKnownCopies, wantsVouching } from "../../shared/facts/known-copies.ts";
 import { nodeCopyHas } from "../../shared/facts/node-copy.ts";
 import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
 import { untrackedFacts } from "../../shared/facts/untracked.ts";
@@ -73,25 +73,22 @@ export async function unfollowedHas(
   if (isNoted(known.cached)) return "unknown";
   if (isNoted(known.unproven)) return "unproven";
   if (known.complete) return has;
-  return worst([
-    has,
-    await nodeCopyHas(
-      reads.history,
-      target.namespace,
-      target.ref,
-      target.source,
-      { node, version },
-      known.copied,
-    ),
-  ]);
+  const { namespace, ref, source } = target;
+  const holder = {
+    node,
+    version,
+    starts: [await reads.firstRead(namespace, facts.source, source.createdAt)],
+  };
+  return worst([has, await nodeCopyHas(reads.history, namespace, ref, source, holder, known.copied)]);
 }
 
-/** Whether reroll's records speak of a node's copy of the target. */
-export async function isCopyKnown({ reads }: Lookup, { namespace, ref }: Target): Promise<boolean> {
-  const source = sourceId(ref);
-  const own = await reads.sourceRecord({ namespace, source });
+/** Whether anything speaks for a node's copy of the target. */
+export async function mayBeCopied({ reads }: Lookup, { namespace, ref, source }: Target): Promise<boolean> {
+  const id = sourceId(ref);
+  const own = await reads.sourceRecord({ namespace, source: id });
   return (
     (own && wasCopied(own)) ||
-    Object.values(notesOn(source, await reads.recordsOfCopies(namespace))).flat().length > 0
+    Object.values(notesOn(id, await reads.recordsOfCopies(namespace))).flat().length > 0 ||
+    (source !== undefined && (await wantsVouching(reads, namespace, id, source)))
   );
 }

@@ -9,6 +9,7 @@ import type { Records } from "../record/store.ts";
 import type { KeyStore } from "../sources/key.ts";
 import type { recentSources } from "../sources/recent.ts";
 import type { Catalog, KindOptions } from "../workloads/catalog.ts";
+import type { firstRevisions } from "./first-revisions.ts";
 import type { firstStarts } from "./first-starts.ts";
 import type { Prometheus } from "./prometheus.ts";
 
@@ -61,6 +62,7 @@ export interface Cluster {
   keys: Pick<KeyStore, "cached" | "read">;
   recentSources: ReturnType<typeof recentSources>;
   firstStarts: ReturnType<typeof firstStarts>;
+  firstRevisions: ReturnType<typeof firstRevisions>;
   log: Logger;
   options: Options;
   prometheus?: Prometheus | undefined;

@@ -80,7 +80,11 @@ export async function readHolders(
       const source = holder.sources.includes(id) && (await reads.sourceAt(namespace, dependency, version));
       if (!source) continue;
       const requires = required.includes(id);
-      const starts = requires || !wasSeenMissing(observation, id) ? bySource.get(id) : [];
+      const wasMissing = wasSeenMissing(observation, id);
+      const starts = [
+        ...(((requires || !wasMissing) && bySource.get(id)) || []),
+        ...(wasMissing ? [] : [await reads.firstRead(namespace, id, source.createdAt)]),
+      ];
       const { copied } = await readKnownCopies(reads, namespace, dependency, source);
       const pod = { node: holder.node, version: podVersion, starts, requires };
       copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod, copied);
@@ -132,7 +136,9 @@ export async function readCopySigns(
   const signs: AllEvidence["copySigns"] = { suspected: [], cached: [], unproven: [] };
   for (const { source: id, createdAt = 0, immutableSince, origin } of asked) {
     const [first = NEVER, wasMissing] = [starts.get(id), wasSeenMissing(observation, id)];
-    const isOutlived = (wasMissing ? first.required : first.read) < createdAt;
+    const isOutlived =
+      (wasMissing ? first.required : first.read) < createdAt ||
+      (!wasMissing && first.held < Infinity && (await reads.firstRead(namespace, id, createdAt)) < createdAt);
     const isDoubted = isOutlived || (immutableSince !== undefined && !wasMissing);
     // Pods that have gone since may have handed a copy on.
     const mayBeHandedOn = first.held < since || (createdAt > since && !wasMissing);

@@ -1,5 +1,5 @@
 import type { WorkloadRecord } from "../record/record.ts";
-import { wasCopied } from "../record/source-record.ts";
+import { type SourceRecord, wasCopied } from "../record/source-record.ts";
 import type { Copies } from "../record/state.ts";
 import { type Dependency, selectionOf } from "../sources/dependency.ts";
 import type { Source } from "../sources/read.ts";
@@ -27,6 +27,10 @@ export function notesOn(source: string, records: WorkloadRecord[]): Notes {
   return { cached: noted("cached"), unproven: noted("unproven") };
 }
 
+function isVouched(own: SourceRecord | null | undefined, createdAt: number): boolean {
+  return own ? !wasCopied(own) && (own.spec.resume?.at ?? 0) > createdAt : false;
+}
+
 /** Whether a record has followed a source up to this version, and would have noted any copy that matters to `dependency`. */
 function isWitness(record: WorkloadRecord, dependency: Dependency, source: Source): boolean {
   const id = sourceId(dependency);
@@ -36,6 +40,17 @@ function isWitness(record: WorkloadRecord, dependency: Dependency, source: Sourc
   // It notes a replacement only when it rolls, and only for its own keys.
   const seesAll = ["any:*", selectionOf(dependency).join()].includes(entry.selection?.join() ?? "");
   return Boolean(source.immutable) && entry.digest === entry.timeline.digest && seesAll;
+}
+
+/** Whether nobody has vouched for the nodes, although the source is immutable or younger than pods that have read its name. */
+export async function wantsVouching(
+  reads: Reads,
+  namespace: string,
+  id: string,
+  { immutable, createdAt }: Source,
+): Promise<boolean> {
+  if (isVouched(await reads.sourceRecord({ namespace, source: id }), createdAt)) return false;
+  return Boolean(immutable) || (await reads.firstRead(namespace, id, createdAt)) < createdAt;
 }
 
 export async function readKnownCopies(
@@ -50,11 +65,10 @@ export async function readKnownCopies(
     reads.someConsumers(namespace, dependency),
     reads.sourceRecord({ namespace, source: id }),
   ]);
-  const copied = own ? wasCopied(own) : false;
-  const isVouched = !copied && (own?.spec.resume?.at ?? 0) > source.createdAt;
   return {
     ...notesOn(id, [...noting, ...consumers]),
-    complete: isVouched || consumers.some((each) => isWitness(each, dependency, source)),
-    copied,
+    complete:
+      isVouched(own, source.createdAt) || consumers.some((each) => isWitness(each, dependency, source)),
+    copied: own ? wasCopied(own) : false,
   };
 }

@@ -6,7 +6,7 @@ import type { History, PodThen } from "./history.ts";
 interface Holder {
   node: string;
   version: number;
-  /** When its containers read a source by this name, and whether they cannot start without one. */
+  /** When it, or a pod before it, read a source by this name, and whether it cannot start without one. */
   starts?: number[] | undefined;
   requires?: boolean;
 }
@@ -43,13 +43,14 @@ export async function nodeCopyHas(
     (await history.search(namespace, selector, between, (pods) => holders(pods).length === 0)) !== undefined;
 
   const earliest = replaced ?? present;
-  if (!earliest.immutable && !copied) {
+  const isKept = Boolean(earliest.immutable) || copied;
+  if (!isKept) {
     if (!isOlderThan(earliest)) return "present";
     // The server remembers no earlier source, which tells only if it remembers the pod's whole life.
-    return !requires && made && (await wasFree([1, made])) ? "present" : "unproven";
+    if (!requires && made && (await wasFree([1, made]))) return "present";
   }
   const then = made ? await history.pods(namespace, selector, made) : undefined;
   if (then && !holders(then).some(({ started }) => started)) return "present";
   if (await wasFree([made ?? Number(present.version), version])) return "present";
-  return then ? "unknown" : "unproven";
+  return then && isKept ? "unknown" : "unproven";
 }

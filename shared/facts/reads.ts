@@ -24,6 +24,7 @@ import {
 } from "../sources/source.ts";
 import { type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Cluster } from "./cluster.ts";
+import { type FirstRevisions, firstReadOf, listFirstRevisions } from "./first-revisions.ts";
 import { HelmReleases } from "./helm-releases.ts";
 import { History } from "./history.ts";
 import { Namespaces } from "./namespaces.ts";
@@ -61,6 +62,7 @@ export class Reads {
   readonly #records = new Map<string, Promise<WorkloadRecord[]>>();
   readonly #sourceRecords = new Map<string, Promise<SourceRecord | undefined | null>>();
   readonly #neighbours = new Map<string, Promise<Tracked | undefined>>();
+  readonly #revisions = new Map<string, Promise<FirstRevisions>>();
   readonly #read: typeof readSource;
   #key: Promise<DigestKey> | undefined;
   #oldHalts: Promise<OldHalt[]> | undefined;
@@ -176,6 +178,16 @@ export class Reads {
     return once(this.#records, namespace, () =>
       listRecords(this.#cluster.records, { namespace, selector: NODE_COPIES }),
     );
+  }
+
+  /** By when pods that may have gone since have read the name of a source, which was made at `createdAt`. */
+  async firstRead(namespace: string, source: string, createdAt: number): Promise<number> {
+    const { api, firstRevisions } = this.#cluster;
+    const known = firstRevisions.get(namespace);
+    if (known && known.at >= createdAt) return firstReadOf(known, source);
+    const found = await once(this.#revisions, namespace, () => listFirstRevisions(api, namespace));
+    firstRevisions.set(namespace, found);
+    return firstReadOf(found, source);
   }
 
   /** The first few records of a source's consumers. */

@@ -1,6 +1,7 @@
 import type { Decision } from "../decision/decide.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import type { Cluster, Options } from "../facts/cluster.ts";
+import { firstRevisions } from "../facts/first-revisions.ts";
 import { firstStarts } from "../facts/first-starts.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Transport } from "../kube/transport.ts";
@@ -58,6 +59,7 @@ export function createContext(
     keys: new KeyStore(api, options.keyNamespace, options.dryRun),
     recentSources: recentSources(),
     firstStarts: firstStarts(),
+    firstRevisions: firstRevisions(),
     log,
     options,
     metrics,

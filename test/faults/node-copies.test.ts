@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { HOUR } from "../../shared/time.ts";
 import { waitFor } from "../local/processes.ts";
+import { ageObjects } from "../support/age.ts";
 import { useCluster } from "../support/cluster.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { idle, secret, secretKey, workload } from "../support/manifests.ts";
@@ -96,6 +98,69 @@ describe("a workload that had the immutable source", () => {
     await release(space, "first", "app:2");
     await recorded(space, "unproven", "first");
     expect(space.passwords("first")).toEqual(["one"]);
+  });
+});
+
+describe("a mutable source that is younger than a revision which names it, once no pod and no history shows more", () => {
+  const waited = (space) => space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
+
+  async function handedOn(options) {
+    const space = await holding(options);
+    await ageObjects(cluster, space.name, HOUR);
+    await remake(space);
+    await release(space, "first", "app:2");
+    await space.podObjects(1);
+    await forget(space);
+    return space;
+  }
+
+  test("is unproven for that workload, also after the next change has rolled", async () => {
+    const space = await handedOn();
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven", "first");
+    await space.set("secret/db", { password: "three" });
+    await waitFor("the roll", async () => (await space.events("first", "Rolled")).length > 0);
+    await atRest(space, "first");
+    await recorded(space, "unproven", "first");
+    expect([space.passwords("first"), (await waited(space)).code]).toEqual([["one"], 1]);
+  });
+
+  test("is unproven for a later workload on that node", async () => {
+    const space = await handedOn(UNTRACKED);
+    await space.run(workload("app"));
+    await release(space, "first", "app:3");
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven");
+    expect(space.passwords("app")).toEqual(["one"]);
+  });
+
+  test("holds wait back for an untracked workload, until somebody vouches for the nodes", async () => {
+    const space = await handedOn(UNTRACKED);
+    const { code, stdout, stderr } = await waited(space);
+    expect([space.passwords("first"), code]).toEqual([["one"], 1]);
+    expect(stdout + stderr).toContain("reroll resume secret/db");
+    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    expect((await waited(space)).code).toBe(0);
+    expect((await space.cli(["resume", "secret/db"])).code).toBe(2);
+  });
+
+  test.for([
+    ["came just after its release, as from an operator", 0, forget],
+    ["came an hour late, and the server remembers that no pod had started", HOUR, remember],
+  ])("raises no doubt if it %s", async ([, late, pass]) => {
+    const space = await cluster.space();
+    await space.create(workload("app"));
+    await space.podObjects(1);
+    await ageObjects(cluster, space.name, late);
+    await nextSecond();
+    await space.create(db());
+    await space.rolledOut("app");
+    await nextSecond();
+    await release(space, "app", "app:2");
+    await pass(space);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "fresh");
+    expect([space.passwords("app"), (await waited(space)).code]).toEqual([["one"], 0]);
   });
 });
 
