@@ -101,12 +101,26 @@ function withStep(
   return from !== MISSING && span.step?.startsWith(`${from}>`) ? { ...span, after: version } : span;
 }
 
+/** A source can have come and gone while it was thought missing. So the starts that nobody has looked at stay open once it is there. */
+function withUnchecked(before: Timeline, present: DependencyFacts): Timeline {
+  const { digest, checkedUntil } = before;
+  const { createdAt, seenAt, version } = atOrigin(present);
+  if (checkedUntil === undefined || createdAt === undefined) return before;
+  // With other content, the second in which it was made gets a span of its own.
+  const until = digest === present.digest ? Math.min(createdAt + SECOND, seenAt) : createdAt;
+  const spans: Span[] = [
+    { digest, until: Math.min(checkedUntil, until) },
+    { digest, until, unseen: true, unlikely: true },
+  ];
+  return { ...before, origin: version, past: extended(before.past, spans) };
+}
+
 /** The timeline once the source has been read again. */
 export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
   // The pods from before a deletion are judged by the spans.
   const deletedBy = before.version && before.version !== MISSING ? wholeSecond(present.seenAt) : NONE_CHECKED;
   const checkedUntil = isDoneWithout(present) ? (before.checkedUntil ?? deletedBy) : undefined;
-  return { ...nextSpans(before, present), checkedUntil };
+  return { ...nextSpans(withUnchecked(before, present), present), checkedUntil };
 }
 
 function nextSpans(before: Timeline, present: DependencyFacts): Timeline {

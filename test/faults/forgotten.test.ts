@@ -200,6 +200,76 @@ describe("once the API server has forgotten the last writes", () => {
     },
   );
 
+  test.for([
+    ["the server remembers", async () => {}],
+    ["the server has forgotten", forget],
+    [
+      "only the watch's last event arrives",
+      async (space) => {
+        const to = (await space.get("secret/db")).metadata.resourceVersion;
+        return { from: "none", to, at: Date.now(), version: Number(to) };
+      },
+    ],
+  ])("an optional key of a source that came, went and came back without it, if %s", async ([, pass]) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(workload("app", OPTIONAL_KEY));
+    await recorded(space, "fresh");
+    await space.reroll.stop();
+    await nextSecond();
+    await space.create(db());
+    await replacePod(space);
+    await space.delete("secret/db");
+    await nextSecond();
+    await space.create(secret("db", { password: "two" }));
+    const step = await pass(space);
+    await space.start("serve", ["--settle", "0s"]);
+    await space.reroll.send("source.changed", { ...space.ref("secret/db"), step });
+    expect(await atRest(space)).toBe(0);
+    const { code } = await space.cli(["wait", "secret/db", "--timeout", "0s"]);
+    expect([space.pods("app")[0].config.other, code]).toEqual(["x", 1]);
+    expect((await space.record("app")).status.state).toBeOneOf(["unproven", "possibly stale"]);
+    await replacePod(space);
+    await atRest(space);
+    await recorded(space, "fresh");
+  });
+
+  test.for([
+    ["without its key", (space) => space.create(secret("db", { password: "two" }))],
+    [
+      "and goes again during a freeze",
+      async (space) => {
+        await space.annotate("app", { "reroll.dev/frozen": "true" });
+        await space.create(secret("db", { other: "y" }));
+        await space.waits("app", "Frozen");
+        await space.delete("secret/db");
+      },
+    ],
+  ])("a pod that may have had an optional source stays unproven when one comes %s", async ([, then]) => {
+    const space = await cluster.space();
+    await space.run(db(), workload("app", OPTIONAL_KEY));
+    await space.delete("secret/db");
+    await forget(space);
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "unproven");
+    await nextSecond();
+    await nextSecond();
+    await then(space);
+    expect(await atRest(space)).toBe(0);
+    const { state } = (await space.record("app")).status;
+    expect([space.pods("app")[0].config.other, state]).toEqual(["x", "unproven"]);
+  });
+
+  test("a pod that started without its optional source stays proven when that comes without its key", async () => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(workload("app", OPTIONAL_KEY));
+    await atRest(space);
+    await recorded(space, "fresh");
+    await space.create(secret("db", { password: "two" }));
+    expect([await atRest(space), (await space.record("app")).status.state]).toEqual([0, "fresh"]);
+  });
+
   test("a pod that started without its optional source while reroll was up stays proven", async () => {
     const space = await cluster.space();
     await space.start("run", NO_SWEEPS);
