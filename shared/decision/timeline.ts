@@ -115,11 +115,22 @@ function withUnchecked(before: Timeline, present: DependencyFacts): Timeline {
   return { ...before, origin: version, past: extended(before.past, spans) };
 }
 
+/** From when each start has to be looked at, while an optional source is missing. The earlier ones are judged by the spans. */
+function uncheckedFrom(before: Timeline, { digest, seenAt, step }: DependencyFacts): number {
+  const foundAt = before.version && before.version !== MISSING ? wholeSecond(seenAt) : NONE_CHECKED;
+  const from = before.checkedUntil ?? foundAt;
+  if (step?.to !== MISSING) return from;
+  // The watch's word of a deletion leaves no span of doubt, although it tells nothing of the time since.
+  const leavesNoDoubt =
+    step.from === before.version
+      ? before.digest === digest
+      : before.past.some((span) => span.step === `${step.from}>${MISSING}` && span.digest === digest);
+  return leavesNoDoubt ? Math.min(from, wholeSecond(step.at + SECOND)) : from;
+}
+
 /** The timeline once the source has been read again. */
 export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
-  // The pods from before a deletion are judged by the spans.
-  const deletedBy = before.version && before.version !== MISSING ? wholeSecond(present.seenAt) : NONE_CHECKED;
-  const checkedUntil = isDoneWithout(present) ? (before.checkedUntil ?? deletedBy) : undefined;
+  const checkedUntil = isDoneWithout(present) ? uncheckedFrom(before, present) : undefined;
   return { ...nextSpans(withUnchecked(before, present), present), checkedUntil };
 }
 

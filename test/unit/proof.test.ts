@@ -223,6 +223,29 @@ describe("where the value is as it was", () => {
   ])("a pod %s", ([, seconds, later, answer]) => expect(has(pod(ago(seconds)), A, ...later)).toBe(answer));
 });
 
+describe("the late event of a deletion tells nothing of a source that has come and gone since", () => {
+  const lacking = reading("nothing", 500, { keys: {} });
+  const gone = reading("nothing", 100, { keys: {}, version: "none", writtenAt: null, createdAt: undefined });
+  const told = { ...gone, step: { from: "500", to: "none", at: ago(301), version: 700 } };
+  test.for([
+    ["finds it missing", [told]],
+    ["comes after it was found missing", [gone, told]],
+  ])("if it %s", ([, later]) => {
+    const pods = [
+      pod(ago(400)),
+      pod(ago(200)),
+      pod(ago(200), placed("before")),
+      pod(ago(200), placed("after")),
+    ];
+    expect(pods.map((one) => has(one, lacking, ...later))).toEqual([
+      "present",
+      "unproven",
+      "unknown",
+      "present",
+    ]);
+  });
+});
+
 test("a timeline that has grown too long forgets, and never vouches for what it has forgotten", () => {
   const later = Array.from({ length: 40 }, (_, i) => reading(i % 2 ? "a" : "b", 400 - 10 * i));
   expect(later.reduce(nextTimeline, firstTimeline(A)).past).toHaveLength(12);
