@@ -65,8 +65,9 @@ export class Kubelet {
 
   #refresh(name) {
     const run = this.runs.get(name);
-    if (run?.files)
-      run.files = run.places.map((place, i) => (place.file && readAt(this.store, place)) || run.files[i]);
+    if (!run?.files) return;
+    run.files = run.places.map((place, i) => (place.file && readAt(this.store, place)) || run.files[i]);
+    if (this.store.get("pods", name).metadata.labels.style === "watch") this.reload(name);
   }
 
   async #run(name, spec) {

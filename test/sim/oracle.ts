@@ -178,6 +178,7 @@ export class Oracle {
       reverted: isBad || did("undo", "replace"),
       stale: isDown,
       rolling: isDown,
+      sent: this.#podsOf(app).some(({ metadata }) => metadata.labels.style === "watch"),
       unproven: did(...CAUSES_OF_DOUBT),
       "possibly stale": isDown || did(...CAUSES_OF_DOUBT),
       // A halt stays while the app that raised it is down, or if that has stopped reading the source.

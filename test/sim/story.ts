@@ -138,7 +138,39 @@ export function storyOf(seed, { calm = false } = {}) {
     };
     timed.splice(1 + random.below(timed.length), 0, takeBack);
   }
-  return { seed, apps, late, steps: timed };
+  const story = { seed, apps, late, steps: timed };
+  return calm ? story : withRarities(story);
+}
+
+/** These draw numbers of their own, so that a seed which has none of them tells the story that it always has. */
+function withRarities({ apps, steps, ...story }) {
+  const random = seeded("rare", story.seed);
+  for (const app of apps) if (app.style === "reload" && random.chance(0.4)) app.style = "watch";
+  if (random.chance(0.1)) {
+    apps[0].reads = { ...apps[0].reads, db: random.pick(["optionalKey", "optionalKey", "optional"]) };
+    const [remove, restore] = ["deleteSource", "restoreSource"].map((action) => ({
+      do: action,
+      source: "db",
+      value: "a",
+    }));
+    const comesAndGoes = [
+      restore,
+      { do: "edit", source: "db", key: "extra", value: "a", by: "alice" },
+      { do: "deletePod", app: apps[0].name },
+      remove,
+    ];
+    const [blind, seeing] = random.pick([
+      [{ do: "stop" }, { do: "start" }],
+      [0.6, 0].map((share) => ({ do: "lossy", share })),
+    ]);
+    const all = [remove, blind, ...comesAndGoes, ...random.pick([[], [restore], [restore]]), seeing];
+    steps.splice(
+      random.below(steps.length),
+      0,
+      ...all.map((step) => ({ ...step, pause: random.pick(PAUSES) })),
+    );
+  }
+  return { ...story, apps, steps };
 }
 
 /** Drops each step and app without which `fails` still resolves to true. */

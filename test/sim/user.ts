@@ -6,6 +6,7 @@ import { SOURCES } from "./story.ts";
 const STYLES = {
   rollback: { "reroll.dev/on-failure": "rollback" },
   reload: { "reroll.dev/reload": "http:8080/reload" },
+  watch: { "reroll.dev/reload": "watch" },
   evict: { "reroll.dev/strategy": "evict" },
 };
 const GROUPS = {
@@ -69,7 +70,7 @@ export class User {
       "reroll.dev/frozen": String(Boolean(frozen)),
       ...STYLES[style],
     };
-    const labels = { app: name, ...(pin && { "reroll.dev/pin": pin }) };
+    const labels = { app: name, style, ...(pin && { "reroll.dev/pin": pin }) };
     return {
       apiVersion: "apps/v1",
       kind: "Deployment",
