@@ -125,6 +125,8 @@ const dependencySchema = z.object({
   freezeKeptAt: time.optional(),
   /** What the present revision's pin of it holds. Absent where there is none, or a pod of that revision does without. */
   pin: hasSchema.optional(),
+  /** The app reads its files again by itself, whenever the kubelet has refreshed them. */
+  watched: z.boolean().optional(),
   /** Only for a workload that asks for reloads: why its change takes a restart all the same. */
   restartsBecause: z.string().optional(),
   /** Every pod started with this content, whatever the baseline says. */

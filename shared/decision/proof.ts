@@ -10,7 +10,7 @@ const REFRESH = 2 * MINUTE;
 /** Dates that are closer than this may be in the wrong order. */
 const NEAR = 2 * SECOND;
 
-type Content = Pick<DependencyFacts, "source" | "digest" | "declared">;
+type Content = Pick<DependencyFacts, "source" | "digest" | "declared" | "watched">;
 
 export type Placement = NonNullable<PodEvidence["placed"]>[string];
 
@@ -96,13 +96,19 @@ export function spansRead(
   if (!live) return [];
   const starts = (!dependency.declared && pod.uses[dependency.source]?.starts) || pod.starts;
   const atStart = readsAtStart({ ...pod, starts }, live !== "variables" || dependency.declared === true, now);
+  // An app that watches its files may have taken any content since, and nothing confirms that it has let go of it.
+  const watches = dependency.watched && live !== "variables";
+  const own = [
+    ...atStart,
+    ...(watches ? starts.map((start) => ({ from: start + SECOND, to: now + 1 })) : []),
+  ];
   const { reloadedAt } = timeline;
-  if (!reloadedAt || pod.madeAt > reloadedAt || atStart.length === 0) return spansOf(atStart, pod, timeline);
+  if (!reloadedAt || pod.madeAt > reloadedAt || own.length === 0) return spansOf(own, pod, timeline);
 
   // Until a reload is confirmed, the app may or may not have read its files again.
   if (!(pod.reloadedBy && pod.reloadedBy >= reloadedAt))
-    return spansOf([...atStart, { from: reloadedAt, to: now + 1 }], pod, timeline);
-  const since = atStart
+    return spansOf([...own, { from: reloadedAt, to: now + 1 }], pod, timeline);
+  const since = own
     .filter(({ to }) => to > reloadedAt)
     .map((read) => ({ ...read, from: Math.max(read.from, reloadedAt) }));
   // Unlike a start, a reload has an exact date, so it reads nothing that was over by then.
@@ -111,7 +117,7 @@ export function spansRead(
   );
   // A reload proves nothing about variables, which are read only at the start.
   // If it was only sent, it proves nothing about the files either.
-  const doubted = spansOf(atStart, pod, timeline).filter(
+  const doubted = spansOf(own, pod, timeline).filter(
     ({ unseen }) => pod.sent || (unseen && live !== "files"),
   );
   const unconfirmed = doubted.map((span) => (pod.sent ? { until: span.until } : span));

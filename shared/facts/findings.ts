@@ -19,7 +19,7 @@ import { MOST_KEYS, OverLimit } from "./limits.ts";
 import { type Past, readPast } from "./past.ts";
 import { type Reading, readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
-import { restartsBecause } from "./reloadable.ts";
+import { isRefreshed, restartsBecause } from "./reloadable.ts";
 import type { Subject } from "./subject.ts";
 
 /** So many of a workload's sources are in memory at a time. */
@@ -147,6 +147,8 @@ export async function findingsFor(
     if (keyCount > MOST_KEYS) throw new OverLimit("consumed keys", MOST_KEYS);
     const pinned = policy.pinnable ? subject.pinned : [];
     if (pacing.reload) facts.restartsBecause = restartsBecause({ ...subject, pinned }, reading, facts);
+    if (pacing.reload?.how === "watch" && isRefreshed({ ...subject, pinned }, reading, facts))
+      facts.watched = true;
     const asked = subject.pinned.some((each) => sourceId(each) === facts.source);
     if (asked && source && !policy.ignored && policy.pinnable === undefined)
       policy.mistakes.push(consentMistake(facts.source));

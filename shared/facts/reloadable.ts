@@ -97,6 +97,12 @@ export function restartReasons(
   });
 }
 
+/** Whether any key can reach a running pod. `*` stands for one that may have been removed. */
+export function isRefreshed(subject: Asked, reading: Reading, { keys }: DependencyFacts): boolean {
+  const named = reading.dependency.references.flatMap(({ key }) => key ?? "*");
+  return [...Object.keys(keys), ...named].some((key) => restartReasons(subject, reading, [key]).length === 0);
+}
+
 /** Why a dependency's change takes a restart. Where the record cannot tell which keys changed, any may have. */
 export function restartsBecause(
   subject: Asked,

@@ -7,6 +7,7 @@ import { configKey, configMap, workload } from "../support/manifests.ts";
 import { cli } from "../support/reroll.ts";
 import { KEY_RULES, RULES } from "../support/rules.ts";
 import { apiProxy, serve } from "../support/servers.ts";
+import { nextSecond } from "../support/space.ts";
 import { optedIn, recorded, replacePod } from "../support/stages.ts";
 
 const cluster = useCluster();
@@ -133,6 +134,19 @@ describe.concurrent("a reload", () => {
     await waitFor("the next reload", () => space.reroll.find({ reason: "Sent" }).length === 2);
     await replacePod(space, "daemonset/app");
     await recorded(space, "fresh", "daemonset/app");
+  });
+
+  test("by watch takes back a file that the app may have read during a freeze", async ({ expect }) => {
+    const space = await deployed(app("app", { reload: "watch", frozen: "true" }));
+    await space.set(SOURCE, { file: "two" });
+    await space.waits("app", "Frozen");
+    await nextSecond();
+    await space.set(SOURCE, { file: "one" });
+    await space.checked("app");
+    expect((await space.cli(["wait", SOURCE, "--timeout", "0s"])).code).toBe(1);
+    await space.annotate("app", { "reroll.dev/frozen": null });
+    await recorded(space, "sent");
+    expect(await space.checked("app")).toBe(0);
   });
 
   test("accounts for each pod across a crash, racing instances, a new pod and a second change", async ({
