@@ -24,6 +24,7 @@ const COMMANDS: Record<string, () => Promise<{ command(): Command }>> = {
   undo: () => import("./undo.ts"),
   fail: () => import("./fail.ts"),
   promote: () => import("./promote.ts"),
+  vouch: () => import("./vouch.ts"),
   freeze: () => import("./freeze.ts"),
   unfreeze: async () => ({ command: (await import("./freeze.ts")).unfreezeCommand }),
   migrate: () => import("./migrate.ts"),

@@ -1,14 +1,12 @@
 import type { Command } from "commander";
 import { RerollError } from "../shared/errors.ts";
-import { wantsVouching } from "../shared/facts/known-copies.ts";
-import { Reads } from "../shared/facts/reads.ts";
 import { stateOf } from "../shared/facts/tracked.ts";
 import { unless } from "../shared/kube/api-error.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { indexLabel } from "../shared/record/index-labels.ts";
 import type { WorkloadRecord } from "../shared/record/record.ts";
 import { openRequests } from "../shared/record/record.ts";
-import { openHalts, SHARED, wasCopied } from "../shared/record/source-record.ts";
+import { openHalts, SHARED } from "../shared/record/source-record.ts";
 import { readSourceRecord } from "../shared/record/source-store.ts";
 import type { State } from "../shared/record/state.ts";
 import { halts } from "../shared/record/state.ts";
@@ -30,10 +28,6 @@ interface Resumed {
   held: string[];
   /** `reroll fail` had halted it. */
   asked?: true;
-  /** Those whose pods were thought to have a node's old copy of the source. */
-  cached: string[];
-  /** The source's own record had it that a node has kept such a copy, or nothing ruled that out. */
-  copied?: true;
   /** The halt was that of a shared source, and has ended in every namespace. */
   shared?: true;
 }
@@ -73,31 +67,17 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
   const halted = [...those(isHalted), ...elsewhere];
   const held = those(({ change }) => change.gate?.reason === "Malformed" && change.gate.other === id);
   const seen = held.map((each) => stateOf(each).timelines[id]?.since ?? 0);
-  const cached = those(({ nodeCopies }) =>
-    [nodeCopies.cached, nodeCopies.unproven].some((each) => each?.causes.includes(id)),
-  );
-
-  const reads = new Reads(context);
-  const present = (await unless([403], reads.source(namespace, source)))?.source;
-  const copied =
-    (own !== undefined && wasCopied(own)) ||
-    (present !== undefined && (await wantsVouching(reads, namespace, id, present)));
 
   const order = {
     resume: {
       by: await whoAmI(api),
-      at: Math.max(
-        api.now(),
-        own?.status?.copiedAt ?? 0,
-        ...seen,
-        ...[...ownHalts, ...sharedHalts].map(({ at }) => at),
-      ),
+      at: Math.max(api.now(), ...seen, ...[...ownHalts, ...sharedHalts].map(({ at }) => at)),
     },
   };
   if (sharedHalts.length > 0) await requestOfSource(api, sharedRef, order);
-  if (ownHalts.length + failed.length + halted.length + held.length + cached.length > 0 || copied)
+  if (ownHalts.length + failed.length + halted.length + held.length > 0)
     await requestOfSource(api, ownRef, order);
-  for (const record of new Set([...failed, ...cached])) {
+  for (const record of failed) {
     const { spec, status } = record;
     const earlier = openRequests(status && { spec, status }).resume?.sources ?? [];
     await request(api, record, { resume: { sources: [...earlier, id], at: api.now() } });
@@ -112,8 +92,6 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
     halted: names(halted),
     held: names(held),
     ...(ownHalts.some(({ asked }) => asked) && { asked: true }),
-    cached: names(cached),
-    ...(copied && { copied }),
     ...(sharedHalts.length > 0 && { shared: true }),
   };
 }
@@ -123,31 +101,23 @@ export async function run(words: string[], flags: LookupFlags): Promise<number> 
   const { context, namespace } = await connect(flags);
   const id = sourceId(source);
   const resumed = await resume(context, namespace, source);
-  const { failed, halted, held, cached, copied, shared, asked } = resumed;
+  const { failed, halted, held, shared, asked } = resumed;
   const wasHalted = failed.length + halted.length + held.length > 0 || shared || asked;
-  if (!wasHalted && cached.length === 0 && !copied)
-    throw new RerollError(`No rollout of ${id} is halted in namespace ${namespace}.`);
+  if (!wasHalted) throw new RerollError(`No rollout of ${id} is halted in namespace ${namespace}.`);
   answer(flags.output, { namespace, source: id, ...resumed }, () => {
     const waiting = halted.length + held.length;
     const despite = failed.length > 0 ? `, although ${failed.join(", ")} had failed or was taken back` : "";
-    if (cached.length > 0 || copied)
-      print(
-        `On your word, no node${cached.length > 0 ? ` of ${cached.join(", ")}` : ""} keeps an earlier copy of ${id}.`,
-      );
-    if (wasHalted)
-      print(
-        `The rollout of ${id} ${waiting > 0 ? `goes on to ${count(waiting, "workload")}` : "is no longer halted"}${shared ? " in all namespaces" : ""}${despite}.`,
-      );
+    print(
+      `The rollout of ${id} ${waiting > 0 ? `goes on to ${count(waiting, "workload")}` : "is no longer halted"}${shared ? " in all namespaces" : ""}${despite}.`,
+    );
   });
   return 0;
 }
 
 export function command(): Command {
-  const base = defineCommand(
-    "resume",
-    "let a source's halted or held change go on, or vouch that no node keeps an earlier immutable copy",
-    ["reroll resume secret/db"],
-  ).argument("<source...>", "such as secret/db");
+  const base = defineCommand("resume", "let a source's halted or held change go on", [
+    "reroll resume secret/db",
+  ]).argument("<source...>", "such as secret/db");
   return withLookupFlags(base, { fleet: true }).action((words, flags) =>
     finish(() => onEachCluster(flags, (each) => run(words, each))),
   );

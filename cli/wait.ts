@@ -70,6 +70,10 @@ function showProgress(delivery?: Delivery): void {
 
 async function wait(words: string[], flags: Flags): Promise<number> {
   const deadline = Date.now() + flags.timeout;
+  if ((flags.changedSince ?? 0) > deadline + MINUTE)
+    throw new RerollError(
+      "--changed-since is later than the end of --timeout, so no value could be that new.",
+    );
   const sources = joinNames(words).map((word) => {
     const source = parseSelector(word);
     if (source) return source;

@@ -8,6 +8,7 @@ import { describeOptIn } from "../../shared/policy/policy.ts";
 import { stateIn } from "../../shared/record/record.ts";
 import type { Has } from "../../shared/record/state.ts";
 import { type Dependency, isConsumed } from "../../shared/sources/dependency.ts";
+import { isApplied } from "../../shared/sources/read.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import {
   debuggersOf,
@@ -41,12 +42,13 @@ export interface Consumers {
 const MOST_NAMED = 5;
 
 /** Why pods may lack the present value, although nothing says that they do. */
-function doubtAbout({ ref, key }: Target, has: Has, isCopied: boolean): string {
+function doubtAbout({ ref, source, key }: Target, has: Has, isCopied: boolean): string {
   const id = sourceId(ref);
   if (isCopied)
-    return `may be older than the last write to ${id}, or have a node's copy of an earlier one (if no immutable one had that name, run reroll resume ${id})`;
+    return `may be older than the last write to ${id}, or have a node's copy of an earlier one (if no immutable one had that name, run reroll vouch ${id})`;
   if (has !== "unproven") return `may be older than the last write to ${id}`;
-  return `may have missed a write to ${id} that left no date (a restart${key ? "" : `, or naming a key as in ${id}:KEY,`} can rule that out)`;
+  const hasDatedKey = !key && source?.entries.some((entry) => !isApplied(source, entry.key));
+  return `may have missed a write to ${id} that left no date (a restart rules that out, for five minutes unless reroll tracks the workload${hasDatedKey ? `. So can naming a key, as in ${id}:KEY` : ""})`;
 }
 
 function named(pods: string[]): string {

@@ -9,11 +9,12 @@ import type { Subject } from "../../shared/facts/subject.ts";
 import { hasStatus } from "../../shared/kube/api-error.ts";
 import { type RecordedDependency, type RecordStatus, stateIn } from "../../shared/record/record.ts";
 import type { Has } from "../../shared/record/state.ts";
+import { lastedUntil } from "../../shared/record/timeline.ts";
 import { isApplied } from "../../shared/sources/read.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
 
-/** By when a workload's last change to the target came, and when it rolled for the change to that source before. */
+/** Up to when the target had the value before a workload's last change, and when it rolled for the change to that source before. */
 export interface LastChange {
   at: number;
   before: number;
@@ -35,12 +36,13 @@ function lastChangeOf(
   entry: RecordedDependency,
   key: string | null,
 ): LastChange | undefined {
-  const rolled = rolls.flatMap(({ at, changes }) =>
-    changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ at, keys })),
+  const rolled = rolls.flatMap(({ at, changes, unchangedUntil }) =>
+    changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ at, keys, unchangedUntil })),
   );
-  const last = entry.owed ?? rolled.shift();
+  const { owed, timeline, digest } = entry;
+  const last = owed ? { ...owed, unchangedUntil: timeline && lastedUntil(timeline, digest) } : rolled.shift();
   const isAbout = !key || [key, `+${key}`].some((each) => last?.keys?.split(", ").includes(each));
-  return last && isAbout ? { at: entry.timeline?.since ?? 0, before: rolled[0]?.at ?? 0 } : undefined;
+  return last && isAbout ? { at: last.unchangedUntil ?? 0, before: rolled[0]?.at ?? 0 } : undefined;
 }
 
 /** It is `undefined` if reroll does not follow the source `id` for this workload. */
@@ -87,7 +89,8 @@ export async function followed(
     const isOwed =
       change.pending?.causes.includes(id) && (facts.pacing.desired > 0 || facts.workload.pins !== undefined);
     const mayBeCopied = nodeCopies.unproven?.causes.includes(id) === true;
-    const ofNode = mayBeCopied ? "unproven" : "present";
+    const isCached = decision.reason === "Cached" && decision.sources.includes(id);
+    const ofNode = isCached ? "unknown" : mayBeCopied ? "unproven" : "present";
     const isDated = key !== null && source !== undefined && !isApplied(source, key);
     const has = await withEvidence(lookup.context, lookup.reads, preview, (all) => {
       const timeline = isDated ? ofDatedKey(timelineOf(all, dependency)) : timelineOf(all, dependency);

@@ -1,6 +1,8 @@
 import type { Version } from "../../shared/facts/history.ts";
 import { digestOf } from "../../shared/sources/digest.ts";
 import { lastEditOf, lastWrite, type Source } from "../../shared/sources/read.ts";
+import { sourceId } from "../../shared/sources/source.ts";
+import { wholeSecond } from "../../shared/time.ts";
 import type { LastChange } from "./followed.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
@@ -32,7 +34,10 @@ async function judge(
   const wasThere = isEarlier(oldest.source) || (lastWrite(oldest.source, keys)?.at ?? since) < since;
   if (wasThere && earlier.some((digest) => digest !== present))
     return earlier.at(-1) === present ? "same" : "new";
-  if (oldest.before === null && oldest.source.createdAt >= since) return "new";
+  // The server may have forgotten an earlier source, which a release from before that time would have used.
+  const isFirst = async (): Promise<boolean> =>
+    (await lookup.reads.firstNamed(target.namespace, sourceId(target.ref), since)) >= wholeSecond(since);
+  if (oldest.before === null && oldest.source.createdAt >= since && (await isFirst())) return "new";
   // A second change since then may have put the value back.
   if (recorded.some(({ at, before }) => at >= since && before < since)) return "new";
   return wasThere ? "same" : "unknown";

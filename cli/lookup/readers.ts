@@ -1,7 +1,8 @@
 import { isKeptOn } from "../../shared/decision/node-copies.ts";
 import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
-import { notesOn, readKnownCopies, wantsVouching } from "../../shared/facts/known-copies.ts";
+import { readFirstStarts } from "../../shared/facts/holders.ts";
+import { isVouched, notesOn, readKnownCopies } from "../../shared/facts/known-copies.ts";
 import { nodeCopyHas } from "../../shared/facts/node-copy.ts";
 import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
 import { untrackedFacts } from "../../shared/facts/untracked.ts";
@@ -11,6 +12,7 @@ import { declared } from "../../shared/policy/policy.ts";
 import { wasCopied } from "../../shared/record/source-record.ts";
 import type { Copies, Has } from "../../shared/record/state.ts";
 import type { Dependency, Reference } from "../../shared/sources/dependency.ts";
+import type { Source } from "../../shared/sources/read.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import type { ListedPod, Pod } from "../../shared/workloads/pods.ts";
 import type { Lookup } from "./lookup.ts";
@@ -47,6 +49,17 @@ function unfollowed(
     .filter((each) => !isCovered(each));
 }
 
+/** By when any pod in the namespace has read the target's name. It may have handed its node's copy on. */
+async function firstReadOf(
+  { context, reads }: Lookup,
+  { namespace, ref }: Target,
+  { createdAt }: Source,
+): Promise<number> {
+  const id = sourceId(ref);
+  const starts = await readFirstStarts(context, namespace, createdAt);
+  return Math.min(starts.get(id)?.read ?? Infinity, await reads.firstRead(namespace, id, createdAt));
+}
+
 /**
  * What a pod has of the keys that reroll does not follow for it, by the source's own past and the pod's pin. It is
  * `undefined` if the pod reads none. `dependency` is that of the pod's workload.
@@ -74,21 +87,17 @@ export async function unfollowedHas(
   if (isNoted(known.unproven)) return "unproven";
   if (known.complete) return has;
   const { namespace, ref, source } = target;
-  const holder = {
-    node,
-    version,
-    starts: [await reads.firstRead(namespace, facts.source, source.createdAt)],
-  };
+  const holder = { node, version, starts: [await firstReadOf(lookup, target, source)] };
   return worst([has, await nodeCopyHas(reads.history, namespace, ref, source, holder, known.copied)]);
 }
 
 /** Whether anything speaks for a node's copy of the target. */
-export async function mayBeCopied({ reads }: Lookup, { namespace, ref, source }: Target): Promise<boolean> {
+export async function mayBeCopied(lookup: Lookup, target: Target): Promise<boolean> {
+  const [{ reads }, { namespace, ref, source }] = [lookup, target];
   const id = sourceId(ref);
   const own = await reads.sourceRecord({ namespace, source: id });
-  return (
-    (own && wasCopied(own)) ||
-    Object.values(notesOn(id, await reads.recordsOfCopies(namespace))).flat().length > 0 ||
-    (source !== undefined && (await wantsVouching(reads, namespace, id, source)))
-  );
+  const notes = Object.values(notesOn(id, await reads.recordsOfCopies(namespace))).flat();
+  if ((own && wasCopied(own)) || notes.length > 0) return true;
+  if (!source || isVouched(own, source.createdAt)) return false;
+  return Boolean(source.immutable) || (await firstReadOf(lookup, target, source)) < source.createdAt;
 }

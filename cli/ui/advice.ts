@@ -26,7 +26,7 @@ const FOR_A_WORKLOAD: Record<string, [text: string, command?: string[]]> = {
     "A restart does not help. Give the source a new name, use pins, or stop every pod that names it on those nodes.",
   ],
   UnprovenCopy: [
-    "A restart does not help. If the source has not replaced an immutable one, resume it. Otherwise give it a new name.",
+    "A restart does not help. If the source has not replaced an immutable one, say so with reroll vouch. Otherwise give it a new name.",
   ],
   ReloadRefused: ["The app has refused a file. Fix that, and it is reloaded."],
   ...Object.fromEntries(["InvalidWindow", "Cycle", "Unreadable", "Refused"].map((reason) => [reason, MEND])),

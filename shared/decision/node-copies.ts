@@ -19,12 +19,23 @@ export function isKeptOn(copies: Copies | undefined, source: string, node: strin
   return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
 }
 
-/** Whether the workload meets a source for the first time, or has only ever known it to be missing. */
+/** Whether the workload meets a source for the first time, has only ever known it to be missing, or cannot tell what it has replaced. */
 function isNew({ state }: Facts, dependency: DependencyFacts): boolean {
   const timeline = state.timelines[dependency.source];
-  if (!timeline?.version) return true;
+  if (!timeline?.version || dependency.remade?.forgotten) return true;
   const hadNone = (baselineOf(state, dependency) ?? timeline).digest === timeline.digest;
   return timeline.version === MISSING && dependency.version !== MISSING && hadNone;
+}
+
+/** Whether an immutable content has come and gone that is not the baseline's. Any pod may have had its node fetch that. */
+function hasPassed({ state }: Facts, { source, version, digest, remade }: DependencyFacts): boolean {
+  const last = state.timelines[source];
+  const contents = [
+    ...(remade?.immutable ?? []),
+    ...(last?.immutable && last.version !== version ? [last.digest] : []),
+  ];
+  const ofBaseline = state.nodeCopies.immutable?.includes(source) && state.baselines[source]?.digest;
+  return contents.some((each) => each !== digest && each !== ofBaseline);
 }
 
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
@@ -77,7 +88,8 @@ export function nextNodeCopies(
   const isLive = ({ pin }: DependencyFacts): boolean => !pin;
   const noted = causesOf(facts, before.cached).filter(isLive);
   const doubted = causesOf(facts, before.unproven).filter(isLive);
-  const replaced = moved.filter(wasImmutable).filter(isLive);
+  const passed = facts.tracked.filter((each) => hasPassed(facts, each));
+  const replaced = [...moved.filter(wasImmutable), ...passed].filter(isLive);
   const met = sourcesOf(facts.tracked.filter((each) => isLive(each) && isNew(facts, each)));
   const signs = met.length > 0 ? ask(facts, { evidence: "copySigns", sources: met }) : NO_COPY_SIGNS;
   const unseen = causesOf(facts, { causes: signs.suspected });

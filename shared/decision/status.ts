@@ -95,7 +95,10 @@ function unfinishedAfter(facts: Facts, decision: Decision, namespace: string): S
     health.phase === "Paused" && health.time > 0 ? `, and goes on at ${isoSecond(health.time)}` : "";
   const obstacle = health.obstacle ? `. A new pod cannot start: ${health.obstacle}` : "";
   if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout, waits + obstacle + fix);
-  return decision.reason === "Cached" ? byDecision("stale") : undefined;
+  if (decision.reason !== "Cached") return undefined;
+  const cached = byDecision("stale");
+  const remedy = `Give it a new name, or stop every pod that uses it. If the pods have the new values, run reroll vouch ${decision.sources[0]}`;
+  return { ...cached, detail: `${cached.detail}. ${remedy}` };
 }
 
 /** Says so if pods that should be pinned are not. */
@@ -126,7 +129,7 @@ function standingByPods({ proof, nodeCopies }: State): Standing {
     return {
       state: "unproven",
       reason: "UnprovenCopy",
-      detail: `${describeReason({ reason: "UnprovenCopy", sources: [copied] })}. If it has replaced an immutable one, give it a new name. Otherwise run reroll resume ${copied}`,
+      detail: `${describeReason({ reason: "UnprovenCopy", sources: [copied] })}. If it has replaced an immutable one, give it a new name. Otherwise run reroll vouch ${copied}`,
     };
   if (has === "unproven")
     return {

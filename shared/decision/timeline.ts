@@ -22,9 +22,20 @@ function seenNow({
   seenAt,
   required,
   createdAt,
+  immutableSince,
 }: DependencyFacts): Seen {
   const absent = (required && createdAt === undefined) || undefined;
-  return { digest, keyCount: countOf(keys), version, whole, writtenAt: writtenAt ?? 0, seenAt, absent };
+  const immutable = immutableSince !== undefined || undefined;
+  return {
+    digest,
+    keyCount: countOf(keys),
+    version,
+    whole,
+    writtenAt: writtenAt ?? 0,
+    seenAt,
+    absent,
+    immutable,
+  };
 }
 
 /** Pods start without it. */

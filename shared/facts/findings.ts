@@ -16,7 +16,7 @@ import type { Cluster } from "./cluster.ts";
 import { type Background, dependencyFacts, type News } from "./dependency-facts.ts";
 import { sourceBrakes } from "./kept-brakes.ts";
 import { MOST_KEYS, OverLimit } from "./limits.ts";
-import { type Past, readPast } from "./past.ts";
+import { type Past, readPast, readRemade } from "./past.ts";
 import { type Reading, readDependency } from "./readings.ts";
 import type { Reads } from "./reads.ts";
 import { isRefreshed, restartsBecause } from "./reloadable.ts";
@@ -146,6 +146,8 @@ export async function findingsFor(
     keyCount += countOf(facts.keys);
     if (keyCount > MOST_KEYS) throw new OverLimit("consumed keys", MOST_KEYS);
     const pinned = policy.pinnable ? subject.pinned : [];
+    if (past && entry?.timeline && reading.version !== entry.timeline.version)
+      facts.remade = await readRemade(reads.history, key.bytes, workload.namespace, reading, entry.timeline);
     if (pacing.reload) facts.restartsBecause = restartsBecause({ ...subject, pinned }, reading, facts);
     if (pacing.reload?.how === "watch" && isRefreshed({ ...subject, pinned }, reading, facts))
       facts.watched = true;

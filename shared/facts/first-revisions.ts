@@ -10,7 +10,7 @@ import { revisionSchema } from "../workloads/revisions.ts";
 // Pods hand a node's copy of a source on to those that follow them. Once the first have gone, only their revision is left.
 
 /** An operator may make a source this long after the release that names it. */
-const LAG = MINUTE;
+export const SOURCE_LAG = MINUTE;
 
 /** According to lists that were made `at` some time. */
 export interface FirstRevisions {
@@ -42,9 +42,4 @@ export async function listFirstRevisions(api: ApiClient, namespace: string): Pro
     for (const source of sources)
       found.bySource.set(source, Math.min(madeAt, found.bySource.get(source) ?? madeAt));
   return found;
-}
-
-/** By when some pod has read a source's name, going by the revisions. */
-export function firstReadOf({ bySource }: FirstRevisions, source: string): number {
-  return (bySource.get(source) ?? Number.POSITIVE_INFINITY) + LAG;
 }

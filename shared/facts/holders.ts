@@ -95,7 +95,7 @@ export async function readHolders(
 }
 
 /** By a list from no earlier than `since`. */
-async function readFirstStarts(
+export async function readFirstStarts(
   { api, firstStarts }: Cluster,
   namespace: string,
   since: number,

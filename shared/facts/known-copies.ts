@@ -4,6 +4,7 @@ import type { Copies } from "../record/state.ts";
 import { type Dependency, selectionOf } from "../sources/dependency.ts";
 import type { Source } from "../sources/read.ts";
 import { sourceId } from "../sources/source.ts";
+import { SECOND } from "../time.ts";
 import type { Reads } from "./reads.ts";
 import { stateOf } from "./tracked.ts";
 
@@ -27,8 +28,9 @@ export function notesOn(source: string, records: WorkloadRecord[]): Notes {
   return { cached: noted("cached"), unproven: noted("unproven") };
 }
 
-function isVouched(own: SourceRecord | null | undefined, createdAt: number): boolean {
-  return own ? !wasCopied(own) && (own.spec.resume?.at ?? 0) > createdAt : false;
+/** A word from the second in which the source was made may be about the one before. */
+export function isVouched(own: SourceRecord | null | undefined, createdAt: number): boolean {
+  return own ? !wasCopied(own) && (own.spec.vouch?.at ?? 0) >= createdAt + SECOND : false;
 }
 
 /** Whether a record has followed a source up to this version, and would have noted any copy that matters to `dependency`. */
@@ -40,17 +42,6 @@ function isWitness(record: WorkloadRecord, dependency: Dependency, source: Sourc
   // It notes a replacement only when it rolls, and only for its own keys.
   const seesAll = ["any:*", selectionOf(dependency).join()].includes(entry.selection?.join() ?? "");
   return Boolean(source.immutable) && entry.digest === entry.timeline.digest && seesAll;
-}
-
-/** Whether nobody has vouched for the nodes, although the source is immutable or younger than pods that have read its name. */
-export async function wantsVouching(
-  reads: Reads,
-  namespace: string,
-  id: string,
-  { immutable, createdAt }: Source,
-): Promise<boolean> {
-  if (isVouched(await reads.sourceRecord({ namespace, source: id }), createdAt)) return false;
-  return Boolean(immutable) || (await reads.firstRead(namespace, id, createdAt)) < createdAt;
 }
 
 export async function readKnownCopies(

@@ -1,8 +1,10 @@
 import type { DependencyFacts } from "../decision/inputs.ts";
+import type { Timeline } from "../record/timeline.ts";
 import { consume, wholeDigest } from "../sources/consumed.ts";
 import { selectionOf } from "../sources/dependency.ts";
 import { type KeyChanges, keyChanges } from "../sources/key-changes.ts";
 import { lastEditOf, lastWrite, MISSING, type Source } from "../sources/read.ts";
+import { wholeSecond } from "../time.ts";
 import type { History } from "./history.ts";
 import type { Reading } from "./readings.ts";
 
@@ -37,6 +39,29 @@ function stampsOf(source: Source | null): Stamp[] {
 function newStamp(before: Source, after: Source): Stamp | undefined {
   const earlier = stampsOf(before);
   return stampsOf(after).find((a) => !earlier.some((b) => a.manager === b.manager && a.at === b.at));
+}
+
+/** What had a source's name between the last look and its making. It is `undefined` if it has not been made anew since. */
+export async function readRemade(
+  history: History,
+  key: Uint8Array,
+  namespace: string,
+  { dependency, source }: Pick<Reading, "dependency" | "source">,
+  { version: known, seenAt }: Timeline,
+): Promise<DependencyFacts["remade"]> {
+  if (!source || !known || dependency.from || source.createdAt < wholeSecond(seenAt)) return undefined;
+  const identity = { kind: dependency.kind, name: dependency.name, namespace };
+  const isKnown = ({ version, createdAt }: Source): boolean =>
+    known === MISSING ? createdAt < wholeSecond(seenAt) : Number(version) <= Number(known);
+  const immutable = new Set<string>();
+  let oldest = source;
+  for await (const { source: each } of history.versions(namespace, dependency, source, isKnown)) {
+    oldest = each;
+    if (each.immutable && !(Number(each.version) <= Number(known)))
+      immutable.add(consume(key, identity, each, selectionOf(dependency)).digest);
+  }
+  const forgotten = known !== MISSING && oldest.createdAt > seenAt;
+  return { immutable: [...immutable], ...(forgotten && { forgotten }) };
 }
 
 /** The origin is no older than the version `known`. Only a search `toTheWrite` goes on beyond that. */

@@ -24,7 +24,7 @@ import {
 } from "../sources/source.ts";
 import { type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Cluster } from "./cluster.ts";
-import { type FirstRevisions, firstReadOf, listFirstRevisions } from "./first-revisions.ts";
+import { type FirstRevisions, listFirstRevisions, SOURCE_LAG } from "./first-revisions.ts";
 import { HelmReleases } from "./helm-releases.ts";
 import { History } from "./history.ts";
 import { Namespaces } from "./namespaces.ts";
@@ -180,14 +180,19 @@ export class Reads {
     );
   }
 
-  /** By when pods that may have gone since have read the name of a source, which was made at `createdAt`. */
-  async firstRead(namespace: string, source: string, createdAt: number): Promise<number> {
+  /** When the oldest revision was made that names a source, by lists from no earlier than `since`. */
+  async firstNamed(namespace: string, source: string, since: number): Promise<number> {
     const { api, firstRevisions } = this.#cluster;
     const known = firstRevisions.get(namespace);
-    if (known && known.at >= createdAt) return firstReadOf(known, source);
+    if (known && known.at >= since) return known.bySource.get(source) ?? Infinity;
     const found = await once(this.#revisions, namespace, () => listFirstRevisions(api, namespace));
     firstRevisions.set(namespace, found);
-    return firstReadOf(found, source);
+    return found.bySource.get(source) ?? Infinity;
+  }
+
+  /** By when pods that may have gone since have read the name of a source, which was made at `createdAt`. */
+  async firstRead(namespace: string, source: string, createdAt: number): Promise<number> {
+    return (await this.firstNamed(namespace, source, createdAt)) + SOURCE_LAG;
   }
 
   /** The first few records of a source's consumers. */

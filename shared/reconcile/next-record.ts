@@ -45,7 +45,7 @@ function handledAfter(
   { next, reason, caughtUp }: Decision,
 ): RecordStatus["handled"] {
   const stays = (name: string, at: number): boolean => {
-    if (caughtUp) return name === "resume" || name === "undo" || at > next.lastRollAt;
+    if (caughtUp) return ["resume", "vouch", "undo"].includes(name) || at > next.lastRollAt;
     if (name === "approval") return next.change.phase !== "None";
     return name === "sync" && spec.sync?.force === true && reason === "Settling";
   };

@@ -1,8 +1,9 @@
 import { changesOf } from "../decision/changes.ts";
 import type { Decision } from "../decision/decide.ts";
-import { type Facts, sinceOf } from "../decision/facts.ts";
+import { baselineOf, type Facts, sinceOf, timelineOf } from "../decision/facts.ts";
 import { followerOf } from "../decision/strategies/index.ts";
 import { lastRolled, type RecordedRoll } from "../record/record.ts";
+import { lastedUntil } from "../record/timeline.ts";
 
 const MOST_ROLLS = 10;
 const MOST_CHANGES = 20;
@@ -16,12 +17,16 @@ function rollOf(facts: Facts, { action, reason, sources, next }: Decision): Reco
   const { approval } = facts.requests;
   const changes = changesOf(facts, sources).slice(0, MOST_CHANGES);
   const times = facts.changed.map((each) => sinceOf(facts, each));
+  const ends = facts.changed.map((each) =>
+    lastedUntil(timelineOf(facts, each), baselineOf(facts.state, each)?.digest),
+  );
   const roll: RecordedRoll = {
     at,
     reason,
     reload: followerOf(next.rollout).keepsPods,
     changes,
     changedAt: changes.length > 0 ? Math.min(pending?.since ?? at, ...times) : undefined,
+    unchangedUntil: (ends.length > 0 && Math.min(...ends)) || undefined,
     approvedBy: approval?.content === gate?.content ? approval?.by : undefined,
     outcome: "Running",
   };

@@ -66,6 +66,8 @@ export const rollSchema = z.object({
   changes: z.array(changeSchema),
   /** When the first of them was made. */
   changedAt: time.optional(),
+  /** Up to when all of their sources are known to have had the values before. */
+  unchangedUntil: time.optional(),
   approvedBy: z.string().optional(),
   outcome: z.string().optional(),
 });
@@ -146,7 +148,7 @@ export const statusSchema = regionsSchema.partial().extend({
   rolls: z.array(rollSchema),
   /** For each request in the spec that has been dealt with, its time. */
   handled: z
-    .object({ freeze: time, approval: time, resume: time, undo: time, sync: time })
+    .object({ freeze: time, approval: time, resume: time, vouch: time, undo: time, sync: time })
     .partial()
     .optional(),
   outbox: outboxSchema.optional(),

@@ -17,8 +17,10 @@ export const requestsSchema = z.object({
   freeze: freezeOrderSchema.optional(),
   /** Let the waiting roll go ahead, if it is still for this `content`. `by` is the user's own word. */
   approval: z.object({ content: z.string(), by: z.string().optional(), at: time }).optional(),
-  /** Forget that its roll for these sources has failed, and that nodes may have old copies of them. */
+  /** Forget that its roll for these sources has failed. */
   resume: z.object({ sources: names, at: time }).optional(),
+  /** Forget that nodes may have old copies of these sources. */
+  vouch: z.object({ sources: names, at: time }).optional(),
   /** Go back to the last good values of these sources. */
   undo: z.object({ sources: names, by: z.string().optional(), at: time }).optional(),
   /** Look at the workload now or, with `force`, roll it. */

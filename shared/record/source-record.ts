@@ -102,6 +102,8 @@ export const sourceSpecSchema = z.object({
   freeze: freezeOrderSchema.optional(),
   /** Ends the halts up to this time. */
   resume: z.object({ by: z.string().optional(), at: time }).optional(),
+  /** No node keeps a copy of a source that had its name before this time. */
+  vouch: z.object({ by: z.string().optional(), at: time }).optional(),
   /** Halts these values. */
   fail: z.object({ values: names, reason: z.string(), by: z.string().optional(), at: time }).optional(),
   /** Skips the remaining waves of the change with this ID. */
@@ -218,7 +220,7 @@ export function openHalts({ spec, status = NO_CHANGE, metadata }: SourceRecord):
 
 /** Whether a node has kept the copy of an earlier source by this name, and nobody has said since that it is gone. */
 export function wasCopied({ spec, status }: SourceRecord): boolean {
-  return (status?.copiedAt ?? 0) > (spec.resume?.at ?? 0);
+  return (status?.copiedAt ?? 0) > (spec.vouch?.at ?? 0);
 }
 
 export const UNHEALTHY = " did not get healthy";

@@ -295,13 +295,13 @@ export function halts(slot: Slot): slot is HeldSlot & { phase: "Failed" | "Undon
   return slot.phase === "Failed" || slot.phase === "Undone";
 }
 
-/** The state once a request to resume has taken effect. */
-export function resumed(state: State, { resume }: Requests): State {
-  if (!resume) return state;
+/** The state once the requests to resume and to vouch have taken effect. */
+export function resumed(state: State, { resume, vouch }: Requests): State {
+  if (!resume && !vouch) return state;
   const { slot, nodeCopies } = state;
-  const isNamed = (source: string): boolean => resume.sources.includes(source);
+  const isNamed = (source: string): boolean => resume?.sources.includes(source) ?? false;
   const rest = (copies: Copies | undefined): Copies | undefined => {
-    const causes = copies?.causes.filter((source) => !isNamed(source)) ?? [];
+    const causes = copies?.causes.filter((source) => !vouch?.sources.includes(source)) ?? [];
     return causes.length > 0 ? { ...copies, causes } : undefined;
   };
   return {

@@ -46,10 +46,16 @@ export const timelineSchema = z.object({
   writtenAt: time,
   whole: z.string().optional(),
   absent: z.boolean().optional(),
+  immutable: z.boolean().optional(),
 });
 
 export type Span = z.infer<typeof spanSchema>;
 export type Timeline = z.infer<typeof timelineSchema>;
+
+/** Up to when a dependency is known to have had this content, which it no longer has. */
+export function lastedUntil({ past }: Timeline, content: string | undefined): number {
+  return past.findLast(({ digest, unseen }) => digest === content && !unseen)?.until ?? 0;
+}
 
 /** The timeline of a baseline that was stored without one. */
 export function onTrust(

@@ -103,11 +103,20 @@ describe.concurrent("an immutable Secret that is deleted and created again", () 
     ]);
   });
 
-  test("is fresh again once somebody who has checked the pods runs reroll resume", async ({ expect }) => {
+  test("is fresh again once somebody who has checked the pods runs reroll vouch", async ({ expect }) => {
     const space = await deployed(db("old"), workload("app"));
     await replace(space, db("new"));
     await space.rolled("app");
-    expect((await space.cli(["resume", "secret/db"])).stdout).toContain("no node of deployment/app keeps");
+    await space.change({ total: 1 });
+    await space.cli(["fail", "secret/db", "--reason", "errors"]);
+    await space.change({ state: "halted" });
+    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    expect([await space.checked("app"), await stateOf(space)]).toEqual([1, "stale"]);
+    expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).stdout).toMatch(
+      /reroll vouch secret\/db.*Behind: pod\/app-/s,
+    );
+    expect((await space.cli(["vouch", "secret/none"])).stderr).toContain("There is no secret/none");
+    expect((await space.cli(["vouch", "secret/db"])).stdout).toContain("no node of deployment/app keeps");
     expect([await space.checked("app"), await stateOf(space)]).toEqual([1, "fresh"]);
   });
 });

@@ -343,6 +343,54 @@ describe("once the API server has forgotten the last writes", () => {
     expect((await space.cli(["wait", "secret/db:password", ...since, "--timeout", "0s"])).code).toBe(1);
   });
 
+  test.for([
+    [
+      "is made anew",
+      async (space) => {
+        await space.delete("secret/db");
+        await recorded(space, "held");
+        await forget(space);
+        await space.create(db("two"));
+      },
+    ],
+    [
+      "is changed and changed back",
+      async (space) => {
+        await space.annotate("app", { "reroll.dev/frozen": "true" });
+        await space.set("secret/db", { password: "three" });
+        await space.waits("app", "Frozen");
+        await space.set("secret/db", { password: "two" });
+        await atRest(space);
+        await forget(space);
+      },
+    ],
+  ])(
+    "a value that %s does not satisfy --changed-since, although an earlier one was rolled",
+    async ([, then]) => {
+      const space = await cluster.space();
+      await space.start("run", NO_SWEEPS);
+      await space.deploy();
+      await space.set("secret/db", { password: "two" });
+      await space.rolled("app");
+      await nextSecond();
+      await nextSecond();
+      const since = new Date().toISOString();
+      await nextSecond();
+      await then(space);
+      await atRest(space);
+      await recorded(space, "fresh");
+      const waited = await space.cli([
+        "wait",
+        "secret/db:password",
+        "--changed-since",
+        since,
+        "--timeout",
+        "0s",
+      ]);
+      expect([waited.code, waited.stderr]).toEqual([1, expect.stringContaining("new value")]);
+    },
+  );
+
   test("a change still rolls, and names no user", async () => {
     const space = await cluster.space();
     await space.start("serve");

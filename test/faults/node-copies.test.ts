@@ -6,7 +6,7 @@ import { useCluster } from "../support/cluster.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { idle, secret, secretKey, workload } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
-import { atRest, db, forget, recorded } from "../support/stages.ts";
+import { atRest, db, forget, recorded, replacePod } from "../support/stages.ts";
 
 // A compaction is for the whole cluster, so these tests take turns on one of their own. The watch cache would hide it for a while.
 const cluster = useCluster({ apiServerArgs: ["--watch-cache=false"] });
@@ -85,7 +85,7 @@ describe("a workload that had the immutable source", () => {
     const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
     expect([space.passwords("app"), code]).toEqual([["one"], 1]);
 
-    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    expect((await space.cli(["vouch", "secret/db"])).code).toBe(0);
     await recorded(space, "fresh");
   });
 
@@ -138,10 +138,9 @@ describe("a mutable source that is younger than a revision which names it, once 
     const space = await handedOn(UNTRACKED);
     const { code, stdout, stderr } = await waited(space);
     expect([space.passwords("first"), code]).toEqual([["one"], 1]);
-    expect(stdout + stderr).toContain("reroll resume secret/db");
-    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    expect(stdout + stderr).toContain("reroll vouch secret/db");
+    expect((await space.cli(["vouch", "secret/db"])).code).toBe(0);
     expect((await waited(space)).code).toBe(0);
-    expect((await space.cli(["resume", "secret/db"])).code).toBe(2);
   });
 
   test.for([
@@ -199,7 +198,7 @@ describe("a workload that is younger than the mutable source", () => {
     await recorded(space, "stale");
     expect(space.passwords("app")).toEqual(["one"]);
 
-    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    expect((await space.cli(["vouch", "secret/db"])).code).toBe(0);
     await recorded(space, "fresh");
   });
 
@@ -231,7 +230,7 @@ describe("a workload that is younger than the mutable source", () => {
     const waited = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
     expect([waited.code, waited.stdout + waited.stderr]).toEqual([
       1,
-      expect.stringContaining("reroll resume"),
+      expect.stringContaining("reroll vouch"),
     ]);
 
     await nextSecond();
@@ -259,7 +258,7 @@ describe("a workload that is younger than the mutable source", () => {
     await space.run(workload("app"));
     await space.start("run", NO_SWEEPS);
     await recorded(space, "unproven");
-    expect((await space.cli(["resume", "secret/db"])).code).toBe(0);
+    expect((await space.cli(["vouch", "secret/db"])).code).toBe(0);
     await recorded(space, "fresh");
     await space.delete("deployment/app");
     await space.run(workload("next"));
@@ -303,6 +302,105 @@ describe("a workload that is younger than the mutable source", () => {
     await recorded(space, "fresh");
     expect(space.passwords("app")).toEqual(["one"]);
   });
+});
+
+describe("an immutable content that the workload has never rolled to", () => {
+  const immutable = (password) => ({ ...db(password), immutable: true });
+  const freeze = (space, frozen) => space.annotate("app", { "reroll.dev/frozen": frozen });
+  async function tracked(...objects) {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(...objects);
+    await atRest(space);
+    await nextSecond();
+    return space;
+  }
+  async function replace(space, source) {
+    await space.delete("secret/db");
+    await space.create(source);
+    await nextSecond();
+  }
+  async function scale(space, replicas) {
+    await space.patch("app", { spec: { replicas } });
+    await space.podObjects(replicas);
+    await space.rolledOut("app");
+    await nextSecond();
+  }
+  async function expectOld(space, state, password) {
+    await atRest(space);
+    await recorded(space, state);
+    const { code } = await space.cli(["wait", "secret/db", "--timeout", "0s"]);
+    expect([space.passwords("app")[0], code]).toEqual([password, 1]);
+  }
+
+  test("is noted if it comes and is replaced during a freeze", async () => {
+    const space = await tracked(db(), workload("app"));
+    await freeze(space, "true");
+    await replace(space, immutable("two"));
+    await space.waits("app", "Frozen");
+    await scale(space, 2);
+    await forget(space);
+    await replace(space, immutable("three"));
+    await freeze(space, null);
+    await space.rolled("app");
+    await expectOld(space, "stale", "two");
+  });
+
+  test("is noted if it is optional, and comes and goes during a freeze", async () => {
+    const space = await tracked(workload("app", OPTIONAL));
+    await freeze(space, "true");
+    await space.create(immutable("one"));
+    await space.waits("app", "Frozen");
+    await nextSecond();
+    await replacePod(space);
+    await space.delete("secret/db");
+    await freeze(space, null);
+    await atRest(space);
+    await recorded(space, "stale");
+    expect(space.passwords("app")).toEqual(["one"]);
+  });
+
+  describe.for([
+    ["remembers", remember, "stale"],
+    ["has forgotten", forget, "unproven"],
+  ])("while reroll is down, if the server %s", ([, pass, state]) => {
+    test("is found where the source was made immutable, and then replaced", async () => {
+      const space = await tracked(db(), workload("app"));
+      await space.reroll.stop();
+      await space.patch("secret/db", { immutable: true });
+      await replacePod(space);
+      await nextSecond();
+      await replace(space, db("two"));
+      await pass(space);
+      await space.start("run", NO_SWEEPS);
+      await space.rolled("app");
+      await expectOld(space, state, "one");
+    });
+
+    test("is found where a wrong one was set and put back", async () => {
+      const space = await tracked(immutable("one"), workload("app"));
+      await space.reroll.stop();
+      await replace(space, immutable("wrong"));
+      await scale(space, 0);
+      await scale(space, 1);
+      await replace(space, immutable("one"));
+      await pass(space);
+      await space.start("run", NO_SWEEPS);
+      await atRest(space);
+      await release(space, "app", "app:2");
+      await space.podObjects(1);
+      await expectOld(space, state, "wrong");
+    });
+  });
+});
+
+test("an untracked pod is doubted beside an older one that reads another key", async () => {
+  const space = await holding({ ...UNTRACKED, env: [secretKey("db", "other")] });
+  await remake(space);
+  await space.run(workload("app", UNTRACKED));
+  await forget(space);
+  const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
+  expect([space.passwords("app"), code]).toEqual([["one"], 1]);
 });
 
 describe("a source that comes after reroll has seen it missing", () => {

@@ -52,12 +52,17 @@ spec:
                     by: *text
                     at: *time
                 resume:
-                  description: Forget that its roll for these sources has failed, and that nodes may have old copies of them.
+                  description: Forget that its roll for these sources has failed.
                   type: object
                   required: [sources, at]
                   properties:
                     sources: &texts { type: array, items: { type: string } }
                     at: *time
+                vouch:
+                  description: Forget that nodes may have old copies of these sources.
+                  type: object
+                  required: [sources, at]
+                  properties: { sources: *texts, at: *time }
                 undo:
                   description: Go back to the last good values of these sources.
                   type: object
@@ -160,6 +165,7 @@ spec:
                           writtenAt: *time
                           whole: *text
                           absent: *flag
+                          immutable: *flag
                           past:
                             type: array
                             items:
@@ -319,6 +325,7 @@ spec:
                       reload: *flag
                       outcome: *text
                       changedAt: *time
+                      unchangedUntil: *time
                       approvedBy: *text
                       changes: &changes
                         type: array
@@ -336,7 +343,8 @@ spec:
                 handled:
                   description: For each request in the spec that reroll has dealt with, its time.
                   type: object
-                  properties: { freeze: *time, approval: *time, resume: *time, undo: *time, sync: *time }
+                  properties:
+                    { freeze: *time, approval: *time, resume: *time, vouch: *time, undo: *time, sync: *time }
                 outbox:
                   description: The notifications that have yet to be delivered, oldest first.
                   type: object
@@ -417,6 +425,11 @@ spec:
                     at: *time
                 resume:
                   description: End the halts up to this time.
+                  type: object
+                  required: [at]
+                  properties: { by: *text, at: *time }
+                vouch:
+                  description: No node keeps a copy of a source that had its name before this time.
                   type: object
                   required: [at]
                   properties: { by: *text, at: *time }

@@ -24,7 +24,7 @@ metadata:
 rules:
   - { apiGroups: [reroll.dev], resources: [workloadrecords, sourcerecords], verbs: [get, list, watch] }
 ---
-{{- /* `reroll freeze`, `approve`, `resume`, `promote` and `sync` write to a record. Whoever may edit a workload can restart it anyway. */}}
+{{- /* `reroll freeze`, `approve`, `resume`, `promote`, `vouch` and `sync` write to a record. Whoever may edit a workload can restart it anyway. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
