@@ -195,7 +195,9 @@ export const NO_TOKEN = new RerollError(
 );
 
 /** The tokens that a server demands. Where it is `exposed`, doing without must be asked for. */
-export function demandedTokens({ settings, tokens }: Wiring, exposed: boolean): Tokens | undefined {
+export function demandedTokens({ settings, tokens, context }: Wiring, exposed: boolean): Tokens | undefined {
+  if (!settings.auth && tokens)
+    context.log.warn("A token is set, but with --no-auth no request has to show it");
   if (settings.auth && exposed && !tokens) throw NO_TOKEN;
   return settings.auth ? tokens : undefined;
 }

@@ -102,7 +102,7 @@ export class InputReader {
   async *read(): AsyncGenerator<Input> {
     try {
       for (const path of this.#paths) {
-        const log = new PlatformLog();
+        const log = new PlatformLog(path !== "-");
         for await (const pieces of readLines(path, (bytes) => this.#bar?.increment(bytes)))
           yield* this.#inputs(path, log, log.scan(pieces));
         yield* this.#inputs(path, log, log.end());
@@ -144,7 +144,7 @@ export class InputReader {
         else if (result === IRRELEVANT) this.irrelevant++;
         else if (result === FOREIGN) this.#otherLines++;
         else if (this.#isRepeat(result)) this.#otherLines++;
-        else if (this.#held) this.#held.add(result, timeOf(result), each.insertId);
+        else if (this.#held) this.#held.add(result, log.sortTime(each.line, timeOf(result)), each.insertId);
         else yield result;
       }
     }

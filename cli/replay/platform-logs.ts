@@ -105,6 +105,14 @@ export class PlatformLog {
   readonly #yaml = new YamlScanner();
   /** A long line of text, whose further pieces are left out too. */
   #textLine = 0;
+  readonly #ends: boolean;
+  /** The lines ahead at which another pod's log begins, the last of those pods, and the latest time in the log at hand. */
+  readonly #pods = { starts: [] as number[], last: "", time: 0 };
+
+  /** A log that `ends` is not being followed. */
+  constructor(ends: boolean) {
+    this.#ends = ends;
+  }
 
   scan(pieces: Piece[]): Logged[] {
     return this.#unwrapAll(
@@ -119,6 +127,14 @@ export class PlatformLog {
     return this.#unwrapAll([...this.#yaml.end(), ...this.#json.end()]);
   }
 
+  /** The time by which to sort a line, which keeps one pod's lines in their order. Ask in the order of the lines. */
+  sortTime(line: number, time: number): number {
+    const pods = this.#pods;
+    for (; (pods.starts[0] ?? Number.POSITIVE_INFINITY) <= line; pods.starts.shift()) pods.time = 0;
+    if (time > pods.time) pods.time = time;
+    return pods.last ? pods.time : time;
+  }
+
   #scanText(piece: Piece): Found[] {
     const { line, first, last } = piece;
     if (line === this.#textLine) return [];
@@ -129,7 +145,13 @@ export class PlatformLog {
     const prefix = PREFIXES.find(({ pattern }) => pattern.test(plain));
     const message = plain.replace(prefix?.pattern ?? "", "");
     const logged = message.replace(LAMBDA_PREFIX, "");
-    this.unordered ||= prefix?.unordered === true;
+    // kubectl prints the logs of several pods one after the other.
+    const pod = this.#ends ? /^\[pod\/\S+\]/.exec(plain)?.[0] : undefined;
+    if (pod && pod !== this.#pods.last) {
+      this.#pods.starts.push(line);
+      this.#pods.last = pod;
+    }
+    this.unordered ||= prefix?.unordered === true || pod !== undefined;
     const text = last && prefix?.unordered ? logged.replace(TIMESTAMP_COLUMN, "") : logged;
     if (DROP_NOTICE.test(text)) return [{ line, skipped: DROPPED }];
     const mayBeText = !prefix?.onlyJson || logged !== message;

@@ -46,10 +46,12 @@ export function idleOutcome(facts: Facts, next: State, { moved, sight, advance, 
     if (advance) return soaking || outcome(advance.phase === "Stale" ? "Stale" : "Rolling", followed);
     return cached.length > 0 ? outcome("Cached", cached) : outcome("Unchanged");
   }
-  if (next.rollout.phase === "Reverted" && state.rollout.phase !== "Reverted")
-    return newlyRolledBack(facts).length === 0 && state.kept.length > 0
-      ? outcome("Completed", followed)
-      : outcome("Reverted", causesOf(facts, next.rollout));
+  if (next.rollout.phase === "Reverted" && state.rollout.phase !== "Reverted") {
+    if (newlyRolledBack(facts).length === 0 && state.kept.length > 0) return outcome("Completed", followed);
+    // A rollback leaves no receipt, and its record's write can be lost.
+    const wasDue = facts.pacing.rollsBack && facts.workload.pins && health.failure?.excused === false;
+    return outcome(wasDue ? "RolledBack" : "Reverted", causesOf(facts, next.rollout));
+  }
   if ((halts && state.slot.phase !== "Failed") || (health.failure && !state.health.failure))
     return failure("Failed");
   if (cached.length > 0) return outcome("Cached", cached);

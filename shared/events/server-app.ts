@@ -61,7 +61,7 @@ export function serverApp(functions: EventFunction[], options: ServerOptions): H
   app.notFound(() => new Problem(404, "No such route, or its function does not run here.").toResponse());
   app.onError((error) => {
     if (!(error instanceof Problem)) log.error("Could not handle a request", { error: describeError(error) });
-    else if (error.status === 401) log.warn("Refused a request that has neither a token nor a signature");
+    else if (error.status === 401) log.warn("Refused a request that has no valid token or signature");
     return Problem.from(error).toResponse();
   });
   return app;

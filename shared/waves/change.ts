@@ -1,20 +1,14 @@
 import { awaitedCluster } from "../decision/gates/after-cluster.ts";
-import { fingerprint } from "../fingerprint.ts";
 import type { SourceChange, SourceStatus } from "../record/source-record.ts";
 import { describeCulprit, SHARED, UNHEALTHY } from "../record/source-record.ts";
 import { ABSORB, halts } from "../record/state.ts";
 import { conflicts, overlaps } from "../record/values.ts";
-import { SECOND } from "../time.ts";
 import type { Situation } from "./admit.ts";
 import type { Consumer } from "./consumer.ts";
-import { presentValues } from "./consumer.ts";
 import { haltOn } from "./halts.ts";
+import { identify, ONE_WRITE } from "./identity.ts";
 
 const MOST_CHANGES = 10;
-const MOST_VALUES = 200;
-const MOST_KEYS = 20;
-/** The consumers of one write find it within this time of one another. */
-export const ONE_WRITE = 2 * SECOND;
 
 type Changes = Pick<SourceStatus, "change" | "history">;
 
@@ -33,59 +27,6 @@ export function standingOf(
     return has.length > 0 && (gotCopy || state.kept.includes(source)) ? "gated" : undefined;
   if (health.failure || (slot && halts(slot))) return "failed";
   return rollout.phase === "Running" ? "rolling" : "gated";
-}
-
-function onlyAuthor(changes: Pick<SourceChange, "actor">[]): string | undefined {
-  const [first, ...others] = new Set(changes.map(({ actor }) => actor));
-  return others.length === 0 ? first : undefined;
-}
-
-/** The change that the consumers' latest values belong to: the one `before`, or a new one. */
-function identify(
-  consumers: Consumer[],
-  before: SourceChange | undefined,
-):
-  | Pick<
-      SourceChange,
-      "id" | "since" | "values" | "keys" | "actor" | "manager" | "trace" | "told" | "promoted"
-    >
-  | undefined {
-  const present = presentValues(consumers);
-  const from = before?.since ?? Math.max(0, ...present.values()) - ONE_WRITE;
-  const fresh = [...present].filter(([value, at]) => at >= from && !before?.values.includes(value));
-  if (fresh.length === 0) {
-    // An audit record can come after the change was found.
-    const waiting = consumers.flatMap(
-      ({ owes, change }) => (before && overlaps(owes, before.values) && change) || [],
-    );
-    const isStillNamed = consumers.some(({ change }) => change?.actor === before?.actor);
-    return before && (waiting.length > 0 || !isStillNamed)
-      ? { ...before, actor: onlyAuthor(waiting) }
-      : before;
-  }
-  const [added, times] = [fresh.map(([value]) => value), fresh.map(([, at]) => at)];
-  const same =
-    before && Math.max(...times) <= before.since + ONE_WRITE && !conflicts(before.values, added)
-      ? before
-      : undefined;
-  const owed = new Set(consumers.flatMap(({ owes }) => owes));
-  const carried = [...present.keys()].filter((value) => owed.has(value));
-  const values = [...new Set([...(same?.values ?? []), ...added, ...carried])].sort().slice(0, MOST_VALUES);
-  const told = consumers
-    .filter(({ owes, has }) => overlaps([...owes, ...has], added))
-    .flatMap(({ change }) => change ?? []);
-  const keys = new Set([same, ...told].flatMap((each) => each?.keys?.split(", ") ?? []));
-  return {
-    id: fingerprint(values, 10),
-    since: same?.since ?? Math.min(...times),
-    values,
-    keys: [...keys].sort().slice(0, MOST_KEYS).join(", ") || undefined,
-    actor: told.length > 0 ? onlyAuthor(told) : same?.actor,
-    manager: told.find(({ manager }) => manager)?.manager ?? same?.manager,
-    trace: same?.trace ?? told.find(({ trace }) => trace)?.trace,
-    told: same?.told ?? [],
-    promoted: same?.promoted,
-  };
 }
 
 /** The consumers that a change concerns. */

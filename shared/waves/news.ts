@@ -4,9 +4,10 @@ import type { Milestone, WorkloadName } from "../record/record.ts";
 import type { SourceChange } from "../record/source-record.ts";
 import { describeHalt } from "../record/source-record.ts";
 import type { Situation } from "./admit.ts";
-import { concerned, ONE_WRITE } from "./change.ts";
+import { concerned } from "./change.ts";
 import type { Consumer } from "./consumer.ts";
 import { haltOn } from "./halts.ts";
+import { ONE_WRITE } from "./identity.ts";
 
 /** Something that people want to be told of a change, once. `tag` stands for it in the change's `told`. */
 export interface News extends Milestone {
@@ -23,7 +24,7 @@ export function newsOf(
   change: SourceChange,
 ): News[] {
   const { source = "", name, hasShared } = queue;
-  const { id, keys, actor, manager, trace, total, waves, state, told } = change;
+  const { id, keys, actor, manager, total, waves, state, told } = change;
   const all = concerned(consumers, source, change);
   const news: News[] = [];
   const tell = (
@@ -33,6 +34,8 @@ export function newsOf(
     detail: string,
     more: Partial<News> = {},
   ): void => {
+    // A change can take in several writes. The trace is that of the one which this workload gets.
+    const trace = (about?.change?.keys !== keys && about?.change?.trace) || change.trace;
     const changes = [{ source, keys, actor, manager, trace }];
     if (about?.name)
       news.push({

@@ -4,7 +4,7 @@ import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { audited, auditRecord, eventList, gkeEntryOf, json, pubSub } from "../support/feeds.ts";
-import { workload } from "../support/manifests.ts";
+import { secretKey, workload } from "../support/manifests.ts";
 import { cli } from "../support/reroll.ts";
 import { recordingSink, serve } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
@@ -128,6 +128,7 @@ describe.concurrent("the author of a value", () => {
     await tell(alice);
     const changes = async () => (await space.json(["history", "deploy/app"])).rolls[0].changes;
     await expect.poll(changes, { timeout: 20_000 }).toMatchObject([{ actor: "alice" }]);
+    await expect.poll(() => space.json(["history", "secret/db"])).toMatchObject([{ actor: "alice" }]);
     await space.reroll.stop();
     const traceparent = `00-${alice.auditID.replaceAll("-", "")}-0123456789abcdef-01`;
     const { stderr } = await cli(["replay", journal, "--change", traceparent]);
@@ -144,6 +145,30 @@ describe.concurrent("the author of a value", () => {
     await expect.poll(actors, { timeout: 20_000 }).toEqual(["carol"]);
     await tell(alice);
     await expect.poll(actors, { timeout: 20_000 }).toEqual([undefined]);
+  });
+
+  test("and the keys of a change are true of all that it brings, where consumers read different keys", async ({
+    expect,
+  }) => {
+    const { space, write, tell } = await frozen();
+    await space.delete("app");
+    const reading = (key) => ({ annotations: optedIn({ approval: "manual" }), env: [secretKey("db", key)] });
+    await space.run(workload("api", reading("password")), workload("web", reading("other")));
+    await nextSecond();
+    for (const name of ["api", "web"]) await space.checked(name);
+    const other = (user, value) => write([user, `${user}-tool`, { data: { other: btoa(value) } }]);
+    const alice = await write(ALICE);
+    await tell(alice);
+    const first = await space.change({ keys: "password", actor: "alice" });
+    await space.waits("api", "AwaitingApproval");
+    await nextSecond();
+    await nextSecond();
+    await tell(await other("bob", "y"));
+    await space.change({ keys: "other, password", actor: undefined, manager: undefined });
+    await tell(await other("carol", "x"));
+    const trace = alice.auditID.replaceAll("-", "");
+    await space.change({ keys: "password", actor: "alice", manager: "kubectl-edit", trace });
+    expect((await space.queue()).change.id).toBe(first.id);
   });
 
   test("on GKE is not a user whose request changed nothing a second later", async ({ expect }) => {

@@ -155,6 +155,12 @@ describe.concurrent("files as people have them", () => {
     expect(await cli(["replay", "-"], { input: content })).toEqual(clean);
   });
 
+  test("the logs of several pods, one after the other, are one timeline", async () => {
+    const ofPod = (lines, pod) => lines.map((line) => `[pod/${pod}/reroll] ${line}\n`).join("");
+    const logs = ofPod(LINES.slice(20), "b") + ofPod(LINES.slice(0, 20), "a");
+    expect(await cli(["replay", file(logs)])).toEqual(clean);
+  });
+
   test("several files are one timeline", async () => {
     expect(
       await cli(["replay", file(LINES.slice(0, 20).join("\n")), file(gzipSync(LINES.slice(20).join("\n")))]),

@@ -133,6 +133,23 @@ describe.concurrent("a pinned workload", () => {
     },
   );
 
+  test("whose rollback was made, but not recorded, is not blamed on anybody else", async ({ expect }) => {
+    const space = await pinned({ soak: "1h" });
+    await nextSecond();
+    crashOnBad(space);
+    await space.set("secret/db", { password: "bad" });
+    await space.event("app", "Failed");
+    // As reroll finds it after its own patch, if the record's write has lost a race.
+    await space.patch("app", {
+      metadata: { annotations: optedIn(ROLLS_BACK) },
+      spec: { template: { metadata: { annotations: null } } },
+    });
+    await allHave(space, ["app"], "one");
+    await space.checked("app");
+    expect(await space.events("app", "Reverted")).toEqual([]);
+    await space.event("app", "RolledBack");
+  });
+
   test("that was rolled back gets another source's change beside the older values, until somebody says so", async ({
     expect,
     onTestFinished,

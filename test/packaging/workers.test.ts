@@ -24,6 +24,12 @@ async function consumers(count) {
   return { space, names };
 }
 
+test("what the queue gives up on goes to another queue", () => {
+  const { queues } = JSON.parse(readFileSync(CONFIG, "utf8").replace(/^\s*\/\/.*/gm, ""));
+  const [{ queue, dead_letter_queue: deadLetters = queue }] = queues.consumers;
+  expect(deadLetters).not.toBe(queue);
+});
+
 describe("in workerd, through wrangler", () => {
   let wrangler = null;
   const cron = (schedule) =>
