@@ -1,18 +1,14 @@
-import { isKeptOn } from "../../shared/decision/node-copies.ts";
-import { isInDoubt, podHas, worst } from "../../shared/decision/proof.ts";
+import { podHas, worst } from "../../shared/decision/proof.ts";
 import { firstTimeline } from "../../shared/decision/timeline.ts";
-import { readFirstStarts } from "../../shared/facts/holders.ts";
-import { isVouched, notesOn, readKnownCopies } from "../../shared/facts/known-copies.ts";
-import { nodeCopyHas } from "../../shared/facts/node-copy.ts";
+import { isVouched, notesOn } from "../../shared/facts/known-copies.ts";
 import { covers, readsOf } from "../../shared/facts/pod-facts.ts";
-import { untrackedFacts } from "../../shared/facts/untracked.ts";
+import { firstReadOf, untrackedFacts } from "../../shared/facts/untracked.ts";
 import { DEPENDS_ON } from "../../shared/names.ts";
 import { readSettings } from "../../shared/policy/annotations.ts";
 import { declared } from "../../shared/policy/policy.ts";
 import { wasCopied } from "../../shared/record/source-record.ts";
-import type { Copies, Has } from "../../shared/record/state.ts";
+import type { Has } from "../../shared/record/state.ts";
 import type { Dependency, Reference } from "../../shared/sources/dependency.ts";
-import type { Source } from "../../shared/sources/read.ts";
 import { type SourceRef, sourceId } from "../../shared/sources/source.ts";
 import type { ListedPod, Pod } from "../../shared/workloads/pods.ts";
 import type { Lookup } from "./lookup.ts";
@@ -49,17 +45,6 @@ function unfollowed(
     .filter((each) => !isCovered(each));
 }
 
-/** By when any pod in the namespace has read the target's name. It may have handed its node's copy on. */
-async function firstReadOf(
-  { context, reads }: Lookup,
-  { namespace, ref }: Target,
-  { createdAt }: Source,
-): Promise<number> {
-  const id = sourceId(ref);
-  const starts = await readFirstStarts(context, namespace, createdAt);
-  return Math.min(starts.get(id)?.read ?? Infinity, await reads.firstRead(namespace, id, createdAt));
-}
-
 /**
  * What a pod has of the keys that reroll does not follow for it, by the source's own past and the pod's pin. It is
  * `undefined` if the pod reads none. `dependency` is that of the pod's workload.
@@ -78,17 +63,7 @@ export async function unfollowedHas(
   if (!target.source) return "unknown";
   const reading = { ...target, dependency: { ...target.ref, references, excludedKeys: [] } };
   const facts = await untrackedFacts(context, reads, target.namespace, reading, [pod]);
-  const has = worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
-  const { node, version } = pod;
-  if (isInDoubt(has) || !node || !facts.pods.some(({ uses }) => uses[facts.source]?.live)) return has;
-  const known = await readKnownCopies(reads, target.namespace, reading.dependency, target.source);
-  const isNoted = (notes: Copies[]): boolean => notes.some((each) => isKeptOn(each, facts.source, node));
-  if (isNoted(known.cached)) return "unknown";
-  if (isNoted(known.unproven)) return "unproven";
-  if (known.complete) return has;
-  const { namespace, ref, source } = target;
-  const holder = { node, version, starts: [await firstReadOf(lookup, target, source)] };
-  return worst([has, await nodeCopyHas(reads.history, namespace, ref, source, holder, known.copied)]);
+  return worst(facts.pods.map((each) => podHas(each, facts, firstTimeline(facts), context.api.now())));
 }
 
 /** Whether anything speaks for a node's copy of the target. */
@@ -99,5 +74,8 @@ export async function mayBeCopied(lookup: Lookup, target: Target): Promise<boole
   const notes = Object.values(notesOn(id, await reads.recordsOfCopies(namespace))).flat();
   if ((own && wasCopied(own)) || notes.length > 0) return true;
   if (!source || isVouched(own, source.createdAt)) return false;
-  return Boolean(source.immutable) || (await firstReadOf(lookup, target, source)) < source.createdAt;
+  return (
+    Boolean(source.immutable) ||
+    (await firstReadOf(lookup.context, reads, namespace, id, source)) < source.createdAt
+  );
 }

@@ -196,6 +196,8 @@ const podSchema = z.object({
     z.object({
       live: z.enum(["variables", "files", "both"]).optional(),
       pin: hasSchema.optional(),
+      /** What its node may have given it, of a source that no record follows for it. */
+      copy: hasSchema.optional(),
       starts: z.array(time).optional(),
     }),
   ),

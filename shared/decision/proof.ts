@@ -170,6 +170,7 @@ export function podHas(pod: PodEvidence, dependency: Content, timeline: Timeline
   const placement = isUnchecked(pod, dependency, timeline) ? pod.placed?.[dependency.source] : "after";
   return worst([
     pod.uses[dependency.source]?.pin ?? "present",
+    pod.uses[dependency.source]?.copy ?? "present",
     placement ? ({ before: "unknown", after: "present" } as const)[placement] : "unproven",
     ...spansRead(pod, dependency, timeline, now).map((span) => hasFrom(span, pod, dependency)),
   ]);

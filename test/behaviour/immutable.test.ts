@@ -93,6 +93,8 @@ describe.concurrent("an immutable Secret that is deleted and created again", () 
 
   test("with the same value, as mutable, still keeps a later edit from the pods", async ({ expect }) => {
     const space = await deployed(db("old"), workload("app"));
+    await space.undisturbed("app");
+    await nextSecond();
     await replace(space, db("old", false));
     expect([await space.checked("app"), await stateOf(space)]).toEqual([0, "fresh"]);
     await space.set("secret/db", { password: "new" });

@@ -40,8 +40,12 @@ function mergePatch(object, patch) {
 function filterOf(query) {
   const labels = parseLabelSelector(query.get("labelSelector") ?? "");
   const [field, wanted] = query.get("fieldSelector")?.split("=") ?? [];
-  const valueIn = (object) =>
-    field === "metadata.name" ? object.metadata.name : (object.spec.restartPolicy ?? "Always");
+  const valueIn = ({ metadata, spec }) =>
+    ({
+      "metadata.name": metadata.name,
+      "spec.nodeName": spec?.nodeName,
+      "spec.restartPolicy": spec?.restartPolicy ?? "Always",
+    })[field];
   return (object) =>
     matchesLabels(labels, object.metadata.labels ?? {}) && (!field || valueIn(object) === wanted);
 }

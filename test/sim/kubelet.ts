@@ -39,6 +39,16 @@ export function readAt(store, { plural, name, key, optional, file }) {
 export class Kubelet {
   /** By pod: its `places`, the `files` on its node, and what its app `has` while it runs. */
   runs = new Map();
+  /** The immutable sources that a pod has had the node fetch. It keeps each for as long as any pod names it. */
+  #copies = new Map();
+  /** The sources as the node sees them. A pin's name stands for its content, so no copy of one is ever old. */
+  #node = {
+    get: (plural, name) => {
+      const object = this.#copies.get(name) ?? this.store.get(plural, name);
+      if (object?.immutable && !name.includes("-pin-")) this.#copies.set(name, object);
+      return object;
+    },
+  };
 
   constructor(store, clock, random) {
     Object.assign(this, { store, clock, random });
@@ -56,6 +66,10 @@ export class Kubelet {
   #remove(name) {
     this.runs.get(name)?.timer?.cancel();
     this.runs.delete(name);
+    const named = [...this.runs.values()]
+      .filter((run) => this.store.get("pods", run.name)?.spec.nodeName)
+      .flatMap(({ places }) => places.map((place) => place.name));
+    for (const source of this.#copies.keys()) if (!named.includes(source)) this.#copies.delete(source);
     this.store.delete("pods", name);
   }
 
@@ -66,12 +80,12 @@ export class Kubelet {
   #refresh(name) {
     const run = this.runs.get(name);
     if (!run?.files) return;
-    run.files = run.places.map((place, i) => (place.file && readAt(this.store, place)) || run.files[i]);
+    run.files = run.places.map((place, i) => (place.file && readAt(this.#node, place)) || run.files[i]);
     if (this.store.get("pods", name).metadata.labels.style === "watch") this.reload(name);
   }
 
   async #run(name, spec) {
-    const { clock, store, random } = this;
+    const { clock, random } = this;
     const run = { name, places: placesOf(spec), exits: 0 };
     this.runs.set(name, run);
     await clock.sleep(30);
@@ -82,10 +96,10 @@ export class Kubelet {
       }),
     );
     await clock.sleep(200);
-    while (this.runs.has(name) && run.places.some((place) => place.file && !readAt(store, place)))
+    while (this.runs.has(name) && run.places.some((place) => place.file && !readAt(this.#node, place)))
       await clock.sleep(RETRY);
     if (!this.runs.has(name)) return;
-    run.files = run.places.map((place) => place.file && readAt(store, place));
+    run.files = run.places.map((place) => place.file && readAt(this.#node, place));
     run.timer = clock.every(REFRESH, () => this.#refresh(name));
     if (spec.containers[0].image.endsWith("stuck")) return;
     await clock.sleep(random.pick([100, 700, 3000]));
@@ -94,7 +108,7 @@ export class Kubelet {
 
   async #start(run) {
     const { clock, store } = this;
-    const read = () => run.places.map((place, i) => (place.file ? run.files[i] : readAt(store, place)));
+    const read = () => run.places.map((place, i) => (place.file ? run.files[i] : readAt(this.#node, place)));
     while (this.runs.has(run.name) && read().includes(undefined)) await clock.sleep(RETRY);
     if (!this.runs.has(run.name) || store.get("pods", run.name).metadata.deletionTimestamp) return;
     Object.assign(run, { has: read(), startedAt: Date.now() });

@@ -176,7 +176,7 @@ export class Oracle {
       failed: isBad || isDown || (sources.includes(undefined) && did("earlierBad")),
       held: sources.includes(undefined),
       reverted: isBad || did("undo", "replace"),
-      stale: isDown,
+      stale: isDown || (did("seal") && did("deleteSource")),
       rolling: isDown,
       sent: this.#podsOf(app).some(({ metadata }) => metadata.labels.style === "watch"),
       unproven: did(...CAUSES_OF_DOUBT),

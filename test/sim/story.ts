@@ -170,7 +170,34 @@ function withRarities({ apps, steps, ...story }) {
       ...all.map((step) => ({ ...step, pause: random.pick(PAUSES) })),
     );
   }
+  const sealing = seeded("immutable", story.seed);
+  if (sealing.chance(0.1) && !story.late)
+    steps.splice(sealing.below(steps.length), 0, ...replacements(sealing, apps));
   return { ...story, apps, steps };
+}
+
+/** The Secret is replaced a few times, and is immutable at some of them. */
+function replacements(random, apps) {
+  const app = random.pick(apps).name;
+  const replace = () => [
+    { do: "deleteSource", source: "db" },
+    { do: "restoreSource", source: "db", value: random.pick(["a", "b", "c"]), immutable: random.chance(0.6) },
+  ];
+  const between = () =>
+    random.pick([
+      [],
+      [{ do: "seal", source: "db" }],
+      [{ do: "deletePod", app }],
+      [{ do: "release", app, image: random.pick(["2", "3"]) }],
+      [0, 2].map((replicas) => ({ do: "scale", app, replicas })),
+    ]);
+  const [begin, end] = random.pick([
+    [[], []],
+    [true, false].map((frozen) => [{ do: "freeze", app, frozen }]),
+    [[{ do: "stop" }], [{ do: "start" }]],
+  ]);
+  const all = [...begin, ...between(), ...replace(), ...between(), ...replace(), ...between(), ...end];
+  return all.map((step) => ({ ...step, pause: random.pick(PAUSES) }));
 }
 
 /** Drops each step and app without which `fails` still resolves to true. */

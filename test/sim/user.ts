@@ -108,7 +108,9 @@ export class User {
     const id = `${source}/${key}`;
     const next =
       value === "before" ? (this.#before.get(id) ?? this.#encode(source, "a")) : this.#encode(source, value);
-    this.#before.set(id, (await this.request("GET", plural, source))?.data[key]);
+    const object = await this.request("GET", plural, source);
+    if (object?.immutable) return;
+    this.#before.set(id, object?.data[key]);
     await this.request("PATCH", plural, source, { data: { [key]: next } }, { manager: by });
   }
 
@@ -123,11 +125,19 @@ export class User {
 
   deleteSource = ({ source }) => this.request("DELETE", SOURCES[source].plural, source);
 
-  restoreSource({ source, value }) {
+  seal = ({ source }) => this.request("PATCH", SOURCES[source].plural, source, { immutable: true });
+
+  restoreSource({ source, value, immutable }) {
     const { plural, kind, data } = SOURCES[source];
     const entries = Object.keys(data).map((key, i) => [key, this.#encode(source, i === 0 ? value : "a")]);
     const object = { apiVersion: "v1", kind, metadata: { name: source }, data: Object.fromEntries(entries) };
-    return this.request("POST", plural, "", object, { manager: "alice" });
+    return this.request(
+      "POST",
+      plural,
+      "",
+      { ...object, ...(immutable && { immutable }) },
+      { manager: "alice" },
+    );
   }
 
   release = ({ app, image, reads }) =>

@@ -41,6 +41,7 @@ class World {
     };
     oracle.happened.add(step.do === "takeBack" ? "undo" : step.do);
     if (["stop", "crashAfter", "lossy"].includes(step.do)) oracle.happened.add("blind");
+    if (step.immutable) oracle.happened.add("seal");
     if (step.do === "release" && step.reads) oracle.happened.add("rewire");
     if (step.do in faults) faults[step.do]();
     else if (step.do === "exit") this.kubelet.exit(await user.firstPod(step.app));
