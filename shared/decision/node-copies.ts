@@ -27,15 +27,25 @@ function isNew({ state }: Facts, dependency: DependencyFacts): boolean {
   return timeline.version === MISSING && dependency.version !== MISSING && hadNone;
 }
 
-/** Whether an immutable content has come and gone that is not the baseline's. Any pod may have had its node fetch that. */
-function hasPassed({ state }: Facts, { source, version, digest, remade }: DependencyFacts): boolean {
+/** The digests of the immutable versions since the last look, that one included. Any pod may have had its node fetch one. */
+function immutableSinceLook({ state }: Facts, { source, version, remade }: DependencyFacts): string[] {
   const last = state.timelines[source];
-  const contents = [
+  return [
     ...(remade?.immutable ?? []),
     ...(last?.immutable && last.version !== version ? [last.digest] : []),
   ];
-  const ofBaseline = state.nodeCopies.immutable?.includes(source) && state.baselines[source]?.digest;
-  return contents.some((each) => each !== digest && each !== ofBaseline);
+}
+
+/** Whether one of those has gone, and no roll is going to note that. */
+function hasPassed(facts: Facts, dependency: DependencyFacts): boolean {
+  const { source, digest, immutableSince } = dependency;
+  const { nodeCopies, baselines } = facts.state;
+  const baseline = baselines[source]?.digest;
+  const isFollowed = (content: string): boolean =>
+    content === baseline
+      ? content === digest || (nodeCopies.immutable?.includes(source) ?? false)
+      : content === digest && immutableSince !== undefined;
+  return !immutableSinceLook(facts, dependency).every(isFollowed);
 }
 
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
@@ -77,7 +87,8 @@ export function nextNodeCopies(
   const isCurrent = (each: DependencyFacts): boolean =>
     baselineOf({ baselines }, each)?.digest === each.digest;
   const isImmutable = (each: DependencyFacts): boolean =>
-    each.immutableSince !== undefined && isCurrent(each);
+    (each.immutableSince !== undefined || immutableSinceLook(facts, each).includes(each.digest)) &&
+    isCurrent(each);
   const moved = facts.changed.filter(isCurrent);
   // A node does not start to watch again when the same content comes back in a mutable source.
   const immutable = facts.tracked.filter(

@@ -185,7 +185,8 @@ export class Oracle {
       pending:
         isBad ||
         did("undo", "replace") ||
-        (did("rewire") && did("earlierBad")) ||
+        // Or if a node's copy keeps it from showing that the value works.
+        ((did("rewire") || did("seal")) && did("earlierBad")) ||
         this.store.list("pods").some(isUnready),
     };
   }
