@@ -10,7 +10,7 @@ import { countOf } from "../sources/consumed.ts";
 import { type Dependency, isConsumed, isSelected, missingParts, selectionOf } from "../sources/dependency.ts";
 import { digestOf } from "../sources/digest.ts";
 import type { DigestKey } from "../sources/key.ts";
-import type { Source } from "../sources/read.ts";
+import { MISSING, type Source } from "../sources/read.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import type { Cluster } from "./cluster.ts";
 import { type Background, dependencyFacts, type News } from "./dependency-facts.ts";
@@ -146,7 +146,10 @@ export async function findingsFor(
     keyCount += countOf(facts.keys);
     if (keyCount > MOST_KEYS) throw new OverLimit("consumed keys", MOST_KEYS);
     const pinned = policy.pinnable ? subject.pinned : [];
-    if (past && entry?.timeline && reading.version !== entry.timeline.version)
+    // The watch's word that a source was made does not say that no other has come and gone before.
+    const hasGap =
+      past || (entry?.timeline?.version === MISSING && !policy.ignored && dependency.kind !== PROVIDER_CLASS);
+    if (hasGap && entry?.timeline && reading.version !== entry.timeline.version)
       facts.remade = await readRemade(reads.history, key.bytes, workload.namespace, reading, entry.timeline);
     if (pacing.reload) facts.restartsBecause = restartsBecause({ ...subject, pinned }, reading, facts);
     if (pacing.reload?.how === "watch" && isRefreshed({ ...subject, pinned }, reading, facts))

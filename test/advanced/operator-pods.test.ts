@@ -129,6 +129,17 @@ describe.concurrent("pods that an operator makes", () => {
     await waitFor("the record to go", async () => !(await space.record(ID)));
   });
 
+  test("are not fresh before they have soaked", async ({ expect, onTestFinished }) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await operated(space, { "app-0": {} }, {}, onTestFinished);
+    await space.annotate(ID, optedIn({ soak: "1h" }));
+    await recorded(space, "fresh", ID);
+    await space.set("secret/db", { password: "two" });
+    await waitFor("the soak", async () => (await space.stored(ID)).reason === "Soaking");
+    expect([space.passwords(ID), (await space.stored(ID)).state]).toEqual([["two"], "rolling"]);
+  });
+
   test("stop at the first that a bad value breaks, which is also the first to get the fix", async ({
     expect,
     onTestFinished,

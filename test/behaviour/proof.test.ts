@@ -81,18 +81,23 @@ describe.concurrent("a workload is not fresh", () => {
     expect(await atRest(space)).toBe(0);
   });
 
-  test("if reroll comes during a stuck release, and the serving pod is older than the value", async ({
-    expect,
-  }) => {
-    const space = await cluster.space();
-    await space.run();
-    await nextSecond();
-    await space.set("secret/db", { password: "two" });
-    await stuckRelease(space, { env: [secretKey("db", "password")] });
-    await space.start("run", NO_SWEEPS);
-    await recorded(space, "possibly stale");
-    expect([await space.changes("app"), (await waitNow(space)).code]).toEqual([1, 1]);
-  });
+  test.for([
+    ["reroll comes", true],
+    ["the workload opts in", false],
+  ])(
+    "if %s during a stuck release, and the serving pod is older than the value",
+    async ([, isLate], { expect }) => {
+      const space = await cluster.space();
+      if (!isLate) await space.start("run", NO_SWEEPS);
+      await space.run(db(), workload("app", isLate ? {} : { annotations: {} }));
+      await nextSecond();
+      await space.set("secret/db", { password: "two" });
+      await stuckRelease(space, { env: [secretKey("db", "password")] });
+      await (isLate ? space.start("run", NO_SWEEPS) : space.annotate("app", optedIn({})));
+      await recorded(space, "possibly stale");
+      expect([await space.changes("app"), (await waitNow(space)).code]).toEqual([1, 1]);
+    },
+  );
 
   test("if a pod that it finds has a key that was removed, whatever has been written since", async ({
     expect,

@@ -32,6 +32,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ["a pod that is written to after it was shown to have started before a write", 12247],
     ["a stuck release that no longer names the source of which its old pod has a node's copy", 2013],
     ["a source that was made immutable unseen, and came back mutable with the same content", 856],
+    ["an immutable source that came and went while the record had it as missing", 1354],
   ])("finds none in the story of %s", async ([name, seed]) => {
     expect(await simulate(name, [`--from=${seed}`, "--stories=1"])).toBe("1 stories, of which 0 failed.\n");
   });

@@ -114,6 +114,23 @@ describe.concurrent("an immutable source that is deleted and created again", () 
     await space.recorded("app", "stale");
   });
 
+  test("leaves a workload stale whose node has fetched it during a freeze", async ({ space, expect }) => {
+    await space.deploy(secret("db", { password: "first" }), onOneNode("app"));
+    await space.annotate("app", { "reroll.dev/frozen": "true" });
+    for (const password of ["old", "new"]) {
+      await nextSecond();
+      await space.delete("secret/db");
+      await space.create(SECRET.make("db", password));
+      await space.waits("app", "Frozen");
+      await space.patch("app", { spec: { replicas: 2 } });
+      await until("a pod with the immutable value", async () => (await space.printed("app")).includes("old"));
+    }
+    await space.annotate("app", { "reroll.dev/frozen": null });
+    await space.recorded("app", "stale");
+    await space.prints("app", "old");
+    expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(1);
+  });
+
   // Their new pod races with the kubelet's dropping of the copy, so it may get either value.
   test.for([
     ["daemonset/app", { kind: "DaemonSet" }],
