@@ -17,6 +17,8 @@ async function simulate(name, args, [file, text, faulty] = []) {
   return runTool(process.execPath, [outfile, ...args], {}).catch((error) => error.stdout || error.message);
 }
 
+/** Short stories shrink faster. */
+const SEARCH = ["--stories=300", "--no-rarities"];
 const FORGETFUL_KEY = ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"];
 
 describe.concurrent("the simulation", { timeout: 300_000 }, () => {
@@ -70,15 +72,15 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ],
     ["a new key forgets what the pods have", 47, /loseKey/, FORGETFUL_KEY],
   ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault]) => {
-    const story = await simulate(name, [`--from=${from}`, "--stories=300"], fault);
+    const story = await simulate(name, [`--from=${from}`, ...SEARCH], fault);
     expect(story).toMatch(told);
     expect(story.match(/ms pass/g).length).toBeLessThanOrEqual(6);
   });
 
   test("tells a seed's story the same, whichever seeds ran before it", async () => {
-    const story = await simulate("search", ["--from=45", "--stories=300"], FORGETFUL_KEY);
+    const story = await simulate("search", ["--from=45", ...SEARCH], FORGETFUL_KEY);
     const [, seed] = /Seed (\d+)/.exec(story);
-    const again = await simulate("again", [`--from=${seed}`, "--stories=1"], FORGETFUL_KEY);
+    const again = await simulate("again", [`--from=${seed}`, "--stories=1", "--no-rarities"], FORGETFUL_KEY);
     expect(again.split("\n\n")[0]).toBe(story.split("\n\n")[0]);
   });
 });

@@ -13,6 +13,10 @@ const flags = new Command("npm run sim --")
   .option("--from <seed>", "the first seed", whole, 1)
   .option("--stories <count>", "how many seeds to run", whole, 100_000)
   .option("--failures <count>", "stop after so many have failed", whole, 1)
+  .option(
+    "--no-rarities",
+    "leave out the long episodes with deleted and immutable sources, and apps that watch",
+  )
   .option("--verbose", "show each decision of a story that has failed")
   .option(
     "--outcomes <seed>",
@@ -40,7 +44,7 @@ if (flags.outcomes) {
 
 let [played, failed] = [0, 0];
 for (let seed = flags.from; played < flags.stories && failed < flags.failures; seed++) {
-  const story = storyOf(seed);
+  const story = storyOf(seed, { rarities: flags.rarities });
   if ((await play(story)).length > 0) {
     failed++;
     const short = await shrink(story, async (each) => (await play(each)).length > 0);

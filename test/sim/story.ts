@@ -112,7 +112,7 @@ function actionsOf(random, apps, calm) {
   ];
 }
 
-export function storyOf(seed, { calm = false } = {}) {
+export function storyOf(seed, { calm = false, rarities = !calm } = {}) {
   const random = seeded("story", seed);
   const apps = ["api", "web"].slice(0, random.pick([1, 1, 2])).map((name) => appOf(random, name, calm));
   const actions = actionsOf(random, apps, calm);
@@ -139,7 +139,7 @@ export function storyOf(seed, { calm = false } = {}) {
     timed.splice(1 + random.below(timed.length), 0, takeBack);
   }
   const story = { seed, apps, late, steps: timed };
-  return calm ? story : withRarities(story);
+  return rarities ? withRarities(story) : story;
 }
 
 /** These draw numbers of their own, so that a seed which has none of them tells the story that it always has. */
