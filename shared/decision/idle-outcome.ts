@@ -1,5 +1,5 @@
 import { canonical } from "../fingerprint.ts";
-import type { State } from "../record/state.ts";
+import { ABSORB, type State } from "../record/state.ts";
 import { causesOf, type Facts, sourcesOf } from "./facts.ts";
 import { describeFailure } from "./failure.ts";
 import type { FirstSight } from "./first-sight.ts";
@@ -49,7 +49,9 @@ export function idleOutcome(facts: Facts, next: State, { moved, sight, advance, 
   if (next.rollout.phase === "Reverted" && state.rollout.phase !== "Reverted") {
     if (newlyRolledBack(facts).length === 0 && state.kept.length > 0) return outcome("Completed", followed);
     // A rollback leaves no receipt, and its record's write can be lost.
-    const wasDue = facts.pacing.rollsBack && facts.workload.pins && health.failure?.excused === false;
+    const isOurs = state.rollout.phase !== "None" && state.rollout.by !== ABSORB;
+    const wasDue =
+      isOurs && facts.pacing.rollsBack && facts.workload.pins && health.failure?.excused === false;
     return outcome(wasDue ? "RolledBack" : "Reverted", causesOf(facts, next.rollout));
   }
   if ((halts && state.slot.phase !== "Failed") || (health.failure && !state.health.failure))

@@ -45,6 +45,8 @@ async function open(onTestFinished, command = "run", rights = {}) {
   const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
   await deployer(space, rights);
   await space.start(command, ARGS, proxy.env);
+  // Or else its first sweep could apply a Bundle beside the test's own pass.
+  await space.reroll.idle();
   const core = (plural, name) => `/api/v1/namespaces/${space.name}/${plural}/${name}`;
   const exists = (id) =>
     space.get(id).then(

@@ -171,6 +171,7 @@ describe("once the API server has forgotten the last writes", () => {
     await forget(space);
     await space.start("run", NO_SWEEPS);
     await recorded(space, "unproven");
+    await space.undisturbed("app");
     const { resourceVersion } = (await space.record("app")).metadata;
     await space.checked("app");
     expect((await space.record("app")).metadata.resourceVersion).toBe(resourceVersion);
