@@ -100,7 +100,7 @@ export function spansRead(
   const watches = dependency.watched && live !== "variables";
   const own = [
     ...atStart,
-    ...(watches ? starts.map((start) => ({ from: start + SECOND, to: now + 1 })) : []),
+    ...(watches ? starts.map((start) => ({ from: Math.max(pod.madeAt, start), to: now + 1 })) : []),
   ];
   const { reloadedAt } = timeline;
   if (!reloadedAt || pod.madeAt > reloadedAt || own.length === 0) return spansOf(own, pod, timeline);

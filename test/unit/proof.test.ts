@@ -246,6 +246,16 @@ describe("the late event of a deletion tells nothing of a source that has come a
   });
 });
 
+test("an app that watches its files may have a value that came and went just after its start", () => {
+  const back = reading("a", 299, { ...step(300, 299), watched: true });
+  const timeline = [reading("b", 300, step(500, 300)), back].reduce(nextTimeline, firstTimeline(A));
+  // Only a pod that has started in a span's last second is ever listed as its suspect.
+  const past = timeline.past.map((span) => (span.until > ago(299) ? { ...span, suspects: [] } : span));
+  const one = pod(ago(300), { version: 600 });
+  expect(podHas(one, back, { ...timeline, past }, NOW)).toBe("older");
+  expect(podHas(one, { ...back, watched: false }, { ...timeline, past }, NOW)).toBe("present");
+});
+
 test("a timeline that has grown too long forgets, and never vouches for what it has forgotten", () => {
   const later = Array.from({ length: 40 }, (_, i) => reading(i % 2 ? "a" : "b", 400 - 10 * i));
   expect(later.reduce(nextTimeline, firstTimeline(A)).past).toHaveLength(12);
