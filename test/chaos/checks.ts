@@ -46,8 +46,10 @@ export function recordFaults({ live, record }) {
   if (!record) return [`${id} has no record.`];
   const { state, reason } = record.status;
   return [
-    // Where an event was dropped, reroll cannot tell that a value has stood still. The pods have a check of their own.
-    !["fresh", "possibly stale"].includes(state) && `The record of ${id} says ${state} (${reason}).`,
+    // Where an event was dropped and etcd compacted, reroll cannot tell that a value has stood still, or what had the name
+    // of a source that was made anew. The pods have a check of their own.
+    !(["fresh", "possibly stale"].includes(state) || reason === "UnprovenCopy") &&
+      `The record of ${id} says ${state} (${reason}).`,
     Object.keys(live.metadata.labels ?? {}).some((key) => key.includes("reroll.dev/")) &&
       `${id} has a label of reroll's.`,
   ].filter(Boolean);
