@@ -64,7 +64,7 @@ async function history(words: string[], flags: LookupFlags): Promise<number> {
       "REASON",
       "SOURCE",
       "KEYS",
-      ...(wide ? ["CHANGED AT"] : []),
+      ...(wide ? ["OWED SINCE"] : []),
       "CHANGED BY",
       "APPROVED BY",
       "OUTCOME",

@@ -173,6 +173,7 @@ const podSchema = z.object({
   /** It comes from the workload's present template. */
   current: z.boolean(),
   scheduled: z.boolean(),
+  node: z.string().optional(),
   ready: z.boolean(),
   /** It is being deleted. */
   leaving: z.boolean().optional(),
@@ -196,7 +197,7 @@ const podSchema = z.object({
     z.object({
       live: z.enum(["variables", "files", "both"]).optional(),
       pin: hasSchema.optional(),
-      /** What its node may have given it, of a source that no record follows for it. */
+      /** What its node may have given it, of a source that is missing, or that no record follows for it. */
       copy: hasSchema.optional(),
       starts: z.array(time).optional(),
     }),

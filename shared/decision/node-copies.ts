@@ -2,8 +2,10 @@ import type { Copies, State } from "../record/state.ts";
 import { MISSING } from "../sources/read.ts";
 import { MINUTE, pollAt, SECOND } from "../time.ts";
 import type { Move } from "./change.ts";
-import { baselineOf, causesOf, type Facts, sourcesOf } from "./facts.ts";
-import { type AllEvidence, type DependencyFacts, NO_COPY_SIGNS } from "./inputs.ts";
+import { baselineOf, causesOf, type Facts, sourcesOf, timelineOf } from "./facts.ts";
+import { type AllEvidence, type DependencyFacts, NO_COPY_SIGNS, type PodEvidence } from "./inputs.ts";
+import { allPods } from "./pods.ts";
+import { isUnchecked } from "./proof.ts";
 import { ask } from "./questions.ts";
 
 // The kubelet stops watching an immutable source, and serves its copy for as long as any pod on the node names
@@ -46,6 +48,13 @@ function hasPassed(facts: Facts, dependency: DependencyFacts): boolean {
       ? content === digest || (nodeCopies.immutable?.includes(source) ?? false)
       : content === digest && immutableSince !== undefined;
   return !immutableSinceLook(facts, dependency).every(isFollowed);
+}
+
+/** The pods that have started since a missing source was last looked for. An immutable one may have come and gone. */
+function newStarts(facts: Facts, move: Move, dependency: DependencyFacts): PodEvidence[] {
+  const timeline = timelineOf(facts, dependency);
+  if (move.kind === "roll" || timeline.checkedUntil === undefined) return [];
+  return allPods(facts).filter((pod) => isUnchecked(pod, dependency, timeline));
 }
 
 /** The nodes that keep a copy of some of `suspects`, and those of which a pod of this workload may have got it. */
@@ -99,9 +108,13 @@ export function nextNodeCopies(
   const isLive = ({ pin }: DependencyFacts): boolean => !pin;
   const noted = causesOf(facts, before.cached).filter(isLive);
   const doubted = causesOf(facts, before.unproven).filter(isLive);
-  const passed = facts.tracked.filter((each) => hasPassed(facts, each));
+  const hasComeAndGone = (each: DependencyFacts): boolean =>
+    newStarts(facts, move, each).some(({ uses }) => uses[each.source]?.copy === "unknown");
+  const passed = facts.tracked.filter((each) => hasPassed(facts, each) || hasComeAndGone(each));
   const replaced = [...moved.filter(wasImmutable), ...passed].filter(isLive);
-  const met = sourcesOf(facts.tracked.filter((each) => isLive(each) && isNew(facts, each)));
+  const isMet = (each: DependencyFacts): boolean =>
+    isNew(facts, each) || newStarts(facts, move, each).length > 0;
+  const met = sourcesOf(facts.tracked.filter((each) => isLive(each) && isMet(each)));
   const signs = met.length > 0 ? ask(facts, { evidence: "copySigns", sources: met }) : NO_COPY_SIGNS;
   const unseen = causesOf(facts, { causes: signs.suspected });
   const [inherited = [], inheritedDoubt = []] = [signs.cached, signs.unproven].map((notes) =>

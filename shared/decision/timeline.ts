@@ -142,7 +142,9 @@ function uncheckedFrom(before: Timeline, { digest, seenAt, step }: DependencyFac
 /** The timeline once the source has been read again. */
 export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
   const checkedUntil = isDoneWithout(present) ? uncheckedFrom(before, present) : undefined;
-  return { ...nextSpans(withUnchecked(before, present), present), checkedUntil };
+  const seen = before.immutable ? before.version : before.lastImmutable;
+  const lastImmutable = present.version === MISSING ? seen : undefined;
+  return { ...nextSpans(withUnchecked(before, present), present), checkedUntil, lastImmutable };
 }
 
 function nextSpans(before: Timeline, present: DependencyFacts): Timeline {

@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { DependencyFacts } from "../decision/inputs.ts";
 import type { RecordedChange, RecordedDependency } from "../record/record.ts";
 import { describeKeys } from "../sources/key-changes.ts";
+import { MISSING, type Source, soleOwner } from "../sources/read.ts";
 import { SECOND } from "../time.ts";
 import type { Past, Stamp } from "./past.ts";
 
@@ -27,6 +28,7 @@ export const writeSchema = z.object({
 });
 
 export type Write = z.infer<typeof writeSchema>;
+type Made = NonNullable<Past["write"]>;
 export type Author = Pick<DependencyFacts, "actor" | "disputed" | "trace">;
 
 /** Where a record does not say how long its request took: at most this to fit the value's write, and this to fit any other. */
@@ -51,22 +53,54 @@ function certainOf(possible: Write[], made: Past["write"]): Write | undefined {
   return possible.find((write) => !made?.others.some((other) => fits(write, other, SLOW)));
 }
 
+/** Whether a write has brought all of a change. One that made the source may have copied values from who knows where. */
+function isWholeChange({ changes }: DependencyFacts, entry: RecordedDependency, made: Made): boolean {
+  const byIt = new Set(Object.values(made.changes ?? {}).flat());
+  const keys = changes && Object.values(changes).flat();
+  return made.replaced === entry.digest || Boolean(keys?.every((key) => byIt.has(key)));
+}
+
+/**
+ * The field manager that has written all of the change that a workload is owed. `managedFields` only tells who owns the
+ * keys now, and whoever makes the source anew owns them all.
+ */
+export function managerOf(
+  facts: DependencyFacts,
+  entry: RecordedDependency,
+  made: Past["write"],
+  source: Source,
+): string | undefined {
+  const { digest, changes, origin } = facts;
+  const { owed, timeline } = entry;
+  if (owed?.digest === digest) return owed.manager;
+  if (!changes) return undefined;
+  if (made && isWholeChange(facts, entry, made)) return made.stamp?.manager;
+  const isRemade =
+    timeline?.version === MISSING ||
+    origin?.previous === MISSING ||
+    source.createdAt > (timeline?.seenAt ?? 0);
+  if (isRemade && entry.keyCount > 0) return undefined;
+
+  const keys = [...changes.added, ...changes.changed];
+  const owner = soleOwner(source, keys);
+  const replacesOwed = keys.length === 1 && owed?.keys === describeKeys(changes);
+  return !owed || owed.manager === owner || replacesOwed ? owner : undefined;
+}
+
 /** Who has made the change that a workload is owed, by the `writes` at hand and what its record has from earlier ones. */
 export function authorOf(
-  { digest, changes }: DependencyFacts,
+  facts: DependencyFacts,
   entry: RecordedDependency,
   made: Past["write"],
   writes: Write[],
 ): Author {
   const { owed } = entry;
-  const known = owed?.digest === digest ? owed : undefined;
+  const known = owed?.digest === facts.digest ? owed : undefined;
   const possible = fitting(writes, made);
   const certain = certainOf(possible, made);
 
   // The write may be only the last part of the change. Then the earlier parts must be the same user's.
-  const byIt = new Set(Object.values(made?.changes ?? {}).flat());
-  const keys = changes && Object.values(changes).flat();
-  const isWhole = !made || made.replaced === entry.digest || keys?.every((key) => byIt.has(key));
+  const isWhole = !made || isWholeChange(facts, entry, made);
   const earlier = isWhole || known?.actor ? [] : (owed?.digest === made?.replaced && owed?.actor) || "";
 
   const names = new Set([known?.actor ?? [], earlier, possible.map(({ actor }) => actor)].flat());
@@ -88,7 +122,7 @@ export function lateAuthorOf(
   if (!rolled || !made || rolled.disputed || possible.every(({ actor }) => actor === rolled.actor)) return {};
   if (new Set([rolled.actor ?? [], possible.map(({ actor }) => actor)].flat()).size > 1)
     return { disputed: true };
-  const isWhole = rolled.keys === describeKeys(made.changes);
+  const isWhole = made.changes ? rolled.keys === describeKeys(made.changes) : rolled.manager !== undefined;
   const actor = isWhole ? certainOf(possible, made)?.actor : undefined;
   return actor ? { actor, trace: rolled.trace } : {};
 }

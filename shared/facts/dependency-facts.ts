@@ -11,13 +11,13 @@ import { isSelected, missingParts, selectionOf } from "../sources/dependency.ts"
 import { basisOf } from "../sources/digest.ts";
 import { formsOf } from "../sources/flaws.ts";
 import { keyChanges } from "../sources/key-changes.ts";
-import { isApplied, lastEditOf, lastWrite, MISSING } from "../sources/read.ts";
+import { isApplied, lastEditOf, MISSING } from "../sources/read.ts";
 import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
 import { traceOfVersion } from "../trace.ts";
 import type { Workload } from "../workloads/workload.ts";
 import type { Author, Write } from "./author.ts";
-import { authorOf, lateAuthorOf } from "./author.ts";
+import { authorOf, lateAuthorOf, managerOf } from "./author.ts";
 import type { Past } from "./past.ts";
 import type { Reading } from "./readings.ts";
 
@@ -133,7 +133,7 @@ export function dependencyFacts(
     ...compared
   }: Compared = facts.ignored || reading.unknown ? {} : fromRecord(background, reading, facts, digestOf);
   const { changes } = compared;
-  const written = source && changes && lastWrite(source, [...changes.added, ...changes.changed]);
+  const manager = source && entry && managerOf({ ...facts, changes }, entry, past?.write, source);
   const rename = <T extends { digest: string }>(each: T): T =>
     each.digest === alias ? { ...each, digest: facts.digest } : each;
   const timeline =
@@ -149,7 +149,7 @@ export function dependencyFacts(
     ? authorAndTrace(background, { ...facts, changes })
     : lateAuthorOf(background.rolled, past?.write, news?.writes ?? []);
   return {
-    facts: { ...facts, ...compared, values, manager: written?.manager, ...author },
+    facts: { ...facts, ...compared, values, manager, ...author },
     baseline: carried && { ...carried, ...(entry?.wellFormed && { wellFormed: entry.wellFormed }) },
     timeline,
   };

@@ -84,9 +84,10 @@ async function pastOf(
 ): Promise<Past | undefined> {
   const { step, writes = [] } = news ?? {};
   const known = entry?.timeline?.version;
+  // The watch's word that a source was made does not say what had its name before.
   const isAccountedFor =
     reading.version === known ||
-    (step?.from === known && step?.to === reading.version && writes.length === 0);
+    (known !== MISSING && step?.from === known && step?.to === reading.version && writes.length === 0);
   const change = entry?.owed ?? rolled;
   const seeksAuthor = change !== undefined && writes.some(({ actor }) => actor !== change.actor);
   if (reading.dependency.kind === PROVIDER_CLASS || (isAccountedFor && !seeksAuthor)) return undefined;
@@ -146,10 +147,7 @@ export async function findingsFor(
     keyCount += countOf(facts.keys);
     if (keyCount > MOST_KEYS) throw new OverLimit("consumed keys", MOST_KEYS);
     const pinned = policy.pinnable ? subject.pinned : [];
-    // The watch's word that a source was made does not say that no other has come and gone before.
-    const hasGap =
-      past || (entry?.timeline?.version === MISSING && !policy.ignored && dependency.kind !== PROVIDER_CLASS);
-    if (hasGap && entry?.timeline && reading.version !== entry.timeline.version)
+    if (past && entry?.timeline && reading.version !== entry.timeline.version)
       facts.remade = await readRemade(reads.history, key.bytes, workload.namespace, reading, entry.timeline);
     if (pacing.reload) facts.restartsBecause = restartsBecause({ ...subject, pinned }, reading, facts);
     if (pacing.reload?.how === "watch" && isRefreshed({ ...subject, pinned }, reading, facts))

@@ -1,11 +1,11 @@
-import * as z from "zod";
-import { hasStatus, unless } from "../kube/api-error.ts";
+import type * as z from "zod";
+import { hasStatus } from "../kube/api-error.ts";
 import { PODS, type Target } from "../kube/resources.ts";
 import { SOURCE_SCHEMAS, type Source } from "../sources/read.ts";
 import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
-import { SECOND } from "../time.ts";
 import { heldBy, podSchema, startsBySource } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
+import { type Lifetime, readLifetimes } from "./lifetimes.ts";
 import { once } from "./once.ts";
 
 /** So many of a source's writes are gone back over. */
@@ -29,18 +29,6 @@ const podThenSchema = podSchema.transform((pod) => ({
 }));
 
 export type PodThen = z.infer<typeof podThenSchema>;
-
-/** An error has no version. */
-const changeSchema = z.object({
-  type: z.string(),
-  object: z.object({ metadata: z.object({ resourceVersion: z.coerce.number().optional() }) }),
-});
-
-/** A source was there from the version `made`, and until the version `deleted`. */
-export interface Lifetime {
-  made: number;
-  deleted: number;
-}
 
 export interface Version {
   source: Source;
@@ -80,12 +68,24 @@ export class History {
     return found && (found[0] ?? null);
   }
 
-  /** What had a source's name before it was made at `version`. This looks back in growing steps, so it can pass over a short-lived one. */
+  /**
+   * The last version of what had a source's name before it was made at `version`. This looks back in growing steps, so
+   * it can pass over a short-lived one.
+   */
   async predecessor(namespace: string, ref: SourceRef, version: number): Promise<Source | undefined> {
-    for (let distance = 2; ; distance *= 2) {
-      const source = await this.source(namespace, ref, version - distance);
-      if (source !== null) return source;
+    let [there, missing] = [version - 2, version - 1];
+    let source = await this.source(namespace, ref, there);
+    while (source === null) {
+      [there, missing] = [2 * there - version, there];
+      source = await this.source(namespace, ref, there);
     }
+    while (source && missing - there > 1) {
+      const between = Math.floor((there + missing) / 2);
+      const then = await this.source(namespace, ref, between);
+      if (then === null) missing = between;
+      else [there, source] = [between, then];
+    }
+    return source;
   }
 
   /** A source's versions, latest first, up to one that is `enough`. They go on with the sources that had its name before. */
@@ -105,33 +105,9 @@ export class History {
     }
   }
 
-  /**
-   * When a source that is missing has been there since the version `from`. Lists could pass over a short life, so this
-   * has a watch repeat the writes. Nothing marks their end, and a second is the shortest that a watch can last.
-   */
-  async lifetimes(namespace: string, ref: SourceRef, from: number): Promise<Lifetime[] | undefined> {
-    const target = { resource: SOURCE_RESOURCES[ref.kind], namespace: ref.from ?? namespace };
-    const query = { fieldSelector: `metadata.name=${ref.name}`, resourceVersion: from, timeoutSeconds: 1 };
-    const [over, askedAt] = [new AbortController(), Date.now()];
-    const options = { query, metadataOnly: true, signal: over.signal };
-    const changes = await unless(
-      [400, 403, 410, 500],
-      this.#cluster.api.watch(target, changeSchema, options),
-    );
-    if (!changes) return undefined;
-    const found: Lifetime[] = [];
-    try {
-      for await (const { type, object } of changes) {
-        const version = object.metadata.resourceVersion;
-        if (version === undefined) return undefined;
-        const life = (type !== "ADDED" && found.pop()) || { made: type === "ADDED" ? version : from };
-        found.push({ ...life, deleted: type === "DELETED" ? version : Number.POSITIVE_INFINITY });
-      }
-    } finally {
-      over.abort();
-    }
-    // A server that has ended the watch early may not have told all.
-    return Date.now() - askedAt >= SECOND ? found : undefined;
+  /** When a source that is missing has been there: since the version `from`, or for as long as the server remembers. */
+  lifetimes(namespace: string, ref: SourceRef, from?: number): Promise<Lifetime[] | undefined> {
+    return readLifetimes(this.#cluster.api, namespace, ref, from);
   }
 
   pods(namespace: string, selector: Selector, version: number): Promise<PodThen[] | undefined> {

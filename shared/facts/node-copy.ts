@@ -2,6 +2,7 @@ import type { Has } from "../record/state.ts";
 import type { Source } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import type { History, PodThen } from "./history.ts";
+import type { Lifetime } from "./lifetimes.ts";
 
 interface Holder {
   node: string;
@@ -9,6 +10,42 @@ interface Holder {
   /** When it, or a pod before it, read a source by this name, and whether it cannot start without one. */
   starts?: number[] | undefined;
   requires?: boolean;
+}
+
+/** The pods that have had a node keep a source, as they were at earlier versions. */
+function pastHolders(
+  history: History,
+  namespace: string,
+  ref: SourceRef,
+  node: string,
+): {
+  at(version: number): Promise<PodThen[] | undefined>;
+  wereNone(between: [number, number]): Promise<boolean>;
+} {
+  const selector = { fieldSelector: `spec.nodeName=${node}` };
+  const holds = (pod: PodThen): boolean => pod.holds.includes(sourceId(ref));
+  return {
+    at: async (version) => (await history.pods(namespace, selector, version))?.filter(holds),
+    wereNone: async (between) =>
+      (await history.search(namespace, selector, between, (pods) => !pods.some(holds))) !== undefined,
+  };
+}
+
+/** Whether a pod's node may have kept a source from one of these lifetimes. Only those count that are known to have been immutable. */
+export async function mayHaveKept(
+  history: History,
+  namespace: string,
+  ref: SourceRef,
+  lifetimes: Lifetime[],
+  { node, version }: Holder,
+): Promise<boolean> {
+  const holders = pastHolders(history, namespace, ref, node);
+  for (const { made, deleted } of lifetimes.toSorted((a, b) => b.deleted - a.deleted)) {
+    if (made > version || !Number.isFinite(deleted)) continue;
+    if ((await history.source(namespace, ref, deleted - 1))?.immutable)
+      return (await holders.at(deleted))?.length !== 0 && !(await holders.wereNone([deleted, version]));
+  }
+  return false;
 }
 
 /**
@@ -37,20 +74,16 @@ export async function nodeCopyHas(
   if (made && !replaced && version < made)
     replaced = (await history.source(namespace, ref, version)) ?? undefined;
 
-  const selector = { fieldSelector: `spec.nodeName=${node}` };
-  const holders = (pods: PodThen[]): PodThen[] => pods.filter(({ holds }) => holds.includes(sourceId(ref)));
-  const wasFree = async (between: [number, number]): Promise<boolean> =>
-    (await history.search(namespace, selector, between, (pods) => holders(pods).length === 0)) !== undefined;
-
+  const holders = pastHolders(history, namespace, ref, node);
   const earliest = replaced ?? present;
   const isKept = Boolean(earliest.immutable) || copied;
   if (!isKept) {
     if (!isOlderThan(earliest)) return "present";
     // The server remembers no earlier source, which tells only if it remembers the pod's whole life.
-    if (!requires && made && (await wasFree([1, made]))) return "present";
+    if (!requires && made && (await holders.wereNone([1, made]))) return "present";
   }
-  const then = made ? await history.pods(namespace, selector, made) : undefined;
-  if (then && !holders(then).some(({ started }) => started)) return "present";
-  if (await wasFree([made ?? Number(present.version), version])) return "present";
+  const then = made ? await holders.at(made) : undefined;
+  if (then && !then.some(({ started }) => started)) return "present";
+  if (await holders.wereNone([made ?? Number(present.version), version])) return "present";
   return then && isKept ? "unknown" : "unproven";
 }

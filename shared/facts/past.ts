@@ -19,11 +19,12 @@ export interface Stamp {
 export interface Past {
   /** The oldest version that was found to have the present content, as have all after it. */
   origin: NonNullable<DependencyFacts["origin"]>;
-  /** The write that made that version, if the one before is known. */
+  /** The write that brought the content, if the version before is known. That may be of an earlier source by this name. */
   write?: {
     /** The digest that it replaced. */
     replaced: string;
-    changes: KeyChanges;
+    /** Absent if it made the source, and none is known to have had the name before. */
+    changes: KeyChanges | undefined;
     /** Absent if it only removed keys. */
     stamp: Stamp | undefined;
     /** The writes before it and since. One that left no stamp is `undefined`. */
@@ -31,7 +32,7 @@ export interface Past {
   };
 }
 
-function stampsOf(source: Source | null): Stamp[] {
+function stampsOf(source: Source | undefined): Stamp[] {
   return source?.writers.map(({ manager, time = 0 }) => ({ manager, at: time })) ?? [];
 }
 
@@ -75,8 +76,8 @@ export async function readPast(
 ): Promise<Past | undefined> {
   if (!source) return undefined;
   const identity = { kind: dependency.kind, name: dependency.name, namespace: dependency.from ?? namespace };
-  const consumedOf = (version: Source | null): ReturnType<typeof consume> =>
-    consume(key, identity, version ?? undefined, selectionOf(dependency));
+  const consumedOf = (version: Source | undefined): ReturnType<typeof consume> =>
+    consume(key, identity, version, selectionOf(dependency));
   const { digest, keys } = consumedOf(source);
   const originAt = (version: Source): Past["origin"] => ({
     version: version.version,
@@ -87,29 +88,31 @@ export async function readPast(
 
   const later: (Stamp | undefined)[] = [];
   let oldest = source;
-  let seen: Past["origin"] | undefined;
+  let origin: Past["origin"] | undefined;
   const isEnough = ({ version }: Source): boolean => version === known && !toTheWrite;
   for await (const { source: each, before } of history.versions(namespace, dependency, source, isEnough)) {
     oldest = each;
-    if (oldest.version === known) seen = originAt(oldest);
+    if (each.version === known) origin ??= originAt(each);
     if (before === undefined) break;
-    const then = consumedOf(before);
-    if (before && then.digest === digest) {
-      later.push(newStamp(before, oldest));
+    const earlier =
+      before ?? (known ? await history.predecessor(namespace, dependency, Number(each.version)) : undefined);
+    const then = consumedOf(earlier);
+    const replacedOther = earlier && then.digest !== digest;
+    if (before && !replacedOther) {
+      later.push(newStamp(before, each));
       continue;
     }
     const changes = keyChanges(then.keys, keys);
-    const stamp = lastWrite(oldest, [...changes.added, ...changes.changed]);
-    const dated = stamp !== undefined || (!before && oldest.writers.length > 0);
-    const isRemade = !before && !seen && Number(known) > 0;
-    const earlier = isRemade
-      ? await history.predecessor(namespace, dependency, Number(oldest.version))
-      : before;
-    const replacedOther = earlier ? consumedOf(earlier).digest !== digest : undefined;
-    return {
-      origin: seen ?? { ...originAt(oldest), previous: before?.version ?? MISSING, replacedOther, dated },
-      write: { replaced: then.digest, changes, stamp, others: [...stampsOf(before), ...later] },
-    };
+    const stamp = lastWrite(each, [...changes.added, ...changes.changed]);
+    const dated = before ? stamp !== undefined : each.writers.length > 0;
+    origin ??= { ...originAt(each), previous: before?.version ?? MISSING, replacedOther, dated };
+    // Whoever has made the source anew has only copied this content.
+    if (replacedOther === false) {
+      later.push(...stampsOf(each));
+      continue;
+    }
+    const others = [...stampsOf(earlier), ...later];
+    return { origin, write: { replaced: then.digest, changes: earlier && changes, stamp, others } };
   }
-  return { origin: seen ?? originAt(oldest) };
+  return { origin: origin ?? originAt(oldest) };
 }

@@ -6,6 +6,8 @@ import { MISSING } from "../sources/read.ts";
 import { type SourceRef, sourceId } from "../sources/source.ts";
 import { HOUR } from "../time.ts";
 import type { History, PodThen, Selector } from "./history.ts";
+import type { Lifetime } from "./lifetimes.ts";
+import { mayHaveKept } from "./node-copy.ts";
 
 // Kubernetes dates pods and edits to the second, and the removal of a key not at all. Where that leaves open what a pod
 // has, the cluster as it was at the source's write tells which came first.
@@ -15,6 +17,11 @@ const YOUNG = HOUR;
 
 type Followed = readonly [DependencyFacts, Timeline];
 type Placements = Map<PodEvidence, Placement | undefined>;
+
+interface Found {
+  placements: Placements;
+  copied?: PodEvidence[];
+}
 
 /** Where to look back. With a `labelSelector`, one list serves all the pods. */
 export interface Place {
@@ -78,7 +85,11 @@ async function placementsAt(
 }
 
 /** A deletion leaves no version. So a source that is missing has to have been so all through a pod's start. */
-async function placementsWithout(place: Place, pods: PodEvidence[], ref: SourceRef): Promise<Placements> {
+async function placementsWithout(
+  place: Place,
+  pods: PodEvidence[],
+  ref: SourceRef,
+): Promise<{ placements: Placements; lifetimes: Lifetime[] }> {
   const { history, namespace } = place;
   const starts = new Map<PodEvidence, number>();
   for (const pod of pods) {
@@ -88,7 +99,7 @@ async function placementsWithout(place: Place, pods: PodEvidence[], ref: SourceR
   const lifetimes =
     starts.size > 0 && (await history.lifetimes(namespace, ref, Math.min(...starts.values())));
   const placements: Placements = new Map();
-  if (!lifetimes) return placements;
+  if (!lifetimes) return { placements, lifetimes: [] };
   for (const [pod, from] of starts) {
     const { deleted = 0 } = lifetimes.findLast(({ made }) => made <= pod.version) ?? {};
     if (deleted <= from) placements.set(pod, "after");
@@ -98,7 +109,29 @@ async function placementsWithout(place: Place, pods: PodEvidence[], ref: SourceR
       placements.set(pod, then && (onNodeIn(then, pod) ? "before" : "after"));
     }
   }
-  return placements;
+  return { placements, lifetimes };
+}
+
+/** The same, and the pods whose node may still serve an immutable source that came and went unseen, even before their time. */
+async function withoutSource(
+  place: Place,
+  pods: PodEvidence[],
+  ref: SourceRef,
+  { lastImmutable }: Timeline,
+): Promise<Found> {
+  const { history, namespace, now } = place;
+  const young = pods.filter(({ starts }) => starts.some((start) => now - start <= YOUNG));
+  const [{ placements, lifetimes }, earlier = []] = await Promise.all([
+    placementsWithout(place, pods, ref),
+    young.length > 0 ? history.lifetimes(namespace, ref) : [],
+  ]);
+  const unseen = [...lifetimes, ...earlier].filter(({ made }) => made > Number(lastImmutable ?? 0));
+  const copied: PodEvidence[] = [];
+  for (const pod of young) {
+    const { node, version } = pod;
+    if (node && (await mayHaveKept(history, namespace, ref, unseen, { node, version }))) copied.push(pod);
+  }
+  return { placements, copied };
 }
 
 /** Adds whether each pod came to its node before the write that gave a dependency its content, if anything hangs on that. */
@@ -108,6 +141,8 @@ export async function placed(
   timelines: Followed[],
 ): Promise<PodEvidence[]> {
   const results = new Map(pods.map((pod) => [pod, pod]));
+  const amend = (pod: PodEvidence, change: (pod: PodEvidence) => PodEvidence): unknown =>
+    results.set(pod, change(results.get(pod) ?? pod));
   // The latest goes first, so that pods whose start is forgotten do not use up the search.
   const inOrder = [...pods].sort((a, b) => b.version - a.version);
   const add = async ([dependency, timeline]: Followed): Promise<void> => {
@@ -115,11 +150,18 @@ export async function placed(
     const ref = parseSelector(source);
     if (!ref) return;
     const open = inOrder.filter((pod) => hangsOnPlacement(pod, dependency, timeline, place.now));
-    const placements = await (version === MISSING
-      ? placementsWithout(place, open, ref)
-      : placementsAt(place, open, { ...ref, required }, Number(timeline.origin ?? timeline.version)));
+    const write = Number(timeline.origin ?? timeline.version);
+    const { placements, copied = [] }: Found =
+      version === MISSING
+        ? await withoutSource(place, open, ref, timeline)
+        : { placements: await placementsAt(place, open, { ...ref, required }, write) };
     for (const [pod, placement] of placements)
-      if (placement) results.set(pod, withPlacement(results.get(pod) ?? pod, dependency, placement));
+      if (placement) amend(pod, (each) => withPlacement(each, dependency, placement));
+    for (const pod of copied)
+      amend(pod, (each) => ({
+        ...each,
+        uses: { ...each.uses, [source]: { ...each.uses[source], copy: "unknown" } },
+      }));
   };
   await Promise.all(timelines.map(add));
   return [...results.values()];

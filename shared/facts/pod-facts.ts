@@ -77,6 +77,7 @@ export async function podEvidence(
   return {
     ...{ name, uid, version, current, scheduled, ready },
     ...{ createdAt, madeAt, starts },
+    ...(pod.node && { node: pod.node }),
     ...(goneBy && { leaving: true }),
     ...(spared && { spared }),
     ...(pod.exits && { restarted: true }),

@@ -8,7 +8,7 @@ import type { Pod } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 import { dependencyFacts } from "./dependency-facts.ts";
 import { readFirstStarts } from "./holders.ts";
-import { readKnownCopies } from "./known-copies.ts";
+import { notesOn, readKnownCopies } from "./known-copies.ts";
 import { nodeCopyHas } from "./node-copy.ts";
 import { readPast } from "./past.ts";
 import { placed } from "./placement.ts";
@@ -36,13 +36,14 @@ async function copyOf(
   { dependency, source }: Reading,
   { node, version }: Pod,
 ): Promise<Has> {
-  if (!source || !node) return "present";
+  if (!node) return "present";
   const id = sourceId(dependency);
-  const known = await readKnownCopies(reads, namespace, dependency, source);
+  const known = source && (await readKnownCopies(reads, namespace, dependency, source));
+  const { cached, unproven } = known ?? notesOn(id, await reads.recordsOfCopies(namespace));
   const isNoted = (notes: Copies[]): boolean => notes.some((each) => isKeptOn(each, id, node));
-  if (isNoted(known.cached)) return "unknown";
-  if (isNoted(known.unproven)) return "unproven";
-  if (known.complete) return "present";
+  if (isNoted(cached)) return "unknown";
+  if (isNoted(unproven)) return "unproven";
+  if (!source || !known || known.complete) return "present";
   const holder = { node, version, starts: [await firstReadOf(cluster, reads, namespace, id, source)] };
   return nodeCopyHas(reads.history, namespace, dependency, source, holder, known.copied);
 }

@@ -44,7 +44,9 @@ function nextDependency(
     timeline: decision.next.timelines[source],
   };
   if (decision.next.change.phase === "None") return entry;
-  if (current || (owedBefore && isQuiet(decision.reason))) return { ...entry, owed: owedBefore };
+  // A source that pods cannot do without may come back with the same change.
+  const isAway = dependency.missing.includes(source);
+  if (current || (owedBefore && (isAway || isQuiet(decision.reason)))) return { ...entry, owed: owedBefore };
   const [{ source: _source, ...change } = { source }] = changesOf(facts, [source]);
   return {
     ...entry,

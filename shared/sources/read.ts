@@ -156,3 +156,10 @@ export function lastWrite(
     .sort((a, b) => (b.time ?? 0) - (a.time ?? 0));
   return last && { at: Math.max(createdAt, last.time ?? 0), manager: last.manager };
 }
+
+/** The one field manager that owns all of `keys`. Another can come to share a key by applying the value that it has. */
+export function soleOwner(source: Source, keys: string[]): string | undefined {
+  const owners = source.writers.filter((writer) => keys.some((key) => ownsKey(writer, key)));
+  const last = lastWrite(source, keys)?.manager;
+  return owners.every(({ manager }) => manager === last) ? last : undefined;
+}

@@ -4,7 +4,7 @@ import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
 import { audited, auditRecord, eventList, gkeEntryOf, json, pubSub } from "../support/feeds.ts";
-import { secretKey, workload } from "../support/manifests.ts";
+import { secret, secretKey, workload } from "../support/manifests.ts";
 import { cli } from "../support/reroll.ts";
 import { recordingSink, serve } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
@@ -100,6 +100,64 @@ describe.concurrent("the author of a value", () => {
     await space.reroll.idle();
     await tell(await write(["bob", "kubectl-edit", { data: { [key]: btoa("three") } }]));
     expect((await named()) ?? "nobody").toMatch(author);
+  });
+
+  const remake = (space, manager, more) =>
+    space.cluster.request(
+      "POST",
+      `/api/v1/namespaces/${space.name}/secrets?fieldManager=${manager}`,
+      secret("db", { password: "two", other: "x", ...more }),
+    );
+  const look = async (space) => {
+    await space.reroll.send("source.changed", space.ref("secret/db"));
+    await space.reroll.idle();
+  };
+  const copyBy = (manager, more) => async (space, seen) => {
+    await space.delete("secret/db");
+    await seen();
+    await remake(space, manager, more);
+  };
+  const applyBy = (manager) => (space) =>
+    space.apply(
+      [secret("db", { password: "two" }, LABEL.metadata)],
+      "--server-side",
+      `--field-manager=${manager}`,
+    );
+
+  describe.for([true, false])("where reroll sees each step: %s,", (seesAll) => {
+    test.for([
+      ["made it again with the same values", copyBy("bot"), "kubectl-edit"],
+      ["made it again with one more change", copyBy("bot", { other: "y" }), undefined],
+      ["made it again with another password", copyBy("bot", { password: "three" }), "bot"],
+      ["applied the same value", applyBy("bot"), "kubectl-edit"],
+      [
+        "changed another key",
+        (space) => space.patch("secret/db", { data: { other: btoa("y") } }, { manager: "bot" }),
+        undefined,
+      ],
+    ])("is right, by field manager, after a bot has %s", async ([, then, manager], { expect }) => {
+      const { space, write, named } = await frozen();
+      const seen = async () => seesAll && look(space);
+      await write(ALICE);
+      await seen();
+      await nextSecond();
+      await then(space, seen);
+      await look(space);
+      await named();
+      const [change] = (await space.json(["history", "deploy/app"])).rolls[0].changes;
+      expect(change.manager).toBe(manager);
+    });
+  });
+
+  test("stays when the source is made again, and its maker's record comes", async ({ expect }) => {
+    const { space, write, tell, named } = await frozen();
+    await tell(await write(ALICE));
+    await space.waits("app", "Frozen");
+    await copyBy("bot")(space, () => look(space));
+    const made = { verb: "create", user: { username: "bot" }, requestURI: "/?fieldManager=bot" };
+    await tell(auditRecord({ namespace: space.name }, made));
+    await space.reroll.idle();
+    expect(await named()).toBe("alice");
   });
 
   test("is taken back when a second user's record turns out to fit as well", async ({ expect }) => {

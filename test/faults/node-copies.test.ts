@@ -496,3 +496,63 @@ describe("a change that only brings a node's old copy", () => {
     );
   });
 });
+
+describe("an optional immutable source that has gone for good", () => {
+  async function unseen(objects, makeImmutable) {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(...objects, workload("app", OPTIONAL));
+    await recorded(space);
+    await space.reroll.stop();
+    await nextSecond();
+    await makeImmutable(space);
+    await replacePod(space);
+    await nextSecond();
+    await space.delete("secret/db");
+    return space;
+  }
+
+  async function stopEveryPod(space) {
+    await space.patch("app", { spec: { replicas: 0 } });
+    await space.podObjects(0);
+    await waitFor("the note to go", async () => !(await space.marks("app")).includes("cached"));
+    await space.patch("app", { spec: { replicas: 1 } });
+    await space.rolledOut("app");
+  }
+
+  test("and that reroll never saw leaves the later pods stale, until all have stopped", async () => {
+    const space = await unseen([], (space) => space.create({ ...db(), immutable: true }));
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "stale");
+    await forget(space);
+    await release(space, "app", "app:2");
+    await atRest(space);
+    const { state } = (await space.record("app")).status;
+    expect([space.pods("app")[0].config.password, state]).toEqual(["one", "stale"]);
+    await stopEveryPod(space);
+    await recorded(space);
+    expect(space.pods("app")[0].config).toEqual({});
+  });
+
+  test("reaches another workload much later, which is then stale too", async () => {
+    const space = await unseen([workload("other", OPTIONAL)], (space) =>
+      space.create({ ...db(), immutable: true }),
+    );
+    await space.start("run", NO_SWEEPS);
+    await recorded(space, "stale");
+    await forget(space);
+    await release(space, "other", "app:2");
+    await atRest(space, "other");
+    const { state } = (await space.record("other")).status;
+    expect([space.pods("other")[0].config.password, state]).toEqual(["one", "stale"]);
+  });
+
+  test("and that reroll knew as mutable leaves them stale too", async () => {
+    const space = await unseen([db()], (space) => space.patch("secret/db", { immutable: true }));
+    await space.start("run", NO_SWEEPS);
+    await space.rolled("app");
+    await atRest(space);
+    const { state } = (await space.record("app")).status;
+    expect([space.pods("app")[0].config.password, state]).toEqual(["one", "stale"]);
+  });
+});

@@ -57,6 +57,83 @@ const ADVICE = {
   },
 };
 
+const OPTIONAL = { env: [secretKey("db", "password", true)] };
+
+async function remake(space, ...manifests) {
+  await space.delete("secret/db");
+  await space.create(...manifests);
+  await nextSecond();
+}
+
+/** A pod that starts on a node with no other has it fetch the source. */
+async function startAfresh(space, value) {
+  await space.patch("app", { spec: { replicas: 0 } });
+  await until("the pod to go", async () => (await space.list("pods", "app")).length === 0);
+  await nextSecond();
+  await space.patch("app", { spec: { replicas: 1 } });
+  await space.prints("app", value);
+  await nextSecond();
+}
+
+async function restart(space) {
+  const [first] = await space.pods("app");
+  await space.kubectl(["rollout", "restart", "deployment/app"]);
+  await until("the first pod to go", async () =>
+    (await space.list("pods", "app")).every(({ metadata }) => metadata.uid !== first.metadata.uid),
+  );
+}
+
+describe.concurrent("while reroll is down, a node fetches an immutable source", () => {
+  test.for([
+    [
+      "that was mutable, and is then replaced",
+      [secret("db", { password: "old" }), onOneNode("app")],
+      async (space) => {
+        await space.patch("secret/db", { immutable: true });
+        await startAfresh(space, "old");
+        await remake(space, SECRET.make("db", "new"));
+      },
+    ],
+    [
+      "with a wrong value, which is then put back",
+      [SECRET.make("db", "new"), onOneNode("app")],
+      async (space) => {
+        await remake(space, SECRET.make("db", "old"));
+        await startAfresh(space, "old");
+        await remake(space, SECRET.make("db", "new"));
+      },
+    ],
+    [
+      "that is optional and goes again, and so does its first pod",
+      [onOneNode("app", OPTIONAL)],
+      async (space) => {
+        await space.create(SECRET.make("db", "old"));
+        await startAfresh(space, "old");
+        await space.delete("secret/db");
+        await nextSecond();
+        await restart(space);
+      },
+    ],
+  ])(
+    "%s, so the next pod is stale",
+    async ([, objects, meanwhile], { bareSpace: space, install, expect }) => {
+      const reroll = await install();
+      await space.deploy(...objects);
+      await space.recorded("app");
+      await reroll.home.kubectl(["scale", reroll.id, "--replicas=0"]);
+      await reroll.home.rolledOut(reroll.id);
+      await meanwhile(space);
+      await reroll.home.kubectl(["scale", reroll.id, "--replicas=1"]);
+      await space.event("app", "Cached");
+      await space.settled("app");
+      await restart(space);
+      await space.prints("app", "old");
+      await space.recorded("app", "stale");
+      expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).not.toBe(0);
+    },
+  );
+});
+
 describe.concurrent("an immutable source that is deleted and created again", () => {
   test.for([
     ["a Deployment", "a stop of every pod", SECRET, { spec: { replicas: 2 } }],
@@ -89,11 +166,7 @@ describe.concurrent("an immutable source that is deleted and created again", () 
       await space.delete("secret/db");
       await space.create({ ...SECRET.make("db", "new"), immutable });
       await nextSecond();
-      const [first] = await space.pods("app");
-      await space.kubectl(["rollout", "restart", "deployment/app"]);
-      await until("the first pod to go", async () =>
-        (await space.list("pods", "app")).every(({ metadata }) => metadata.uid !== first.metadata.uid),
-      );
+      await restart(space);
       await space.prints("app", "old");
       expect((await space.cli(["wait", "secret/db:password", "--timeout", "0s"])).code).toBe(1);
       await space.annotate("app", { "reroll.dev/enabled": "true" });

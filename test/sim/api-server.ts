@@ -112,7 +112,9 @@ export class ApiServer {
     const [queue, from] = [[], Number(query.get("resourceVersion"))];
     if (query.has("fieldSelector") && query.get("timeoutSeconds") === "1") {
       const changes = store.log.slice(from).filter((each) => each.plural === plural && matches(each.object));
-      const told = store.remembers(from) ? changes : [{ type: "ERROR", object: { metadata: {}, code: 410 } }];
+      const oldest = [...store.log.keys(), store.version].find(store.remembers);
+      const refusal = { metadata: {}, code: 410, message: `too old resource version: ${from} (${oldest})` };
+      const told = store.remembers(from) ? changes : [{ type: "ERROR", object: refusal }];
       for (const { type, object } of told) yield Buffer.from(JSON.stringify({ type, object }));
       // For a caller who lets no time pass, it ends early.
       if (delay) await this.clock.sleep(1000);

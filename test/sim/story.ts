@@ -173,6 +173,11 @@ function withRarities({ apps, steps, ...story }) {
   const sealing = seeded("immutable", story.seed);
   if (sealing.chance(0.1) && !story.late)
     steps.splice(sealing.below(steps.length), 0, ...replacements(sealing, apps));
+  const lingering = seeded("lingering", story.seed);
+  if (lingering.chance(0.03) && !story.late) {
+    for (const app of apps) app.reads = { ...app.reads, db: "optional" };
+    steps.splice(lingering.below(steps.length), 0, ...goneForGood(lingering, apps));
+  }
   return { ...story, apps, steps };
 }
 
@@ -197,6 +202,22 @@ function replacements(random, apps) {
     [[{ do: "stop" }], [{ do: "start" }]],
   ]);
   const all = [...begin, ...between(), ...replace(), ...between(), ...replace(), ...between(), ...end];
+  return all.map((step) => ({ ...step, pause: random.pick(PAUSES) }));
+}
+
+/** While reroll is down, the optional Secret is immutable for a while and then goes. Pods follow those that have read it. */
+function goneForGood(random, apps) {
+  const [remove, app] = [{ do: "deleteSource", source: "db" }, () => random.pick(apps).name];
+  const release = (image) => ({ do: "release", app: app(), image });
+  const [begin, seal] = random.pick([
+    [[remove], { do: "restoreSource", source: "db", value: "b", immutable: true }],
+    [[], { do: "seal", source: "db" }],
+  ]);
+  const end = random.pick([
+    [release("5"), { do: "start" }],
+    [{ do: "start" }, release("5")],
+  ]);
+  const all = [...begin, { do: "stop" }, seal, { do: "deletePod", app: app() }, remove, ...end, release("6")];
   return all.map((step) => ({ ...step, pause: random.pick(PAUSES) }));
 }
 

@@ -159,6 +159,7 @@ spec:
                           origin: *text
                           reloadedAt: *time
                           checkedUntil: *time
+                          lastImmutable: *text
                           seenAt: *time
                           version: *text
                           keyCount: *count
