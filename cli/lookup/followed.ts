@@ -34,8 +34,10 @@ export interface Followed {
 function lastChangeOf(
   { rolls }: RecordStatus,
   entry: RecordedDependency,
-  key: string | null,
+  { key, version }: Pick<Target, "key" | "version">,
 ): LastChange | undefined {
+  // A write that the record has yet to see may have put the value back.
+  if (entry.timeline?.version !== version) return undefined;
   const rolled = rolls.flatMap(({ at, changes, unchangedUntil }) =>
     changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ at, keys, unchangedUntil })),
   );
@@ -61,7 +63,7 @@ export async function followed(
     !status.proof?.causes.includes(id) &&
     status.template === subject.workload.template.fingerprint &&
     status.sourceVersions?.[id] === version;
-  const lastChange = lastChangeOf(status, entry, key);
+  const lastChange = lastChangeOf(status, entry, { key, version });
   const fromRecord = {
     has: new Map([["*", isVouched ? "present" : "unknown"] as const]),
     isOpen: !isSound(status.state),

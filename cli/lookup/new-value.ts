@@ -2,13 +2,20 @@ import type { Version } from "../../shared/facts/history.ts";
 import { digestOf } from "../../shared/sources/digest.ts";
 import { lastEditOf, lastWrite, type Source } from "../../shared/sources/read.ts";
 import { sourceId } from "../../shared/sources/source.ts";
-import { wholeSecond } from "../../shared/time.ts";
+import { SECOND, wholeSecond } from "../../shared/time.ts";
 import type { LastChange } from "./followed.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
 
 /** Whether a source, or one key of it, has another value than it had at some time. */
 export type Newness = "new" | "same" | "unknown";
+
+/** Whether a version was certainly written before a time. A date has whole seconds, and the removal of a key leaves the old one. */
+function isEarlier({ source, before }: Version, time: number): boolean {
+  const [date = time, dateBefore = 0] = [lastEditOf(source), before ? lastEditOf(before) : 0];
+  const hasLostKey = before?.entries.some(({ key }) => !source.entries.some((each) => each.key === key));
+  return date + SECOND <= time && (date > dateBefore || !hasLostKey);
+}
 
 /** A date in `managedFields` does not show a new value by itself, since it also moves with an edit to a label or to another key. */
 async function judge(
@@ -18,22 +25,27 @@ async function judge(
   digestOfVersion: (source: Source) => string,
   recorded: LastChange[],
 ): Promise<Newness> {
-  const isEarlier = (source: Source): boolean => (lastEditOf(source) ?? since) < since;
   const versions: Version[] = [];
-  for await (const version of lookup.reads.history.versions(
-    target.namespace,
-    target.ref,
-    target.source,
-    isEarlier,
-  ))
+  const { history } = lookup.reads;
+  for await (const version of history.versions(target.namespace, target.ref, target.source, () => false)) {
     versions.push(version);
-  const [present, ...earlier] = versions.map(({ source }) => digestOfVersion(source));
+    if (isEarlier(version, since)) break;
+  }
   const oldest = versions.at(-1);
   if (!oldest) return "same";
   const keys = oldest.source.entries.map(({ key }) => key).filter((key) => key === (target.key ?? key));
-  const wasThere = isEarlier(oldest.source) || (lastWrite(oldest.source, keys)?.at ?? since) < since;
-  if (wasThere && earlier.some((digest) => digest !== present))
-    return earlier.at(-1) === present ? "same" : "new";
+  const wasThere =
+    isEarlier(oldest, since) ||
+    (oldest.before === null && oldest.source.createdAt < since) ||
+    (lastWrite(oldest.source, keys)?.at ?? since) + SECOND <= since;
+  const digests = versions.map(({ source }) => digestOfVersion(source));
+  const [present] = digests;
+  // Any of these may have been the source at that time.
+  const then = versions.flatMap((each, i) =>
+    each === oldest || (lastEditOf(each.source) ?? 0) < since ? [digests[i]] : [],
+  );
+  if (wasThere && !then.includes(present)) return "new";
+  if (wasThere && digests.at(-1) === present && new Set(digests).size > 1) return "same";
   // The server may have forgotten an earlier source, which a release from before that time would have used.
   const isFirst = async (): Promise<boolean> =>
     (await lookup.reads.firstNamed(target.namespace, sourceId(target.ref), since)) >= wholeSecond(since);

@@ -16,11 +16,12 @@ import type { Subject } from "../../shared/facts/subject.ts";
 import { hasStatus, unless } from "../../shared/kube/api-error.ts";
 import { ROLLED_AT } from "../../shared/names.ts";
 import { parseSelector } from "../../shared/policy/annotations.ts";
-import type { RecordStatus, WorkloadRecord } from "../../shared/record/record.ts";
+import { type RecordStatus, stateIn, type WorkloadRecord } from "../../shared/record/record.ts";
 import { isConsumed } from "../../shared/sources/dependency.ts";
 import { MISSING } from "../../shared/sources/read.ts";
 import { PROVIDER_CLASS, sourceId } from "../../shared/sources/source.ts";
 import { isoSecond } from "../../shared/time.ts";
+import { readAllPods } from "../../shared/workloads/pods.ts";
 import { workloadId } from "../../shared/workloads/workload.ts";
 import { asOptedIn, CONCURRENCY, type Lookup, type Preview } from "./lookup.ts";
 import { describeCurrent, type RevisionValues, revisionValues } from "./revisions.ts";
@@ -98,13 +99,24 @@ function recorded({ search }: Lookup, { state, reason, change, detail = "" }: Re
   return { ...common, state: known, detail, ...(change?.pending && known !== "held" && { reason }) };
 }
 
-/** Whether the pod template, or a source that the user may read, has been edited since the record was written. */
-async function isOutrun(
-  { reads }: Lookup,
-  { workload, policy }: Subject,
-  { sourceVersions = {}, proof, template }: RecordStatus,
+/** Whether a pod may have got what no version shows: a node's old copy, or an optional source that has come and gone. */
+async function hasUncheckedPod(
+  { context }: Lookup,
+  { workload }: Subject,
+  record: RecordStatus,
 ): Promise<boolean> {
+  if (stateIn(record).nodeCopies.cached) return true;
+  const checked = record.dependencies.flatMap(({ timeline }) => timeline?.checkedUntil ?? []);
+  const pods = checked.length > 0 ? await unless([403], readAllPods(context.api, workload)) : [];
+  return pods?.some(({ starts }) => Math.max(...starts) >= Math.min(...checked)) ?? false;
+}
+
+/** Whether the pod template, a source that the user may read, or such a pod is newer than the record. */
+async function isOutrun(lookup: Lookup, subject: Subject, record: RecordStatus): Promise<boolean> {
+  const [{ reads }, { workload, policy }] = [lookup, subject];
+  const { sourceVersions = {}, proof, template } = record;
   if (template !== workload.template.fingerprint) return true;
+  if (record.state === "fresh" && (await hasUncheckedPod(lookup, subject, record))) return true;
   const former = (proof?.former ?? []).flatMap((id) => parseSelector(id) ?? []);
   const edits = [...policy.dependencies, ...former]
     .filter((each) => each.kind !== PROVIDER_CLASS && sourceId(each) in sourceVersions)

@@ -24,6 +24,7 @@ const NEVER = { held: Infinity, read: Infinity, required: Infinity };
 interface Holder {
   sources: string[];
   required: string[];
+  uid: string;
   node: string;
   labels: StringMap;
   terminating: boolean;
@@ -41,6 +42,7 @@ async function listHolders(api: ApiClient, namespace: string, only?: string[]): 
       {
         sources,
         required: referencesOf(spec).flatMap((each) => (each.required ? sourceId(each) : [])),
+        uid: metadata.uid,
         node: spec.nodeName ?? "",
         labels: metadata.labels,
         terminating: metadata.deletionTimestamp !== undefined,
@@ -67,9 +69,10 @@ export async function readHolders(
   const { workload } = observation.subject;
   const { namespace } = workload;
   const selector = parseLabelSelector(workload.selector);
+  const own = new Set((await observation.pods()).map(({ uid }) => uid));
   const asked = observation.read.filter(({ dependency }) => unseen.includes(sourceId(dependency)));
   const holders: NonNullable<AllEvidence["holders"]> = [];
-  for (const { version: podVersion, required, labels, reads: bySource, ...holder } of await listHolders(
+  for (const { version: podVersion, required, uid, labels, reads: bySource, ...holder } of await listHolders(
     api,
     namespace,
     sources,
@@ -89,7 +92,9 @@ export async function readHolders(
       const pod = { node: holder.node, version: podVersion, starts, requires };
       copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod, copied);
     }
-    holders.push({ ...holder, own: selector !== undefined && matchesLabels(selector, labels), copies });
+    // An operator's pods have no selector, and a pod that has just been made is not in the workload's list.
+    const isOwn = own.has(uid) || (selector !== undefined && matchesLabels(selector, labels));
+    holders.push({ ...holder, own: isOwn, copies });
   }
   return holders;
 }

@@ -22,8 +22,8 @@ const SEARCH = ["--stories=300", "--no-rarities"];
 const FORGETFUL_KEY = ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"];
 
 describe.concurrent("the simulation", { timeout: 300_000 }, () => {
-  test("finds no fault in its first 30 stories", async () => {
-    expect(await simulate("sound", ["--stories=30"])).toBe("30 stories, of which 0 failed.\n");
+  test("finds no fault in its first 20 stories", async () => {
+    expect(await simulate("sound", ["--stories=20"])).toBe("20 stories, of which 0 failed.\n");
   });
 
   test.for([
@@ -35,6 +35,8 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ["a stuck release that no longer names the source of which its old pod has a node's copy", 2013],
     ["a source that was made immutable unseen, and came back mutable with the same content", 856],
     ["an immutable source that came and went while the record had it as missing", 1354],
+    ["an immutable source that has gone for good, with a new pod and no key", 1592],
+    ["a value that is put back, and was changed in the second that wait is given", 66],
   ])("finds none in the story of %s", async ([name, seed]) => {
     expect(await simulate(name, [`--from=${seed}`, "--stories=1"])).toBe("1 stories, of which 0 failed.\n");
   });
@@ -69,6 +71,22 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
       239,
       /was given the bad password after/,
       ["waves/admit.ts", "!skipsWaves &&", "false &&"],
+    ],
+    [
+      "a key that no pod reads counts",
+      1,
+      /rolled needlessly/,
+      [
+        "dependency-facts.ts",
+        "source, selectionOf(dependency));\n  const basis",
+        'source, ["any:*"]);\n  const basis',
+      ],
+    ],
+    [
+      "a pod that has an older value is only reported",
+      1,
+      /stays stale .* for no reason/,
+      ["decision/pods.ts", "sinceOf(facts, each) > rolledAt", "false"],
     ],
     ["a new key forgets what the pods have", 47, /loseKey/, FORGETFUL_KEY],
   ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault]) => {

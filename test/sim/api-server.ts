@@ -61,7 +61,9 @@ export class ApiServer {
   /** Rejects with a `Refusal`. */
   request(method, url, body, { manager = "tester" } = {}) {
     const { pathname, searchParams: query } = new URL(url, "http://sim");
-    if (pathname === "/apis") return { groups: [] };
+    if (pathname === "/apis") return { groups: [{ versions: [{ groupVersion: "example.com/v1" }] }] };
+    if (/^\/apis\/example.com\/v1\/?$/.test(pathname))
+      return { resources: [{ name: "podsets", kind: "PodSet", namespaced: true }] };
     const [, plural, name, subresource] = PATH.exec(decodeURIComponent(pathname));
     const { store } = this;
     const by = query.get("fieldManager") ?? manager;

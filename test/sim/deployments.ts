@@ -7,7 +7,7 @@ import { clone, textOf } from "./store.ts";
 export const HASH = "pod-template-hash";
 export const REVISION = "deployment.kubernetes.io/revision";
 
-const isReady = ({ status }) => status?.conditions?.[0].status === "True";
+export const isReady = ({ status }) => status?.conditions?.[0].status === "True";
 const ownerOf = (kind, { metadata: { name, uid } }) => [
   { apiVersion: "apps/v1", kind, name, uid, controller: true },
 ];

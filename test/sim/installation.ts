@@ -110,16 +110,22 @@ export class Installation {
     return response.patch ? jsonPatch(pod, JSON.parse(atob(response.patch))) : pod;
   };
 
-  /** What `reroll status` and `reroll wait --timeout 0s` say. No time passes meanwhile. */
-  async ask(sources) {
+  /** What `reroll status` and `reroll wait --timeout 0s` say, of each source or else of its one key. No time passes meanwhile. */
+  async ask(sources, since) {
     const lookup = await Lookup.open(this.server.transport(), OPTIONS, {
       installation: { ready: this.running > 0 },
     });
     const { workloads } = await statusReport(lookup, await lookup.list(NAMESPACE), false);
     const delivered = [];
+    const passes = async (source, changedSince) =>
+      (await deliveryOf({ sources: [source], namespace: NAMESPACE, changedSince })(lookup)).done &&
+      delivered.push({ ...source, since: changedSince });
     for (const source of sources)
-      if ((await deliveryOf({ sources: [source], namespace: NAMESPACE })(lookup)).done)
-        delivered.push(source);
+      for (const each of [{ ...source, key: null }, source]) {
+        if (!(await passes(each))) continue;
+        if (since) await passes(each, since);
+        break;
+      }
     return { workloads, delivered };
   }
 }

@@ -88,7 +88,10 @@ export class Kubelet {
     const { clock, random } = this;
     const run = { name, places: placesOf(spec), exits: 0 };
     this.runs.set(name, run);
+    // An operator gives a later pod the same name.
+    const isThere = () => this.runs.get(name) === run;
     await clock.sleep(30);
+    if (!isThere()) return;
     this.#report(name, (pod) =>
       Object.assign(pod, {
         spec: { ...pod.spec, nodeName: "node" },
@@ -96,9 +99,9 @@ export class Kubelet {
       }),
     );
     await clock.sleep(200);
-    while (this.runs.has(name) && run.places.some((place) => place.file && !readAt(this.#node, place)))
+    while (isThere() && run.places.some((place) => place.file && !readAt(this.#node, place)))
       await clock.sleep(RETRY);
-    if (!this.runs.has(name)) return;
+    if (!isThere()) return;
     run.files = run.places.map((place) => place.file && readAt(this.#node, place));
     run.timer = clock.every(REFRESH, () => this.#refresh(name));
     if (spec.containers[0].image.endsWith("stuck")) return;
@@ -109,12 +112,13 @@ export class Kubelet {
   async #start(run) {
     const { clock, store } = this;
     const read = () => run.places.map((place, i) => (place.file ? run.files[i] : readAt(this.#node, place)));
-    while (this.runs.has(run.name) && read().includes(undefined)) await clock.sleep(RETRY);
-    if (!this.runs.has(run.name) || store.get("pods", run.name).metadata.deletionTimestamp) return;
+    const isThere = () => this.runs.get(run.name) === run;
+    while (isThere() && read().includes(undefined)) await clock.sleep(RETRY);
+    if (!isThere() || store.get("pods", run.name).metadata.deletionTimestamp) return;
     Object.assign(run, { has: read(), startedAt: Date.now() });
     const isBad = JSON.stringify(run.has).includes("bad");
     this.#status(run, { running: { startedAt: stamp() } }, !isBad);
-    if (isBad) clock.after(1000, () => this.exit(run.name));
+    if (isBad) clock.after(1000, () => isThere() && this.exit(run.name));
   }
 
   #status({ name, exits, last }, state, ready) {

@@ -1,11 +1,14 @@
 import { HASH, hashOf } from "./deployments.ts";
 import { placesOf, readAt } from "./kubelet.ts";
+import { OWN_HASH } from "./operator.ts";
 import { textOf } from "./store.ts";
 
 // What is true in the cluster, and the rules that reroll's answers must keep. It shares no code with the product.
 
 /** After these, reroll may not know what the sources held when a pod started. */
 const CAUSES_OF_DOUBT = ["blind", "optIn", "loseKey", "rewire", "deleteSource"];
+
+const APPS = ["deployments", "podsets"];
 
 const sourceOf = (place) => ({ ...place, name: place.name.replace(/-pin-\w+$/, ""), optional: true });
 const isUnready = ({ status }) => status?.conditions?.[0].status !== "True";
@@ -27,7 +30,7 @@ export class Oracle {
     Object.assign(this, { store, kubelet });
     store.listeners.add((change) => {
       if (["db", "conf"].includes(change.object.metadata.name)) this.#onSource(change);
-      else if (change.plural === "deployments") this.#onApp(change);
+      else if (APPS.includes(change.plural)) this.#onApp(change);
     });
   }
 
@@ -49,7 +52,7 @@ export class Oracle {
       this.happened.add("earlierBad");
     // Where reroll cannot compare, any write to a source counts.
     const anyCounts = this.happened.has("blind") || this.happened.has("loseKey");
-    for (const { metadata, spec } of this.store.list("deployments")) {
+    for (const { metadata, spec } of this.#apps()) {
       const places = [spec.template.spec, ...this.#podsOf(metadata.name).map((pod) => pod.spec)]
         .flatMap(placesOf)
         .map(sourceOf);
@@ -64,6 +67,7 @@ export class Oracle {
       this.#edited.set(object.metadata.name, Number(object.metadata.resourceVersion));
   }
 
+  #apps = () => APPS.flatMap(this.store.list);
   #podsOf = (app) => this.store.list("pods").filter(({ metadata }) => metadata.labels.app === app);
 
   /** The keys of which a running pod has another value than the source, as `db/password`. */
@@ -76,6 +80,13 @@ export class Oracle {
         .filter((key) => values[key] !== present[key])
         .map((key) => `${place.name}/${key}`);
     });
+  }
+
+  #writesTo = (name) => this.store.log.filter(({ object }) => object.metadata.name === name);
+
+  #valueAt(time, name, key) {
+    const { type, object } = this.#writesTo(name).findLast(({ at }) => at <= time);
+    return type === "DELETED" ? undefined : textOf(key ? object.data[key] : object.data);
   }
 
   #claim(claim, pods, name) {
@@ -91,8 +102,12 @@ export class Oracle {
     for (const { workload, state } of workloads)
       if (state === "fresh")
         this.#claim(`status calls ${workload} fresh`, this.#podsOf(workload.split("/")[1]));
-    for (const { name } of delivered)
-      this.#claim(`wait for ${name} exits with 0`, this.store.list("pods"), name);
+    for (const { name, key, since } of delivered) {
+      const asked = key ? `${name}/${key}` : name;
+      this.#claim(`wait for ${asked} exits with 0`, this.store.list("pods"), asked);
+      if (since && this.#valueAt(since, name, key) === this.#valueAt(Date.now(), name, key))
+        this.violations.push(`wait --changed-since exits with 0, but ${asked} is as it was`);
+    }
     for (const { workload, status } of this.store.list("workloadrecords")) {
       const app = workload.split("/")[1];
       // A record says which versions it is about. For a source that it does not name, it must have been written since.
@@ -113,17 +128,34 @@ export class Oracle {
 
   /** A roll needs a change of its own, or else a pod that lacks a value. */
   checkRoll(app) {
-    const hash = hashOf(this.store.get("deployments", app).spec.template);
+    const hash = hashOf(this.#apps().find(({ metadata }) => metadata.name === app).spec.template);
     const lacks = this.#podsOf(app).some(
       (pod) =>
         this.#behind(pod).length > 0 ||
-        (!this.kubelet.runs.get(pod.metadata.name)?.has && pod.metadata.labels[HASH] !== hash),
+        (!this.kubelet.runs.get(pod.metadata.name)?.has &&
+          (pod.metadata.labels[HASH] ?? pod.metadata.labels[OWN_HASH]) !== hash),
     );
     // An earlier revision's pins can be older, and so can the files of a pod that has not started.
     const mayLack = ["undo", "replace"].some((each) => this.happened.has(each));
     if (!(this.#owed.get(app) > 0) && !lacks && !mayLack)
       this.violations.push(`${app} was rolled needlessly`);
     this.#owed.set(app, Math.max(0, (this.#owed.get(app) ?? 0) - 1));
+  }
+
+  /** Whoever is named for a change has put each of its values in place of another. A copy of a deleted source does not. */
+  checkAuthor({ source, version, manager, changes }) {
+    if (!manager) return;
+    const writes = this.#writesTo(source.split("/")[1]);
+    const { data } = writes.find(({ object }) => object.metadata.resourceVersion === version).object;
+    const hasWritten = (key) =>
+      writes.some(
+        (write, i) =>
+          write.manager === manager &&
+          write.object.data[key] === data[key] &&
+          (changes.added.includes(key) ? write.before : writes[i - 1]?.object)?.data[key] !== data[key],
+      );
+    for (const key of [...(changes?.added ?? []), ...(changes?.changed ?? [])])
+      if (!hasWritten(key)) this.violations.push(`${manager} is named for ${source}:${key}`);
   }
 
   /** A reroll that has seen every write has no cause to doubt a pod that it follows. */
@@ -193,9 +225,9 @@ export class Oracle {
 
   /** Once all is quiet and open, every pod has the present value, or the state says why not. */
   checkEnd() {
-    for (const { metadata } of this.store.list("deployments").filter(isEnabled)) {
+    for (const { metadata } of this.#apps().filter(isEnabled)) {
       const { state, reason } =
-        this.store.list("workloadrecords").find(({ workload }) => workload === `deployment/${metadata.name}`)
+        this.store.list("workloadrecords").find(({ workload }) => workload.endsWith(`/${metadata.name}`))
           ?.status ?? {};
       if (state === "fresh") this.#claim(`In the end ${metadata.name} is fresh`, this.#podsOf(metadata.name));
       else if (!this.#reasonsOf(metadata.name)[state])

@@ -170,12 +170,16 @@ function withRarities({ apps, steps, ...story }) {
       ...all.map((step) => ({ ...step, pause: random.pick(PAUSES) })),
     );
   }
+  const operated = seeded("operator", story.seed);
+  for (const app of apps)
+    if (["plain", "evict"].includes(app.style) && operated.chance(0.15)) app.style = "operator";
   const sealing = seeded("immutable", story.seed);
   if (sealing.chance(0.1) && !story.late)
     steps.splice(sealing.below(steps.length), 0, ...replacements(sealing, apps));
   const lingering = seeded("lingering", story.seed);
   if (lingering.chance(0.03) && !story.late) {
-    for (const app of apps) app.reads = { ...app.reads, db: "optional" };
+    for (const app of apps)
+      Object.assign(app, { reads: { ...app.reads, db: "optional" }, optedOut: undefined });
     steps.splice(lingering.below(steps.length), 0, ...goneForGood(lingering, apps));
   }
   return { ...story, apps, steps };
@@ -218,7 +222,11 @@ function goneForGood(random, apps) {
     [{ do: "start" }, release("5")],
   ]);
   const all = [...begin, { do: "stop" }, seal, { do: "deletePod", app: app() }, remove, ...end, release("6")];
-  return all.map((step) => ({ ...step, pause: random.pick(PAUSES) }));
+  // reroll has to look before the server forgets.
+  return all.map((step) => ({
+    ...step,
+    pause: step.do === "start" ? 6000 : random.pick(PAUSES.slice(0, -1)),
+  }));
 }
 
 /** Drops each step and app without which `fails` still resolves to true. */

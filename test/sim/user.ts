@@ -1,4 +1,5 @@
 import { HASH, REVISION } from "./deployments.ts";
+import { POD_SET } from "./operator.ts";
 import { SOURCES } from "./story.ts";
 
 // What a story's user does, as requests that the in-memory API server and a real one both take.
@@ -12,6 +13,7 @@ const STYLES = {
 const GROUPS = {
   deployments: "apis/apps/v1",
   replicasets: "apis/apps/v1",
+  podsets: "apis/example.com/v1",
   workloadrecords: "apis/reroll.dev/v1alpha1",
   sourcerecords: "apis/reroll.dev/v1alpha1",
 };
@@ -72,8 +74,7 @@ export class User {
     };
     const labels = { app: name, style, ...(pin && { "reroll.dev/pin": pin }) };
     return {
-      apiVersion: "apps/v1",
-      kind: "Deployment",
+      ...(style === "operator" ? POD_SET : { apiVersion: "apps/v1", kind: "Deployment" }),
       metadata: { name, namespace: this.namespace, annotations },
       spec: {
         replicas,
@@ -85,10 +86,12 @@ export class User {
     };
   }
 
+  #pluralOf = (app) => (this.apps.get(app).style === "operator" ? "podsets" : "deployments");
+
   /** As `kubectl apply` does, it leaves the template's annotations alone. */
   #apply(app, changes, part) {
     Object.assign(this.apps.get(app), changes);
-    return this.request("PATCH", "deployments", app, part(this.#manifest(app)));
+    return this.request("PATCH", this.#pluralOf(app), app, part(this.#manifest(app)));
   }
 
   #encode = (source, value) => (source === "db" && value !== null ? btoa(value) : value);
@@ -100,7 +103,8 @@ export class User {
 
   async setUp() {
     for (const source of Object.keys(SOURCES)) await this.restoreSource({ source, value: "a" });
-    for (const name of this.apps.keys()) await this.request("POST", "deployments", "", this.#manifest(name));
+    for (const name of this.apps.keys())
+      await this.request("POST", this.#pluralOf(name), "", this.#manifest(name));
   }
 
   async edit({ source, key, value, by }) {
@@ -147,7 +151,7 @@ export class User {
   scale = ({ app, replicas }) => this.#apply(app, { replicas }, () => ({ spec: { replicas } }));
   freeze = ({ app, frozen }) => this.#apply(app, { frozen }, ({ metadata }) => ({ metadata }));
   optIn = ({ app }) => this.#apply(app, { optedOut: false }, ({ metadata }) => ({ metadata }));
-  replace = ({ app }) => this.request("PUT", "deployments", app, this.#manifest(app));
+  replace = ({ app }) => this.request("PUT", this.#pluralOf(app), app, this.#manifest(app));
 
   /** As `kubectl rollout undo` does. */
   async undo({ app }) {

@@ -4,6 +4,7 @@ import { VirtualClock } from "./clock.ts";
 import { Deployments } from "./deployments.ts";
 import { Installation } from "./installation.ts";
 import { Kubelet } from "./kubelet.ts";
+import { Operator } from "./operator.ts";
 import { Oracle } from "./oracle.ts";
 import { Store } from "./store.ts";
 import { SOURCES } from "./story.ts";
@@ -22,7 +23,9 @@ class World {
     const kubelet = new Kubelet(store, clock, random);
     const reroll = new Installation(server, clock, random);
     const oracle = new Oracle(store, kubelet);
-    new Deployments(store, clock, reroll.admit, (name) => server.request("DELETE", `/api/v1/pods/${name}`));
+    const end = (name) => server.request("DELETE", `/api/v1/pods/${name}`);
+    new Deployments(store, clock, reroll.admit, end);
+    new Operator(store, clock, end);
     server.onReload = (name) => kubelet.reload(name);
     store.create("namespaces", {
       metadata: { name: NAMESPACE, labels: { "kubernetes.io/metadata.name": NAMESPACE } },
@@ -48,12 +51,16 @@ class World {
     else await user[step.do](step);
   }
 
-  async check() {
+  /** With a time, it also asks `wait --changed-since`. */
+  async check(since) {
     const sources = Object.entries(SOURCES).filter(([name, { plural }]) => this.store.get(plural, name));
     // No command can look in the very millisecond of a write.
     this.clock.now++;
     this.oracle.checkAnswers(
-      await this.reroll.ask(sources.map(([name, { kind }]) => ({ kind, name, key: null }))),
+      await this.reroll.ask(
+        sources.map(([name, { kind, data }]) => ({ kind, name, key: Object.keys(data)[0] })),
+        since,
+      ),
     );
     this.clock.now--;
   }
@@ -69,6 +76,7 @@ export async function play(story, { onStep, onDecision } = {}) {
       oracle.checkRoll(workload.name);
       oracle.checkWave(workload.name);
     }
+    for (const each of entry.snapshot.dependencies) oracle.checkAuthor(each);
     if (decision.reason === "PossiblyStale") oracle.checkDoubt(workload.name);
     onDecision?.(entry);
   };
@@ -79,11 +87,13 @@ export async function play(story, { onStep, onDecision } = {}) {
     await user.setUp();
     await clock.run(20_000);
     await onStep?.(world, { do: "setUp" });
+    const times = [];
     for (const step of story.steps) {
+      times.push(Date.now() - 1);
       await world.act(step);
       await world.check();
       await clock.run(step.pause);
-      await world.check();
+      await world.check(times.at(-3) ?? times[0]);
       await onStep?.(world, step);
       if (oracle.violations.length > 0) return oracle.violations;
     }
