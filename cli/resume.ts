@@ -5,7 +5,6 @@ import { unless } from "../shared/kube/api-error.ts";
 import type { Context } from "../shared/reconcile/context.ts";
 import { indexLabel } from "../shared/record/index-labels.ts";
 import type { WorkloadRecord } from "../shared/record/record.ts";
-import { openRequests } from "../shared/record/record.ts";
 import { openHalts, SHARED } from "../shared/record/source-record.ts";
 import { readSourceRecord } from "../shared/record/source-store.ts";
 import type { State } from "../shared/record/state.ts";
@@ -18,7 +17,7 @@ import { connect } from "./lookup/cluster.ts";
 import { onEachCluster } from "./lookup/contexts.ts";
 import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { answer, count, finish, print } from "./lookup/output.ts";
-import { oneSource, request, requestOfSource, whoAmI } from "./lookup/requests.ts";
+import { oneSource, requestFor, requestOfSource, whoAmI } from "./lookup/requests.ts";
 
 interface Resumed {
   /** The workloads that had failed, and those that were halted. */
@@ -77,11 +76,7 @@ async function resume(context: Context, namespace: string, source: SourceRef): P
   if (sharedHalts.length > 0) await requestOfSource(api, sharedRef, order);
   if (ownHalts.length + failed.length + halted.length + held.length > 0)
     await requestOfSource(api, ownRef, order);
-  for (const record of failed) {
-    const { spec, status } = record;
-    const earlier = openRequests(status && { spec, status }).resume?.sources ?? [];
-    await request(api, record, { resume: { sources: [...earlier, id], at: api.now() } });
-  }
+  for (const record of failed) await requestFor(api, record, "resume", id);
   const names = (among: WorkloadRecord[]): string[] =>
     among.map(
       ({ metadata, workload }) =>

@@ -3,7 +3,6 @@ import { RerollError } from "../shared/errors.ts";
 import { stateOf } from "../shared/facts/tracked.ts";
 import { unless } from "../shared/kube/api-error.ts";
 import { indexLabel } from "../shared/record/index-labels.ts";
-import { openRequests } from "../shared/record/record.ts";
 import { readSourceRecord } from "../shared/record/source-store.ts";
 import { listRecords } from "../shared/record/store.ts";
 import { readSourceVersion } from "../shared/sources/read.ts";
@@ -13,7 +12,7 @@ import { connect } from "./lookup/cluster.ts";
 import { onEachCluster } from "./lookup/contexts.ts";
 import { type LookupFlags, withLookupFlags } from "./lookup/flags.ts";
 import { answer, finish, print } from "./lookup/output.ts";
-import { oneSource, request, requestOfSource, whoAmI } from "./lookup/requests.ts";
+import { oneSource, requestFor, requestOfSource, whoAmI } from "./lookup/requests.ts";
 
 async function vouch(words: string[], flags: LookupFlags): Promise<number> {
   const source = oneSource(words);
@@ -35,11 +34,7 @@ async function vouch(words: string[], flags: LookupFlags): Promise<number> {
     const { cached, unproven } = stateOf(record).nodeCopies;
     return [cached, unproven].some((each) => each?.causes.includes(id));
   });
-  for (const record of doubted) {
-    const { spec, status } = record;
-    const earlier = openRequests(status && { spec, status }).vouch?.sources ?? [];
-    await request(api, record, { vouch: { sources: [...earlier, id], at: api.now() } });
-  }
+  for (const record of doubted) await requestFor(api, record, "vouch", id);
   const workloads = doubted.map(({ workload }) => workload);
   const whose = workloads.length > 0 ? ` of ${workloads.join(", ")}` : "";
   answer(flags.output, { ...ref, workloads }, () =>

@@ -10,7 +10,7 @@ import { RECORDS, SOURCE_RECORDS } from "../../shared/kube/resources.ts";
 import { COMMAND_FIELD_MANAGER, DUE, RECORD_OF } from "../../shared/names.ts";
 import { quote } from "../../shared/policy/annotations.ts";
 import { LONGEST_REASON } from "../../shared/policy/freeze.ts";
-import type { WorkloadRecord } from "../../shared/record/record.ts";
+import { openRequests, type WorkloadRecord } from "../../shared/record/record.ts";
 import { type Requests, requestsSchema } from "../../shared/record/requests.ts";
 import type { SourceChange, SourceSpec } from "../../shared/record/source-record.ts";
 import { SHARED, sourceSpecSchema } from "../../shared/record/source-record.ts";
@@ -49,6 +49,18 @@ export async function request(
   await api.patch({ resource: RECORDS, namespace, name }, patch, z.unknown(), {
     query: { fieldManager: COMMAND_FIELD_MANAGER },
   });
+}
+
+/** Adds a source to a request that names sources, which reroll may not have handled yet. */
+export function requestFor(
+  api: ApiClient,
+  record: WorkloadRecord,
+  kind: "resume" | "vouch",
+  source: string,
+): Promise<void> {
+  const { spec, status } = record;
+  const earlier = openRequests(status && { spec, status })[kind]?.sources ?? [];
+  return request(api, record, { [kind]: { sources: [...earlier, source], at: api.now() } });
 }
 
 const SELF_REVIEWS = { apiVersion: "authentication.k8s.io/v1", plural: "selfsubjectreviews" };

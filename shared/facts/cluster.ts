@@ -1,3 +1,4 @@
+import type { LRUCache } from "lru-cache";
 import type { GateDefaults } from "../decision/gates/gate.ts";
 import type { InstallationSettings } from "../decision/levels.ts";
 import type { ApiClient } from "../kube/client.ts";
@@ -9,8 +10,7 @@ import type { Records } from "../record/store.ts";
 import type { KeyStore } from "../sources/key.ts";
 import type { recentSources } from "../sources/recent.ts";
 import type { Catalog, KindOptions } from "../workloads/catalog.ts";
-import type { firstRevisions } from "./first-revisions.ts";
-import type { firstStarts } from "./first-starts.ts";
+import type { FirstRevisions, FirstStarts } from "./first-uses.ts";
 import type { Prometheus } from "./prometheus.ts";
 
 export interface Options
@@ -61,8 +61,8 @@ export interface Cluster {
   records: Records;
   keys: Pick<KeyStore, "cached" | "read">;
   recentSources: ReturnType<typeof recentSources>;
-  firstStarts: ReturnType<typeof firstStarts>;
-  firstRevisions: ReturnType<typeof firstRevisions>;
+  firstStarts: LRUCache<string, FirstStarts>;
+  firstRevisions: LRUCache<string, FirstRevisions>;
   log: Logger;
   options: Options;
   prometheus?: Prometheus | undefined;

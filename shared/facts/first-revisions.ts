@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import { unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { CONTROLLER_REVISIONS, REPLICA_SETS } from "../kube/resources.ts";
@@ -6,27 +5,12 @@ import { sourceId } from "../sources/source.ts";
 import { MINUTE } from "../time.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
 import { revisionSchema } from "../workloads/revisions.ts";
+import type { FirstRevisions } from "./first-uses.ts";
 
 // Pods hand a node's copy of a source on to those that follow them. Once the first have gone, only their revision is left.
 
 /** An operator may make a source this long after the release that names it. */
 export const SOURCE_LAG = MINUTE;
-
-/** According to lists that were made `at` some time. */
-export interface FirstRevisions {
-  at: number;
-  /** By source, when the oldest revision that names it was made. */
-  bySource: Map<string, number>;
-}
-
-/** By namespace. No revision can come to be older, so the lists stay good for every source from before them. */
-export function firstRevisions(): LRUCache<string, FirstRevisions> {
-  return new LRUCache({
-    maxSize: 20_000,
-    sizeCalculation: ({ bySource }) => 1 + bySource.size,
-    ttl: 10 * MINUTE,
-  });
-}
 
 const namingSchema = revisionSchema.transform(({ metadata, template }) => ({
   madeAt: metadata.creationTimestamp,

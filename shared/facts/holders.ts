@@ -11,7 +11,7 @@ import { sourceId } from "../sources/source.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
 import { heldBy, podSchema, startsBySource } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
-import type { FirstStarts } from "./first-starts.ts";
+import type { FirstStarts } from "./first-uses.ts";
 import { notesOn, readKnownCopies } from "./known-copies.ts";
 import { nodeCopyHas } from "./node-copy.ts";
 import type { Observation } from "./observe.ts";

@@ -24,7 +24,8 @@ import {
 } from "../sources/source.ts";
 import { type WorkloadRef, workloadId } from "../workloads/workload.ts";
 import type { Cluster } from "./cluster.ts";
-import { type FirstRevisions, listFirstRevisions, SOURCE_LAG } from "./first-revisions.ts";
+import { listFirstRevisions, SOURCE_LAG } from "./first-revisions.ts";
+import type { FirstRevisions } from "./first-uses.ts";
 import { HelmReleases } from "./helm-releases.ts";
 import { History } from "./history.ts";
 import { Namespaces } from "./namespaces.ts";

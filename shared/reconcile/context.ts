@@ -1,8 +1,7 @@
 import type { Decision } from "../decision/decide.ts";
 import type { Snapshot } from "../decision/snapshot.ts";
 import type { Cluster, Options } from "../facts/cluster.ts";
-import { firstRevisions } from "../facts/first-revisions.ts";
-import { firstStarts } from "../facts/first-starts.ts";
+import { firstUses } from "../facts/first-uses.ts";
 import { ApiClient } from "../kube/client.ts";
 import type { Transport } from "../kube/transport.ts";
 import { type Metrics, NO_METRICS } from "../metrics.ts";
@@ -58,8 +57,8 @@ export function createContext(
     records: options.dryRun ? new DryRunStore(stored) : stored,
     keys: new KeyStore(api, options.keyNamespace, options.dryRun),
     recentSources: recentSources(),
-    firstStarts: firstStarts(),
-    firstRevisions: firstRevisions(),
+    firstStarts: firstUses(),
+    firstRevisions: firstUses(),
     log,
     options,
     metrics,
