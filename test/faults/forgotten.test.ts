@@ -38,6 +38,20 @@ async function unproven() {
   return space;
 }
 
+/** While reroll is down, the optional Secret is there for the start of one pod. */
+async function cameAndWent(options) {
+  const space = await cluster.space();
+  await space.start("run", NO_SWEEPS);
+  await space.deploy(workload("app", options));
+  await recorded(space, "fresh");
+  await space.reroll.stop();
+  await nextSecond();
+  await space.create(db());
+  await replacePod(space);
+  await space.delete("secret/db");
+  return space;
+}
+
 describe("once the API server has forgotten the last writes", () => {
   test.for([
     ["was applied together with its source", async () => {}, "unproven"],
@@ -185,15 +199,7 @@ describe("once the API server has forgotten the last writes", () => {
   ])(
     "an optional source that came and went while reroll was down, if the server %s",
     async ([, pass, state]) => {
-      const space = await cluster.space();
-      await space.start("run", NO_SWEEPS);
-      await space.deploy(workload("app", OPTIONAL));
-      await recorded(space, "fresh");
-      await space.reroll.stop();
-      await nextSecond();
-      await space.create(db());
-      await replacePod(space);
-      await space.delete("secret/db");
+      const space = await cameAndWent(OPTIONAL);
       await pass(space);
       await space.start("run", NO_SWEEPS);
       await recorded(space, state);
@@ -212,15 +218,7 @@ describe("once the API server has forgotten the last writes", () => {
       },
     ],
   ])("an optional key of a source that came, went and came back without it, if %s", async ([, pass]) => {
-    const space = await cluster.space();
-    await space.start("run", NO_SWEEPS);
-    await space.deploy(workload("app", OPTIONAL_KEY));
-    await recorded(space, "fresh");
-    await space.reroll.stop();
-    await nextSecond();
-    await space.create(db());
-    await replacePod(space);
-    await space.delete("secret/db");
+    const space = await cameAndWent(OPTIONAL_KEY);
     await nextSecond();
     await space.create(secret("db", { password: "two" }));
     const step = await pass(space);
