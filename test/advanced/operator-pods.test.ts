@@ -71,6 +71,26 @@ describe.concurrent("pods that an operator makes", () => {
     expect([(await space.cli(["wait", "secret/db"])).code, space.passwords(ID)]).toEqual([0, ["two"]]);
   });
 
+  test("are stale if their node gives them its copy of a replaced immutable source", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await operated(space, { "app-0": {}, "app-1": {} }, ON, onTestFinished);
+    await recorded(space, "fresh", ID);
+    await space.delete("secret/db");
+    await space.create({ ...db("two"), immutable: true });
+    await have(space, "two", "two");
+    await recorded(space, "fresh", ID);
+    await space.delete("secret/db");
+    await space.create(db("three"));
+    await space.event(ID, "Cached");
+    await recorded(space, "stale", ID);
+    const { code } = await space.cli(["wait", "secret/db", "--timeout", "0s"]);
+    expect([space.passwords(ID), code]).toEqual([["two", "two"], 1]);
+  });
+
   test("are opted in by their own annotation, with no access to the owner, and go one at a time under their budget", async ({
     expect,
     onTestFinished,

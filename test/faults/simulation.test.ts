@@ -21,7 +21,7 @@ async function simulate(name, args, [file, text, faulty] = []) {
 const SEARCH = ["--stories=300", "--no-rarities"];
 const FORGETFUL_KEY = ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"];
 
-describe.concurrent("the simulation", { timeout: 300_000 }, () => {
+describe("the simulation", { timeout: 300_000 }, () => {
   test("finds no fault in its first 20 stories", async () => {
     expect(await simulate("sound", ["--stories=20"])).toBe("20 stories, of which 0 failed.\n");
   });
@@ -74,7 +74,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ],
     [
       "a key that no pod reads counts",
-      1,
+      889,
       /rolled needlessly/,
       [
         "dependency-facts.ts",
@@ -84,7 +84,7 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ],
     [
       "a pod that has an older value is only reported",
-      1,
+      1211,
       /stays stale .* for no reason/,
       ["decision/pods.ts", "sinceOf(facts, each) > rolledAt", "false"],
     ],
