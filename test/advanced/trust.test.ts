@@ -295,6 +295,17 @@ describe.concurrent("a token", () => {
     writeFileSync(file, "");
     await waitFor("an empty file to let nobody in", async () => !(await takes("newer")));
   });
+
+  test("and so is the one in the chart's Secret", async ({ expect }) => {
+    const space = await cluster.space();
+    await space.create(secret("auth", { token: "old" }));
+    const reroll = await space.start("run", [], { REROLL_AUTH_SECRET: "auth" });
+    const takes = async (token) => (await reroll.post("sweep", {}, { authorization: `Bearer ${token}` })).ok;
+    expect([await takes("old"), await takes("new")]).toEqual([true, false]);
+    await space.set("secret/auth", { token: "new old" });
+    await waitFor("the new token", () => takes("new"), 90_000);
+    expect(await takes("old")).toBe(true);
+  });
 });
 
 describe.concurrent("the bridge logs in to", () => {

@@ -165,7 +165,7 @@ describe("within the subrequest limit", () => {
     expect(Math.max(...counts)).toBeLessThanOrEqual(25);
   });
 
-  test("of a message's workloads, only the one that fails goes back on the queue", async () => {
+  test("of a message's workloads, only the one that fails goes back on the queue, and rolls when it is sent again", async () => {
     const { space, names } = await consumers(2);
     const { env, post, drain, queue, proxy } = await platform({ REROLL_SETTLE: "0s" });
     await post("/", binary("dev.reroll.sweep", { namespace: space.name }));
@@ -185,6 +185,12 @@ describe("within the subrequest limit", () => {
     expect([retried, failed.length, await space.changes(names[0])]).toEqual([[], 1, 1]);
     await deliver({ ...failed[0].body, at: 0 });
     expect(retried).toEqual([names[1]]);
+
+    // The dead letters' queue has the same message, and the same consumer can take it.
+    proxy.before = () => {};
+    await deliver({ ...failed[0].body, at: 0 });
+    await drain();
+    expect([retried.length, await space.changes(names[1])]).toEqual([1, 1]);
   });
 
   test("a workload whose sources take most of an invocation's calls rolls for a change that a sweep finds", async () => {
