@@ -31,7 +31,7 @@ function show(
   const since = isoSecond(flags.changedSince ?? 0);
   const words = {
     same: `shows no new value since ${since}`,
-    unknown: `has been written since ${since}, but nothing shows a new value. reroll has recorded none, and the API server has forgotten its earlier versions, or you may not list its kind`,
+    unknown: `has been written since ${since}, but nothing shows a new value. No consumer's last change proves one, and the API server has forgotten its earlier versions, or you may not list its kind`,
     missing: "has been deleted",
   };
   for (const { namespace, source, why } of unchanged)

@@ -37,6 +37,8 @@ export interface Consumers {
   workloads: ConsumerStatus[];
   /** From each workload whose last change was to the keys that are asked about. */
   changes: LastChange[];
+  /** When the oldest consumer was made that keeps no revisions. */
+  firstMade: number;
 }
 
 const MOST_NAMED = 5;
@@ -209,5 +211,10 @@ export async function consumersOf(
   return {
     workloads: [...shown.map(({ status }) => status), ...ofOwners, ...ofOthers.flat()],
     changes: judged.flatMap(({ lastChange }) => lastChange ?? []),
+    firstMade: Math.min(
+      ...consumers.flatMap(({ subject: { workload } }) =>
+        workload.kind.revisions ? [] : workload.metadata.creationTimestamp,
+      ),
+    ),
   };
 }

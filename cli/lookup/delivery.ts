@@ -85,8 +85,8 @@ export function deliveryOf({
             `You may not read ${sourceId(ref)} in namespace ${namespace}, so wait cannot tell which value is the present one.`,
           );
         if (scope && !target.source) missing(namespace);
-        const { workloads, changes } = await consumersOf(lookup, subjects, target, selector);
-        const why = (await newness?.(lookup, target, changes)) ?? "new";
+        const { workloads, ...evidence } = await consumersOf(lookup, subjects, target, selector);
+        const why = (await newness?.(lookup, target, evidence)) ?? "new";
         if (why !== "new") delivery.unchanged.push({ namespace, source: nameOf(source), why });
         const record = await lookup.reads.sourceRecord({ namespace, source: sourceId(ref) });
         const halt = record && openHalts(record).find(({ asked }) => asked);

@@ -14,10 +14,10 @@ import { isApplied } from "../../shared/sources/read.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
 
-/** Up to when the target had the value before a workload's last change, and when it rolled for the change to that source before. */
+/** From when and up to when the target had the value before a workload's last change. */
 export interface LastChange {
-  at: number;
-  before: number;
+  from: number;
+  until: number;
 }
 
 /** What reroll's record of a workload shows. */
@@ -38,13 +38,15 @@ function lastChangeOf(
 ): LastChange | undefined {
   // A write that the record has yet to see may have put the value back.
   if (entry.timeline?.version !== version) return undefined;
-  const rolled = rolls.flatMap(({ at, changes, unchangedUntil }) =>
-    changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ at, keys, unchangedUntil })),
+  const [rolled] = rolls.flatMap((roll) =>
+    roll.changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ ...roll, keys })),
   );
   const { owed, timeline, digest } = entry;
-  const last = owed ? { ...owed, unchangedUntil: timeline && lastedUntil(timeline, digest) } : rolled.shift();
+  const last = owed ? { ...owed, unchangedUntil: timeline && lastedUntil(timeline, digest) } : rolled;
   const isAbout = !key || [key, `+${key}`].some((each) => last?.keys?.split(", ").includes(each));
-  return last && isAbout ? { at: last.unchangedUntil ?? 0, before: rolled[0]?.at ?? 0 } : undefined;
+  return last && isAbout
+    ? { from: last.unchangedSince || Infinity, until: last.unchangedUntil ?? 0 }
+    : undefined;
 }
 
 /** It is `undefined` if reroll does not follow the source `id` for this workload. */

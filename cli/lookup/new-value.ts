@@ -3,12 +3,13 @@ import { digestOf } from "../../shared/sources/digest.ts";
 import { lastEditOf, lastWrite, type Source } from "../../shared/sources/read.ts";
 import { sourceId } from "../../shared/sources/source.ts";
 import { SECOND, wholeSecond } from "../../shared/time.ts";
-import type { LastChange } from "./followed.ts";
+import type { Consumers } from "./consumers.ts";
 import type { Lookup } from "./lookup.ts";
 import type { Target } from "./target.ts";
 
 /** Whether a source, or one key of it, has another value than it had at some time. */
 export type Newness = "new" | "same" | "unknown";
+type Evidence = Omit<Consumers, "workloads">;
 
 /** Whether a version was certainly written before a time. A date has whole seconds, and the removal of a key leaves the old one. */
 function isEarlier({ source, before }: Version, time: number): boolean {
@@ -23,7 +24,7 @@ async function judge(
   target: Target,
   since: number,
   digestOfVersion: (source: Source) => string,
-  recorded: LastChange[],
+  { changes, firstMade }: Evidence,
 ): Promise<Newness> {
   const versions: Version[] = [];
   const { history } = lookup.reads;
@@ -48,23 +49,24 @@ async function judge(
   if (wasThere && digests.at(-1) === present && new Set(digests).size > 1) return "same";
   // The server may have forgotten an earlier source, which a release from before that time would have used.
   const isFirst = async (): Promise<boolean> =>
-    (await lookup.reads.firstNamed(target.namespace, sourceId(target.ref), since)) >= wholeSecond(since);
+    Math.min(firstMade, await lookup.reads.firstNamed(target.namespace, sourceId(target.ref), since)) >=
+    wholeSecond(since);
   if (oldest.before === null && oldest.source.createdAt >= since && (await isFirst())) return "new";
-  // A second change since then may have put the value back.
-  if (recorded.some(({ at, before }) => at >= since && before < since)) return "new";
+  if (changes.some(({ from, until }) => from <= since && since <= until)) return "new";
   return wasThere ? "same" : "unknown";
 }
 
 /** Gives the function that says whether a target has got a new value `since` a time. It remembers digests between looks. */
 export function newValueSince(
   since: number,
-): (lookup: Lookup, target: Target, recorded: LastChange[]) => Promise<Newness> {
-  /** By source and key: the first value that was seen, in which version, and how it was judged. */
+): (lookup: Lookup, target: Target, evidence: Evidence) => Promise<Newness> {
+  /** By source and key: the value that was seen, in which version, and how it was judged. */
   const first = new Map<string, { digest: string; version: string; newness: Newness }>();
 
-  return async (lookup, target, recorded) => {
+  return async (lookup, target, evidence) => {
     const { namespace, ref, key, source } = target;
     if (!source) return "new";
+    if (Date.now() < since) return "same";
     const { bytes } = await lookup.context.keys.cached();
     const digestOfVersion = ({ entries }: Source): string =>
       digestOf(
@@ -75,11 +77,12 @@ export function newValueSince(
     const [id, digest] = [JSON.stringify([namespace, ref, key]), digestOfVersion(source)];
     const seen = first.get(id);
     // The evidence goes while the wait lasts, so the first look stands.
-    if (seen && seen.newness !== "new" && seen.digest !== digest) return "new";
+    if (seen?.newness === "same" && seen.digest !== digest) return "new";
     if (seen?.digest === digest && (seen.newness === "new" || seen.version !== source.version))
       return seen.newness;
-    const newness = await judge(lookup, target, since, digestOfVersion, recorded);
-    if (!seen || seen.digest === digest) first.set(id, { digest, version: source.version, newness });
+    const newness = await judge(lookup, target, since, digestOfVersion, evidence);
+    if (seen?.newness === "same" && newness === "unknown") return "same";
+    first.set(id, { digest, version: source.version, newness });
     return newness;
   };
 }

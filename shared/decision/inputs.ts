@@ -127,6 +127,8 @@ const dependencySchema = z.object({
   freezeKeptAt: time.optional(),
   /** What the present revision's pin of it holds. Absent where there is none, or a pod of that revision does without. */
   pin: hasSchema.optional(),
+  /** There was one at the last look. */
+  wasPinned: z.boolean().optional(),
   /** The app reads its files again by itself, whenever the kubelet has refreshed them. */
   watched: z.boolean().optional(),
   /** Only for a workload that asks for reloads: why its change takes a restart all the same. */
@@ -161,6 +163,8 @@ const dependencySchema = z.object({
   changes: z.object({ added: strings, changed: strings, removed: strings }).optional(),
   /** The same as values, for waves and halts. */
   values: strings.optional(),
+  /** By when the source had got the baseline's content, the last time that it had that. */
+  unchangedSince: time.optional(),
   /** The record was written under a key that has been lost. */
   rekeyed: z.boolean().optional(),
 });

@@ -21,10 +21,14 @@ export function isKeptOn(copies: Copies | undefined, source: string, node: strin
   return Boolean(copies?.causes.includes(source)) && (copies?.nodes?.includes(node) ?? true);
 }
 
-/** Whether the workload meets a source for the first time, has only ever known it to be missing, or cannot tell what it has replaced. */
-function isNew({ state }: Facts, dependency: DependencyFacts): boolean {
+/**
+ * Whether the workload's own record cannot tell of copies. It meets the source or some of its keys for the first time, has
+ * read it from a pin, has only ever known it to be missing, or cannot tell what it has replaced.
+ */
+function isNew({ state, unseen }: Facts, dependency: DependencyFacts): boolean {
   const timeline = state.timelines[dependency.source];
-  if (!timeline?.version || dependency.remade?.forgotten) return true;
+  if (!timeline?.version || unseen.includes(dependency)) return true;
+  if (dependency.wasPinned || dependency.remade?.forgotten) return true;
   const hadNone = (baselineOf(state, dependency) ?? timeline).digest === timeline.digest;
   return timeline.version === MISSING && dependency.version !== MISSING && hadNone;
 }

@@ -46,7 +46,7 @@ const TO_RECORD = {
   Checked: "what its pods have has changed",
   Reindexed: "its dependencies changed",
   OptedOut: "it is no longer opted in",
-  Cached: "… was immutable and has been replaced, but a node may keep giving pods its old copy",
+  Cached: "… was immutable and has been replaced or deleted, but a node may keep giving pods its old copy",
 };
 
 const TO_SKIP = {

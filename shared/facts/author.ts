@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { DependencyFacts } from "../decision/inputs.ts";
 import type { RecordedChange, RecordedDependency } from "../record/record.ts";
 import { describeKeys } from "../sources/key-changes.ts";
-import { MISSING, type Source, soleOwner } from "../sources/read.ts";
+import { lastWrite, MISSING, type Source, soleOwner } from "../sources/read.ts";
 import { SECOND } from "../time.ts";
 import type { Past, Stamp } from "./past.ts";
 
@@ -81,8 +81,10 @@ export function managerOf(
     source.createdAt > (timeline?.seenAt ?? 0);
   if (isRemade && entry.keyCount > 0) return undefined;
 
+  // With no `origin`, the watch has said that there was one write since the last look. A removal leaves no name.
+  if (changes.removed.length > 0 && (origin || owed)) return undefined;
   const keys = [...changes.added, ...changes.changed];
-  const owner = soleOwner(source, keys);
+  const owner = soleOwner(source, keys, origin ? 0 : lastWrite(source, keys)?.at);
   const replacesOwed = keys.length === 1 && owed?.keys === describeKeys(changes);
   return !owed || owed.manager === owner || replacesOwed ? owner : undefined;
 }

@@ -113,6 +113,7 @@ export function dependencyFacts(
     freeze,
     freezeKeptAt,
     delivered,
+    wasPinned: entry?.pinned,
     createdAt: source?.createdAt,
     immutableSince: source?.immutable && !dependency.from ? source.createdAt : undefined,
     required: references.some(({ required }) => required) || undefined,
@@ -145,11 +146,13 @@ export function dependencyFacts(
     entry && entry.digest !== facts.digest
       ? valuesOfKeys(Object.values(changes ?? {}).flat(), keys, digest)
       : undefined;
+  const hadBaseline = entry?.timeline?.digest === entry?.digest;
+  const unchangedSince = values && (hadBaseline ? entry?.timeline?.since : entry?.owed?.unchangedSince);
   const author = values
     ? authorAndTrace(background, { ...facts, changes })
     : lateAuthorOf(background.rolled, past?.write, news?.writes ?? []);
   return {
-    facts: { ...facts, ...compared, values, manager, ...author },
+    facts: { ...facts, ...compared, values, unchangedSince, manager, ...author },
     baseline: carried && { ...carried, ...(entry?.wellFormed && { wellFormed: entry.wellFormed }) },
     timeline,
   };

@@ -116,27 +116,28 @@ export class History {
     );
   }
 
-  /** Searches back from the version `to`, as far as `from`, for one at which the pods were as `wanted`. */
+  /** The last version from `from` on, and before `to`, at which the pods were still as `wanted`. They have never been since. */
   async search(
     namespace: string,
     selector: Selector,
     [from, to]: [number, number],
     wanted: (pods: PodThen[]) => boolean,
   ): Promise<number | undefined> {
-    // The steps grow, and are halved once they reach what the server has forgotten.
-    for (let [high, step] = [to + 1, 1]; ; step *= 2) {
-      const version = this.#stepBack(high, step, from);
-      if (version === undefined) return undefined;
+    let found: number | undefined;
+    // The steps grow, and are halved once they reach such a version, or what the server has forgotten.
+    for (let [high, step] = [to, 2]; ; step *= 2) {
+      const version = this.#stepBack(high, step, found === undefined ? from : found + 1);
+      if (version === undefined) return found;
       const pods = await this.pods(namespace, selector, version);
-      if (pods && wanted(pods)) return version;
-      if (pods) high = version;
-      else if (version > this.#forgotten) return undefined;
+      if (!pods && version > this.#forgotten) return undefined;
+      if (pods && wanted(pods)) found = version;
+      else if (pods) high = version;
     }
   }
 
   /**
-   * The same for something that was so up to some version, and never since. Such a search can take long steps, and goes
-   * on where the last one for the selector has ended. So many pods cost no more than one.
+   * The same where any such version will do. This search takes long steps, and goes on where the last one for the
+   * selector has ended. So many pods cost no more than one.
    */
   async searchStart(
     namespace: string,

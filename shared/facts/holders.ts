@@ -80,10 +80,10 @@ export async function readHolders(
     const copies: Record<string, Has> = {};
     for (const { dependency, version } of asked) {
       const id = sourceId(dependency);
-      const source = holder.sources.includes(id) && (await reads.sourceAt(namespace, dependency, version));
-      if (!source) continue;
+      if (!holder.sources.includes(id)) continue;
+      const source = await reads.sourceAt(namespace, dependency, version);
       const requires = required.includes(id);
-      const wasMissing = wasSeenMissing(observation, id);
+      const wasMissing = !source || wasSeenMissing(observation, id);
       const starts = [
         ...(((requires || !wasMissing) && bySource.get(id)) || []),
         ...(wasMissing ? [] : [await reads.firstRead(namespace, id, source.createdAt)]),
@@ -122,7 +122,7 @@ export async function readFirstStarts(
   return found.bySource;
 }
 
-/** Each of `sources` is new to the workload, or has only ever been missing. */
+/** What speaks for a node's copy of each of `sources`, of which the workload's own record cannot tell. */
 export async function readCopySigns(
   cluster: Cluster,
   reads: Reads,
@@ -145,13 +145,15 @@ export async function readCopySigns(
       (wasMissing ? first.required : first.read) < createdAt ||
       (!wasMissing && first.held < Infinity && (await reads.firstRead(namespace, id, createdAt)) < createdAt);
     const isDoubted = isOutlived || (immutableSince !== undefined && !wasMissing);
-    // Pods that have gone since may have handed a copy on.
-    const mayBeHandedOn = first.held < since || (createdAt > since && !wasMissing);
-    const isRecent = wasMissing || origin?.previous !== undefined;
-    const reading =
-      (isDoubted || mayBeHandedOn) && read.find(({ dependency }) => sourceId(dependency) === id);
+    // Pods that have gone since may have handed a copy on. A workload that reroll knew before has had the time for that.
+    const mayBeHandedOn =
+      first.held < since || (createdAt > since && !wasMissing) || snapshot.record === "stored";
+    const isRecent = (wasMissing && createdAt > 0) || origin?.previous !== undefined;
+    const reading = read.find(
+      ({ dependency }) => (isDoubted || mayBeHandedOn) && sourceId(dependency) === id,
+    );
     const source = reading && (await reads.sourceAt(namespace, reading.dependency, reading.version));
-    const known = source ? await readKnownCopies(reads, namespace, reading.dependency, source) : undefined;
+    const known = reading && (await readKnownCopies(reads, namespace, reading.dependency, source));
     if (known && !known.complete && (isDoubted || known.copied || isRecent)) signs.suspected.push(id);
     const { cached, unproven } = known ?? notesOn(id, noting);
     signs.cached.push(...cached);

@@ -1,8 +1,8 @@
-import type { WorkloadRecord } from "../record/record.ts";
+import type { RecordedDependency, WorkloadRecord } from "../record/record.ts";
 import { type SourceRecord, wasCopied } from "../record/source-record.ts";
 import type { Copies } from "../record/state.ts";
 import { type Dependency, selectionOf } from "../sources/dependency.ts";
-import type { Source } from "../sources/read.ts";
+import { MISSING, type Source } from "../sources/read.ts";
 import { sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
 import type { Reads } from "./reads.ts";
@@ -15,7 +15,7 @@ export type Notes = Record<"cached" | "unproven", Copies[]>;
 export interface KnownCopies extends Notes {
   /** The notes name every node that may keep a copy. */
   complete: boolean;
-  /** Some node has kept one, according to the source's own record. */
+  /** Some record shows that an immutable source has had this name before. */
   copied: boolean;
 }
 
@@ -33,22 +33,33 @@ export function isVouched(own: SourceRecord | null | undefined, createdAt: numbe
   return own ? !wasCopied(own) && (own.spec.vouch?.at ?? 0) >= createdAt + SECOND : false;
 }
 
+function entryIn(record: WorkloadRecord, id: string): RecordedDependency | undefined {
+  return record.status?.dependencies.find((each) => each.source === id);
+}
+
 /** Whether a record has followed a source up to this version, and would have noted any copy that matters to `dependency`. */
-function isWitness(record: WorkloadRecord, dependency: Dependency, source: Source): boolean {
+function isWitness(record: WorkloadRecord, dependency: Dependency, source: Source | undefined): boolean {
   const id = sourceId(dependency);
-  const entry = record.status?.dependencies.find((each) => each.source === id);
-  if (entry?.timeline?.version !== source.version || entry.ignored || entry.pinned) return false;
+  const entry = entryIn(record, id);
+  if (entry?.timeline?.version !== (source?.version ?? MISSING) || entry.ignored || entry.pinned)
+    return false;
   if (!stateOf(record).nodeCopies.immutable?.includes(id)) return true;
   // It notes a replacement only when it rolls, and only for its own keys.
   const seesAll = ["any:*", selectionOf(dependency).join()].includes(entry.selection?.join() ?? "");
-  return Boolean(source.immutable) && entry.digest === entry.timeline.digest && seesAll;
+  return Boolean(source?.immutable) && entry.digest === entry.timeline.digest && seesAll;
+}
+
+/** Whether a record shows that an immutable source by this name has gone. That may have been nothing to its own pods. */
+function showsEarlier(record: WorkloadRecord, id: string, source: Source | undefined): boolean {
+  const wasImmutable = stateOf(record).nodeCopies.immutable?.includes(id) ?? false;
+  return (wasImmutable && !source?.immutable) || entryIn(record, id)?.timeline?.lastImmutable !== undefined;
 }
 
 export async function readKnownCopies(
   reads: Reads,
   namespace: string,
   dependency: Dependency,
-  source: Source,
+  source: Source | undefined,
 ): Promise<KnownCopies> {
   const id = sourceId(dependency);
   const [noting, consumers, own] = await Promise.all([
@@ -56,10 +67,11 @@ export async function readKnownCopies(
     reads.someConsumers(namespace, dependency),
     reads.sourceRecord({ namespace, source: id }),
   ]);
+  const since =
+    source?.createdAt ?? Math.max(0, ...consumers.map((each) => entryIn(each, id)?.timeline?.since ?? 0));
   return {
     ...notesOn(id, [...noting, ...consumers]),
-    complete:
-      isVouched(own, source.createdAt) || consumers.some((each) => isWitness(each, dependency, source)),
-    copied: own ? wasCopied(own) : false,
+    complete: isVouched(own, since) || consumers.some((each) => isWitness(each, dependency, source)),
+    copied: Boolean(own && wasCopied(own)) || consumers.some((each) => showsEarlier(each, id, source)),
   };
 }

@@ -4,6 +4,9 @@ import { type SourceRef, sourceId } from "../sources/source.ts";
 import type { History, PodThen } from "./history.ts";
 import type { Lifetime } from "./lifetimes.ts";
 
+/** The search for a time at which a node had no holder goes back over so many generations of pods. */
+const MOST_HANDOVERS = 4;
+
 interface Holder {
   node: string;
   version: number;
@@ -24,10 +27,22 @@ function pastHolders(
 } {
   const selector = { fieldSelector: `spec.nodeName=${node}` };
   const holds = (pod: PodThen): boolean => pod.holds.includes(sourceId(ref));
+  const at = async (version: number): Promise<PodThen[] | undefined> =>
+    (await history.pods(namespace, selector, version))?.filter(holds);
   return {
-    at: async (version) => (await history.pods(namespace, selector, version))?.filter(holds),
-    wereNone: async (between) =>
-      (await history.search(namespace, selector, between, (pods) => !pods.some(holds))) !== undefined,
+    at,
+    wereNone: async ([from, to]) => {
+      let version: number | undefined = to;
+      for (let count = 0; version !== undefined && count < MOST_HANDOVERS; count++) {
+        const then = await at(version);
+        if (!then?.length) return then !== undefined;
+        const isOneOfThem = ({ uid }: PodThen): boolean => then.some((each) => each.uid === uid);
+        version = await history.search(namespace, selector, [from, version], (pods) =>
+          pods.every((pod) => !(holds(pod) && isOneOfThem(pod))),
+        );
+      }
+      return false;
+    },
   };
 }
 
@@ -50,16 +65,19 @@ export async function mayHaveKept(
 
 /**
  * What a node gave a pod of a source that reroll has not followed. The node keeps an immutable source for as long as any
- * pod on it names that, also once the source has been replaced. `copied` says that some node is known to have done so.
+ * pod on it names that, also once the source has been replaced. `copied` says that a record shows such a source.
  */
 export async function nodeCopyHas(
   history: History,
   namespace: string,
   ref: SourceRef,
-  present: Source,
+  present: Source | undefined,
   { node, version, starts = [], requires }: Holder,
   copied: boolean,
 ): Promise<Has> {
+  const holders = pastHolders(history, namespace, ref, node);
+  if (!present) return !copied || (await holders.wereNone([1, version])) ? "present" : "unproven";
+
   let made: number | undefined;
   let replaced: Source | undefined;
   const isOlderThan = ({ createdAt }: Source): boolean => starts.some((start) => start < createdAt);
@@ -74,7 +92,6 @@ export async function nodeCopyHas(
   if (made && !replaced && version < made)
     replaced = (await history.source(namespace, ref, version)) ?? undefined;
 
-  const holders = pastHolders(history, namespace, ref, node);
   const earliest = replaced ?? present;
   const isKept = Boolean(earliest.immutable) || copied;
   if (!isKept) {

@@ -4,7 +4,7 @@ import { type Memory, openRequests, stateIn, type WorkloadRecord } from "../reco
 import { resumed, type State } from "../record/state.ts";
 import { listRecords } from "../record/store.ts";
 import type { KindTable } from "../workloads/kinds.ts";
-import { readPodOwner, whileRolling } from "../workloads/pod-owner.ts";
+import { betweenPods, readPodOwner } from "../workloads/pod-owner.ts";
 import { readWorkload, type Workload, type WorkloadRef } from "../workloads/workload.ts";
 import { followReference, withRollout } from "../workloads/workload-ref.ts";
 import type { Cluster } from "./cluster.ts";
@@ -41,7 +41,10 @@ export function stateOf(
 
 async function pair({ api }: Cluster, found: Workload, record: WorkloadRecord | undefined): Promise<Tracked> {
   const { podCount, rollout } = record?.status ?? {};
-  if (found.kind.ownsPods) return { workload: rollout ? whileRolling(found, podCount ?? 0) : found, record };
+  if (found.kind.ownsPods) {
+    const isBetween = record && (rollout || found.progress.existing === 0);
+    return { workload: isBetween ? betweenPods(found, (rollout && podCount) || 0) : found, record };
+  }
   const via = memoryOf(record, { metadata: found.metadata })?.status.via;
   return { workload: await withRollout(api, found, via), record };
 }

@@ -8,7 +8,7 @@ import type { Pod } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
 import { dependencyFacts } from "./dependency-facts.ts";
 import { readFirstStarts } from "./holders.ts";
-import { notesOn, readKnownCopies } from "./known-copies.ts";
+import { readKnownCopies } from "./known-copies.ts";
 import { nodeCopyHas } from "./node-copy.ts";
 import { readPast } from "./past.ts";
 import { placed } from "./placement.ts";
@@ -38,14 +38,13 @@ async function copyOf(
 ): Promise<Has> {
   if (!node) return "present";
   const id = sourceId(dependency);
-  const known = source && (await readKnownCopies(reads, namespace, dependency, source));
-  const { cached, unproven } = known ?? notesOn(id, await reads.recordsOfCopies(namespace));
+  const { cached, unproven, complete, copied } = await readKnownCopies(reads, namespace, dependency, source);
   const isNoted = (notes: Copies[]): boolean => notes.some((each) => isKeptOn(each, id, node));
   if (isNoted(cached)) return "unknown";
   if (isNoted(unproven)) return "unproven";
-  if (!source || !known || known.complete) return "present";
-  const holder = { node, version, starts: [await firstReadOf(cluster, reads, namespace, id, source)] };
-  return nodeCopyHas(reads.history, namespace, dependency, source, holder, known.copied);
+  if (complete) return "present";
+  const starts = source && [await firstReadOf(cluster, reads, namespace, id, source)];
+  return nodeCopyHas(reads.history, namespace, dependency, source, { node, version, starts }, copied);
 }
 
 /** A dependency that no record has and no setting applies to, with the pods that read it. */

@@ -50,7 +50,7 @@ function nextDependency(
   const [{ source: _source, ...change } = { source }] = changesOf(facts, [source]);
   return {
     ...entry,
-    owed: { ...change, digest: dependency.digest, added: [] },
+    owed: { ...change, digest: dependency.digest, added: [], unchangedSince: dependency.unchangedSince },
   };
 }
 

@@ -26,6 +26,8 @@ function rollOf(facts: Facts, { action, reason, sources, next }: Decision): Reco
     reload: followerOf(next.rollout).keepsPods,
     changes,
     changedAt: changes.length > 0 ? Math.min(pending?.since ?? at, ...times) : undefined,
+    unchangedSince:
+      Math.max(0, ...facts.changed.map(({ unchangedSince = at }) => unchangedSince)) || undefined,
     unchangedUntil: (ends.length > 0 && Math.min(...ends)) || undefined,
     approvedBy: approval?.content === gate?.content ? approval?.by : undefined,
     outcome: "Running",

@@ -238,7 +238,7 @@ function noticeFor(
     case "Cached":
       return standingWarning(
         decision.reason,
-        `${sources} was immutable and has been replaced. A node keeps its old copy while any pod there uses it, so these pods may have the old values even after a restart. ` +
+        `${sources} was immutable and has been replaced or deleted. A node keeps its old copy while any pod there uses it, so these pods may have the old values even after a restart. ` +
           `Give the source a new name. Or stop every pod that uses it (scale to zero, or give a DaemonSet a nodeSelector that no node has), and start them again once reroll status no longer says stale. ` +
           `If you have checked that the pods have the new values, run reroll vouch ${decision.sources[0]}.`,
       );

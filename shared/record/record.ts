@@ -54,7 +54,7 @@ export const dependencySchema = baselineSchema.extend({
   /** The change that the pods are still to get. Without `added`, version 0.1 cannot read the status, and so does not stand back. */
   owed: changeSchema
     .omit({ source: true })
-    .extend({ digest: z.string(), added: z.array(z.string()) })
+    .extend({ digest: z.string(), added: z.array(z.string()), unchangedSince: time.optional() })
     .optional(),
 });
 
@@ -66,7 +66,8 @@ export const rollSchema = z.object({
   changes: z.array(changeSchema),
   /** When the first of them was made. */
   changedAt: time.optional(),
-  /** Up to when all of their sources are known to have had the values before. */
+  /** From when and up to when all of their sources are known to have had the values before. */
+  unchangedSince: time.optional(),
   unchangedUntil: time.optional(),
   approvedBy: z.string().optional(),
   outcome: z.string().optional(),

@@ -157,9 +157,11 @@ export function lastWrite(
   return last && { at: Math.max(createdAt, last.time ?? 0), manager: last.manager };
 }
 
-/** The one field manager that owns all of `keys`. Another can come to share a key by applying the value that it has. */
-export function soleOwner(source: Source, keys: string[]): string | undefined {
-  const owners = source.writers.filter((writer) => keys.some((key) => ownsKey(writer, key)));
+/** The one field manager that owns any of `keys` and has written `since` a time. Another can come to share a key by applying the value that it has. */
+export function soleOwner(source: Source, keys: string[], since = 0): string | undefined {
+  const owners = source.writers.filter(
+    (writer) => (writer.time ?? 0) >= since && keys.some((key) => ownsKey(writer, key)),
+  );
   const last = lastWrite(source, keys)?.manager;
   return owners.every(({ manager }) => manager === last) ? last : undefined;
 }

@@ -46,8 +46,7 @@ function writerOf(accounts: Account[], values: string[], role: "actor" | "manage
     const named = told.flatMap((each) =>
       role === "actor" && each.disputed ? [undefined] : (each[role] ?? []),
     );
-    // A removal names no field manager, and nor does a consumer that cannot tell the keys apart.
-    return named.length > 0 || role === "manager" ? named : [undefined];
+    return named.length > 0 ? named : [undefined];
   });
   return new Set(writers).size === 1 ? writers[0] : undefined;
 }

@@ -17,14 +17,20 @@ const jobSchema = z
     ),
   }));
 
-/** A CronJob's unfinished Jobs, whoever started them. Each name is without the CronJob's own at its start. */
-export async function readRunningJobs(
+/** A CronJob's Jobs, whoever started them. */
+export async function readJobs(
   api: ApiClient,
-  { namespace, name, metadata }: Workload,
-): Promise<string[]> {
+  { namespace, metadata }: Workload,
+): Promise<z.infer<typeof jobSchema>[]> {
   const jobs = await api.list({ resource: JOBS, namespace }, jobSchema, { query: { limit: 250 } });
-  return jobs
-    .filter(({ owner, finished }) => owner === metadata.uid && !finished)
+  return jobs.filter(({ owner }) => owner === metadata.uid);
+}
+
+/** The unfinished ones. Each name is without the CronJob's own at its start. */
+export async function readRunningJobs(api: ApiClient, workload: Workload): Promise<string[]> {
+  const { name } = workload;
+  return (await readJobs(api, workload))
+    .filter(({ finished }) => !finished)
     .map((job) => (job.name.startsWith(`${name}-`) ? job.name.slice(name.length + 1) : job.name));
 }
 

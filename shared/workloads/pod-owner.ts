@@ -114,8 +114,8 @@ export async function readPodOwner(
   );
 }
 
-/** During a roll, a pod that has been evicted still counts, and so does an opt-in that only it had. */
-export function whileRolling(workload: Workload, podCount: number): Workload {
+/** An opt-in that only its pods had lasts until the next ones come. During a roll, `podCount` includes any that has been evicted. */
+export function betweenPods(workload: Workload, podCount: number): Workload {
   const { metadata, progress } = workload;
   return {
     ...workload,

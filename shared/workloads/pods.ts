@@ -1,10 +1,12 @@
 import * as z from "zod";
+import { unless } from "../kube/api-error.ts";
 import type { ApiClient } from "../kube/client.ts";
 import { controllerOf, type Metadata, metadataSchema, type StringMap } from "../kube/metadata.ts";
 import { PODS } from "../kube/resources.ts";
 import { ROLLED_AT } from "../names.ts";
 import { sourceId } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
+import { readJobs } from "./jobs.ts";
 import { ARGO_TEMPLATE_HASH, CRON_JOB, REVISION_HASH, TEMPLATE_HASH } from "./kinds.ts";
 import { mountedVolumes, type PodSpec, podSpecSchema, referencesOf } from "./pod-spec.ts";
 import { type PodStatus, podStatusSchema } from "./pod-status.ts";
@@ -73,8 +75,12 @@ async function lineageOf(api: ApiClient, workload: Workload): Promise<Lineage> {
       uids.includes(controllerOf(pod)?.uid ?? "");
   if (workload.kind.ownsPods) return { isOwn: ownedBy([metadata.uid]), isCurrent: () => true };
   if (workload.kind === CRON_JOB) {
-    // The controller and reroll both name a Job after its CronJob, with one more word.
-    const isOwn = (pod: Metadata): boolean => controllerOf(pod)?.name.replace(/-\w+$/, "") === workload.name;
+    const jobs = (await unless([403], readJobs(api, workload)))?.map(({ name }) => name);
+    // The controller and reroll both name a Job after its CronJob, with one more word. A person may choose any name.
+    const isOwn = (pod: Metadata): boolean => {
+      const job = controllerOf(pod)?.name ?? "";
+      return job.replace(/-\w+$/, "") === workload.name || (jobs?.includes(job) ?? false);
+    };
     return { isOwn, isCurrent: () => false };
   }
   if (!revisions) {

@@ -71,6 +71,27 @@ describe.concurrent("pods that an operator makes", () => {
     expect([(await space.cli(["wait", "secret/db"])).code, space.passwords(ID)]).toEqual([0, ["two"]]);
   });
 
+  test("keep their record and its freeze while the only one is replaced", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    const operator = await operated(space, { "app-0": { annotations: ON } }, {}, onTestFinished);
+    const { uid } = (await recorded(space, "fresh", ID)).metadata;
+    await space.cli(["freeze", ID]);
+    operator.paused = true;
+    await space.kubectl(["delete", "pod", "app-0"]);
+    const dependencies = async () => (await space.record(ID))?.status.dependencies.length;
+    await waitFor("reroll to see that", async () => !(await dependencies()));
+    operator.paused = false;
+    await have(space, "one");
+    await waitFor("reroll to see the next", dependencies);
+    await space.set("secret/db", { password: "two" });
+    await space.waits(ID, "Frozen");
+    expect((await space.record(ID)).metadata.uid).toBe(uid);
+  });
+
   test("are stale if their node gives them its copy of a replaced immutable source", async ({
     expect,
     onTestFinished,

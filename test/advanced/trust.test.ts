@@ -131,6 +131,11 @@ describe.concurrent("the author of a value", () => {
       ["made it again with another password", copyBy("bot", { password: "three" }), "bot"],
       ["applied the same value", applyBy("bot"), "kubectl-edit"],
       [
+        "removed another key",
+        (space) => space.patch("secret/db", { data: { other: null } }, { manager: "bot" }),
+        undefined,
+      ],
+      [
         "changed another key",
         (space) => space.patch("secret/db", { data: { other: btoa("y") } }, { manager: "bot" }),
         undefined,
@@ -147,6 +152,37 @@ describe.concurrent("the author of a value", () => {
       const [change] = (await space.json(["history", "deploy/app"])).rolls[0].changes;
       expect(change.manager).toBe(manager);
     });
+  });
+
+  test("is nobody in the source's history, if two tools have written and one consumer reads only one's key", async ({
+    expect,
+  }) => {
+    const { space, write } = await frozen();
+    await space.run(workload("one", { annotations: optedIn({ frozen: "true" }) }));
+    await nextSecond();
+    await space.checked("one");
+    await write(ALICE);
+    await write(["bob", "bobs-tool", { data: { other: btoa("y") } }]);
+    await look(space);
+    expect((await space.change({ keys: "other, password" })).manager).toBeUndefined();
+  });
+
+  test("is named although an earlier apply of stringData still owns the key", async ({ expect }) => {
+    const space = await cluster.space();
+    await space.start("run");
+    const { data: _, ...manifest } = db();
+    const apply = (password) =>
+      space.apply([{ ...manifest, stringData: { password } }], "--server-side", "--field-manager=helm");
+    await apply("one");
+    await space.deploy(workload("app"));
+    const edit = () => space.patch("secret/db", ALICE[2], { manager: "kubectl-edit" });
+    for (const [i, change] of [edit, () => apply("three")].entries()) {
+      await nextSecond();
+      await change();
+      await waitFor("the roll", async () => (await space.record("app")).status.rolls.length > i);
+    }
+    const { rolls } = await space.json(["history", "deploy/app"]);
+    expect(rolls.map(({ changes }) => changes[0].manager)).toEqual(["helm", "kubectl-edit"]);
   });
 
   test("stays when the source is made again, and its maker's record comes", async ({ expect }) => {

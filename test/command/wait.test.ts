@@ -195,6 +195,19 @@ describe.concurrent("wait", () => {
     },
   );
 
+  test("with --changed-since takes no value for new that comes before that time", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    await space.create(db());
+    const since = ["--changed-since", new Date(Date.now() + 50_000).toISOString()];
+    const waiting = space.cli(["wait", "secret/db", ...since, "--timeout", "6s"], { env: proxy.env });
+    await waitFor("the first look", () => proxy.requests.some(({ path }) => path.endsWith("/pods")));
+    await space.set("secret/db", { password: "two" });
+    expect((await waiting).code).toBe(1);
+  });
+
   test("outlasts a rotation that deletes the source first", async ({ expect, onTestFinished }) => {
     const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
     await space.create(db());

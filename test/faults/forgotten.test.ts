@@ -390,6 +390,78 @@ describe("once the API server has forgotten the last writes", () => {
     },
   );
 
+  const rollTo = async (space, password, id = "app") => {
+    await space.set("secret/db", { password });
+    await waitFor("the roll", () => space.passwords(id).join() === password);
+    await atRest(space, id);
+  };
+  const frozenAt = async (space, password) => {
+    const { resourceVersion } = (await space.set("secret/db", { password })).metadata;
+    await waitFor(
+      "reroll to see it",
+      async () => (await space.record("app")).status.sourceVersions["secret/db"] === resourceVersion,
+    );
+  };
+
+  test.for([
+    [
+      "a newer consumer has only seen it come back",
+      async () => {},
+      async (space) => {
+        await rollTo(space, "two");
+        await space.deploy(workload("newer"));
+        await rollTo(space, "one", "newer");
+      },
+    ],
+    [
+      "it went and came back during a freeze",
+      async (space) => {
+        await space.annotate("app", { "reroll.dev/frozen": "true" });
+        await frozenAt(space, "two");
+      },
+      async (space) => {
+        for (const password of ["one", "two"]) await frozenAt(space, password);
+        await space.annotate("app", { "reroll.dev/frozen": null });
+        await space.rolled("app");
+      },
+    ],
+  ])("the value of that time does not satisfy --changed-since where %s", async ([, before, after]) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    await space.deploy();
+    await before(space);
+    await nextSecond();
+    const since = ["--changed-since", new Date().toISOString(), "--timeout", "0s"];
+    await nextSecond();
+    await after(space);
+    await atRest(space);
+    await forget(space);
+    const { code, stderr } = await space.cli(["wait", "secret/db", ...since]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining("new value")]);
+  });
+
+  test("nor where only a CronJob reads it and it is made anew, or where it comes back while wait runs", async () => {
+    const [space, proxy] = [await cluster.space(), await apiProxy(cluster, onTestFinished)];
+    const { template } = workload("app").spec;
+    template.spec.restartPolicy = "Never";
+    const spec = { schedule: "0 0 1 1 *", suspend: true, jobTemplate: { spec: { template } } };
+    await space.create(db(), { apiVersion: "batch/v1", kind: "CronJob", metadata: { name: "app" }, spec });
+    await nextSecond();
+    const wait = ["wait", "secret/db", "--changed-since", new Date().toISOString(), "--timeout"];
+    await nextSecond();
+    await space.delete("secret/db");
+    await forget(space);
+    await space.create(db());
+    expect((await space.cli([...wait, "0s"])).code).toBe(1);
+
+    await space.set("secret/db", { password: "two" });
+    await forget(space);
+    const waiting = space.cli([...wait, "6s"], { env: proxy.env });
+    await waitFor("the first look", () => proxy.requests.some(({ query }) => query.resourceVersionMatch));
+    await space.set("secret/db", { password: "one" });
+    expect((await waiting).code).toBe(1);
+  });
+
   test("a change still rolls, and names no user", async () => {
     const space = await cluster.space();
     await space.start("serve");

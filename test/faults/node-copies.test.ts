@@ -5,6 +5,7 @@ import { ageObjects } from "../support/age.ts";
 import { useCluster } from "../support/cluster.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { idle, secret, secretKey, workload } from "../support/manifests.ts";
+import { startPin } from "../support/pins.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, forget, recorded, replacePod } from "../support/stages.ts";
 
@@ -547,6 +548,39 @@ describe("an optional immutable source that has gone for good", () => {
     expect([space.pods("other")[0].config.password, state]).toEqual(["one", "stale"]);
   });
 
+  test("leaves a workload unproven that is made anew after the record which noted it has gone", async () => {
+    const space = await holding(UNTRACKED);
+    await space.start("run", NO_SWEEPS);
+    await space.deploy(workload("app", OPTIONAL));
+    await space.delete("secret/db");
+    await recorded(space, "stale");
+    await waitFor("the source's record", async () =>
+      (await space.kubectl(["get", "sourcerecords", "-o", "json"])).includes("copiedAt"),
+    );
+    await space.delete("app");
+    await space.podObjects(1);
+    await forget(space);
+    await nextSecond();
+    await space.run(workload("next", OPTIONAL));
+    await recorded(space, "unproven", "next");
+    expect(space.pods("next")[0].config.password).toBe("one");
+    await space.cli(["vouch", "secret/db"]);
+    await recorded(space, "fresh", "next");
+  });
+
+  test("leaves no doubt once the node has been without a pod, however briefly", async () => {
+    const space = await unseen([], (space) => space.create({ ...db(), immutable: true }));
+    await space.patch("app", { spec: { replicas: 0 } });
+    await space.podObjects(0);
+    await space.patch("app", { spec: { replicas: 1 } });
+    await space.rolledOut("app");
+    await release(space, "app", "app:2");
+    await space.start("run", NO_SWEEPS);
+    await atRest(space);
+    const { state } = (await space.record("app")).status;
+    expect([space.pods("app")[0].config, state]).toEqual([{}, "fresh"]);
+  });
+
   test("and that reroll knew as mutable leaves them stale too", async () => {
     const space = await unseen([db()], (space) => space.patch("secret/db", { immutable: true }));
     await space.start("run", NO_SWEEPS);
@@ -554,5 +588,48 @@ describe("an optional immutable source that has gone for good", () => {
     await atRest(space);
     const { state } = (await space.record("app")).status;
     expect([space.pods("app")[0].config.password, state]).toEqual(["one", "stale"]);
+  });
+});
+
+describe("a copy that was nothing to a workload", () => {
+  const stateOf = async (space) => {
+    await atRest(space);
+    const { code } = await space.cli(["wait", "secret/db:password", "--timeout", "0s"]);
+    return [space.pods("app")[0].config.password, (await space.record("app")).status.state, code];
+  };
+
+  test.for([true, false])(
+    "counts once it reads the key that differs, with immutable: %s in its place",
+    async (immutable) => {
+      const space = await cluster.space();
+      await space.start("run", NO_SWEEPS);
+      await space.deploy({ ...db(), immutable: true }, workload("app", { env: [secretKey("db", "other")] }));
+      await nextSecond();
+      await space.delete("secret/db");
+      await space.create({ ...db("two"), immutable });
+      await atRest(space);
+      const { template } = workload("app").spec;
+      await space.patch("app", { spec: { template: { spec: template.spec } } });
+      await space.rolledOut("app");
+      expect(await stateOf(space)).toEqual(["one", "stale", 1]);
+    },
+  );
+
+  test("counts once it has no pins any more", async () => {
+    const labels = { pinned: crypto.randomUUID() };
+    const space = await cluster.space(labels);
+    await space.start("run", [...NO_SWEEPS, "--pin-secrets"]);
+    await startPin(space, labels, { env: { REROLL_KEY_NAMESPACE: space.name, REROLL_PIN_SECRETS: "true" } });
+    await space.run({ ...db(), immutable: true }, workload("first", UNTRACKED));
+    await space.deploy(workload("app", { pin: "all" }));
+    await nextSecond();
+    await space.delete("secret/db");
+    await space.create({ ...db("two"), immutable: true });
+    await space.rolled("app");
+    await recorded(space);
+    await space.patch("app", { spec: { template: { metadata: { labels: { "reroll.dev/pin": null } } } } });
+    await space.rolledOut("app");
+    await space.delete("first");
+    expect(await stateOf(space)).toEqual(["one", "stale", 1]);
   });
 });

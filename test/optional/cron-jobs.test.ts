@@ -55,6 +55,31 @@ async function schedule(space) {
 }
 
 describe.concurrent("a CronJob", () => {
+  test("is not fresh while a Job that somebody has made from it runs with the old value", async ({
+    expect,
+  }) => {
+    const space = await cronJob(RUN_JOB);
+    await space.kubectl(["create", "job", "--from=cronjob/app", "backfill"]);
+    const [{ metadata, spec }] = await listJobs(space);
+    const ownerReferences = [
+      { apiVersion: "batch/v1", kind: "Job", name: "backfill", uid: metadata.uid, controller: true },
+    ];
+    await space.create({
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: {
+        name: "backfill-x",
+        labels: { ...spec.template.metadata.labels, app: "app" },
+        ownerReferences,
+      },
+      spec: spec.template.spec,
+    });
+    await waitFor("the pod", () => space.pods(ID).length === 1);
+    await space.set("secret/db", { password: "two" });
+    await jobsNumber(space, 2);
+    expect((await recorded(space, "stale", ID)).status.detail).toContain("1 of 1 pods");
+  });
+
   test("starts no Job unless asked, then one for each change, and none while suspended", async ({
     expect,
   }) => {

@@ -197,6 +197,7 @@ spec:
                             manager: *text,
                             trace: *text,
                             added: *texts,
+                            unchangedSince: *time,
                             disputed: { type: boolean },
                           }
                 change:
@@ -326,6 +327,7 @@ spec:
                       reload: *flag
                       outcome: *text
                       changedAt: *time
+                      unchangedSince: *time
                       unchangedUntil: *time
                       approvedBy: *text
                       changes: &changes
