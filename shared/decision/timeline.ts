@@ -142,9 +142,8 @@ function uncheckedFrom(before: Timeline, { digest, seenAt, step }: DependencyFac
 /** The timeline once the source has been read again. */
 export function nextTimeline(before: Timeline, present: DependencyFacts): Timeline {
   const checkedUntil = isDoneWithout(present) ? uncheckedFrom(before, present) : undefined;
-  const seen = before.immutable ? before.version : before.lastImmutable;
-  const lastImmutable = present.version === MISSING ? seen : undefined;
-  return { ...nextSpans(withUnchecked(before, present), present), checkedUntil, lastImmutable };
+  const wasImmutable = present.version === MISSING ? (before.immutable ?? before.wasImmutable) : undefined;
+  return { ...nextSpans(withUnchecked(before, present), present), checkedUntil, wasImmutable };
 }
 
 function nextSpans(before: Timeline, present: DependencyFacts): Timeline {

@@ -88,9 +88,9 @@ export async function readHolders(
         ...(((requires || !wasMissing) && bySource.get(id)) || []),
         ...(wasMissing ? [] : [await reads.firstRead(namespace, id, source.createdAt)]),
       ];
-      const { copied } = await readKnownCopies(reads, namespace, dependency, source);
+      const { goneBy } = await readKnownCopies(reads, namespace, dependency, source);
       const pod = { node: holder.node, version: podVersion, starts, requires };
-      copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod, copied);
+      copies[id] = await nodeCopyHas(reads.history, namespace, dependency, source, pod, goneBy);
     }
     // An operator's pods have no selector, and a pod that has just been made is not in the workload's list.
     const isOwn = own.has(uid) || (selector !== undefined && matchesLabels(selector, labels));
@@ -154,7 +154,7 @@ export async function readCopySigns(
     );
     const source = reading && (await reads.sourceAt(namespace, reading.dependency, reading.version));
     const known = reading && (await readKnownCopies(reads, namespace, reading.dependency, source));
-    if (known && !known.complete && (isDoubted || known.copied || isRecent)) signs.suspected.push(id);
+    if (known && !known.complete && (isDoubted || known.goneBy || isRecent)) signs.suspected.push(id);
     const { cached, unproven } = known ?? notesOn(id, noting);
     signs.cached.push(...cached);
     signs.unproven.push(...unproven);

@@ -15,8 +15,8 @@ export type Notes = Record<"cached" | "unproven", Copies[]>;
 export interface KnownCopies extends Notes {
   /** The notes name every node that may keep a copy. */
   complete: boolean;
-  /** Some record shows that an immutable source has had this name before. */
-  copied: boolean;
+  /** Where a record shows that an immutable source had this name before: the resource version by which that had gone. */
+  goneBy: number | undefined;
 }
 
 export function notesOn(source: string, records: WorkloadRecord[]): Notes {
@@ -52,7 +52,7 @@ function isWitness(record: WorkloadRecord, dependency: Dependency, source: Sourc
 /** Whether a record shows that an immutable source by this name has gone. That may have been nothing to its own pods. */
 function showsEarlier(record: WorkloadRecord, id: string, source: Source | undefined): boolean {
   const wasImmutable = stateOf(record).nodeCopies.immutable?.includes(id) ?? false;
-  return (wasImmutable && !source?.immutable) || entryIn(record, id)?.timeline?.lastImmutable !== undefined;
+  return (wasImmutable && !source?.immutable) || entryIn(record, id)?.timeline?.wasImmutable === true;
 }
 
 export async function readKnownCopies(
@@ -69,9 +69,13 @@ export async function readKnownCopies(
   ]);
   const since =
     source?.createdAt ?? Math.max(0, ...consumers.map((each) => entryIn(each, id)?.timeline?.since ?? 0));
+  const showing = [
+    ...(own && wasCopied(own) ? [own] : []),
+    ...consumers.filter((each) => showsEarlier(each, id, source)),
+  ].map(({ metadata }) => Number(metadata.resourceVersion));
   return {
     ...notesOn(id, [...noting, ...consumers]),
     complete: isVouched(own, since) || consumers.some((each) => isWitness(each, dependency, source)),
-    copied: Boolean(own && wasCopied(own)) || consumers.some((each) => showsEarlier(each, id, source)),
+    goneBy: showing.length > 0 ? Math.max(...showing) : undefined,
   };
 }

@@ -65,7 +65,7 @@ export async function mayHaveKept(
 
 /**
  * What a node gave a pod of a source that reroll has not followed. The node keeps an immutable source for as long as any
- * pod on it names that, also once the source has been replaced. `copied` says that a record shows such a source.
+ * pod on it names that, also once the source has been replaced. A record shows that such a source had `goneBy` some version.
  */
 export async function nodeCopyHas(
   history: History,
@@ -73,10 +73,11 @@ export async function nodeCopyHas(
   ref: SourceRef,
   present: Source | undefined,
   { node, version, starts = [], requires }: Holder,
-  copied: boolean,
+  goneBy: number | undefined,
 ): Promise<Has> {
   const holders = pastHolders(history, namespace, ref, node);
-  if (!present) return !copied || (await holders.wereNone([1, version])) ? "present" : "unproven";
+  if (!present)
+    return goneBy === undefined || (await holders.wereNone([goneBy, version])) ? "present" : "unproven";
 
   let made: number | undefined;
   let replaced: Source | undefined;
@@ -93,7 +94,7 @@ export async function nodeCopyHas(
     replaced = (await history.source(namespace, ref, version)) ?? undefined;
 
   const earliest = replaced ?? present;
-  const isKept = Boolean(earliest.immutable) || copied;
+  const isKept = Boolean(earliest.immutable) || goneBy !== undefined;
   if (!isKept) {
     if (!isOlderThan(earliest)) return "present";
     // The server remembers no earlier source, which tells only if it remembers the pod's whole life.

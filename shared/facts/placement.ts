@@ -112,24 +112,19 @@ async function placementsWithout(
   return { placements, lifetimes };
 }
 
-/** The same, and the pods whose node may still serve an immutable source that came and went unseen, even before their time. */
-async function withoutSource(
-  place: Place,
-  pods: PodEvidence[],
-  ref: SourceRef,
-  { lastImmutable }: Timeline,
-): Promise<Found> {
+/** The same, and the pods whose node may still serve an immutable source that has gone, even before their time. */
+async function withoutSource(place: Place, pods: PodEvidence[], ref: SourceRef): Promise<Found> {
   const { history, namespace, now } = place;
   const young = pods.filter(({ starts }) => starts.some((start) => now - start <= YOUNG));
   const [{ placements, lifetimes }, earlier = []] = await Promise.all([
     placementsWithout(place, pods, ref),
     young.length > 0 ? history.lifetimes(namespace, ref) : [],
   ]);
-  const unseen = [...lifetimes, ...earlier].filter(({ made }) => made > Number(lastImmutable ?? 0));
+  const all = [...lifetimes, ...earlier];
   const copied: PodEvidence[] = [];
   for (const pod of young) {
     const { node, version } = pod;
-    if (node && (await mayHaveKept(history, namespace, ref, unseen, { node, version }))) copied.push(pod);
+    if (node && (await mayHaveKept(history, namespace, ref, all, { node, version }))) copied.push(pod);
   }
   return { placements, copied };
 }
@@ -153,7 +148,7 @@ export async function placed(
     const write = Number(timeline.origin ?? timeline.version);
     const { placements, copied = [] }: Found =
       version === MISSING
-        ? await withoutSource(place, open, ref, timeline)
+        ? await withoutSource(place, open, ref)
         : { placements: await placementsAt(place, open, { ...ref, required }, write) };
     for (const [pod, placement] of placements)
       if (placement) amend(pod, (each) => withPlacement(each, dependency, placement));

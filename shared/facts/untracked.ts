@@ -38,13 +38,13 @@ async function copyOf(
 ): Promise<Has> {
   if (!node) return "present";
   const id = sourceId(dependency);
-  const { cached, unproven, complete, copied } = await readKnownCopies(reads, namespace, dependency, source);
+  const { cached, unproven, complete, goneBy } = await readKnownCopies(reads, namespace, dependency, source);
   const isNoted = (notes: Copies[]): boolean => notes.some((each) => isKeptOn(each, id, node));
   if (isNoted(cached)) return "unknown";
   if (isNoted(unproven)) return "unproven";
   if (complete) return "present";
   const starts = source && [await firstReadOf(cluster, reads, namespace, id, source)];
-  return nodeCopyHas(reads.history, namespace, dependency, source, { node, version, starts }, copied);
+  return nodeCopyHas(reads.history, namespace, dependency, source, { node, version, starts }, goneBy);
 }
 
 /** A dependency that no record has and no setting applies to, with the pods that read it. */

@@ -39,8 +39,8 @@ export const timelineSchema = z.object({
   reloadedAt: time.optional(),
   /** While an optional source is missing: each container that started earlier is accounted for. */
   checkedUntil: time.optional(),
-  /** Meanwhile: the version at which it was last seen, if it was immutable. The nodes' copies up to that one have been noted. */
-  lastImmutable: z.string().optional(),
+  /** It is missing, and was immutable when it was last seen. */
+  wasImmutable: z.boolean().optional(),
   /** When the source was last read, and how it was. `version` is empty if that is not known. */
   seenAt: time,
   version: z.string(),

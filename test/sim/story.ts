@@ -206,7 +206,10 @@ function replacements(random, apps) {
     [[{ do: "stop" }], [{ do: "start" }]],
   ]);
   const all = [...begin, ...between(), ...replace(), ...between(), ...replace(), ...between(), ...end];
-  return all.map((step) => ({ ...step, pause: random.pick(PAUSES) }));
+  const timed = all.map((step) => ({ ...step, pause: random.pick(PAUSES) }));
+  // A copy that was nothing to the app may come to matter.
+  const change = random.pick([{ reads: { db: "all", conf: "key" } }, { pin: null }]);
+  return [...timed, { do: "release", app, image: "7", ...change, pause: random.pick(PAUSES) }];
 }
 
 /** While reroll is down, the optional Secret is immutable for a while and then goes. Pods follow those that have read it. */

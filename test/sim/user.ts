@@ -144,10 +144,16 @@ export class User {
     );
   }
 
-  release = ({ app, image, reads }) =>
-    this.#apply(app, { image, ...(reads && { reads }) }, ({ spec: { template } }) => ({
-      spec: { template },
-    }));
+  /** A `pin` of null takes that label off. */
+  release = ({ app, image, reads, pin }) =>
+    this.#apply(
+      app,
+      { image, ...(reads && { reads }), ...(pin === null && { pin }) },
+      ({ spec: { template } }) => {
+        if (pin === null) template.metadata.labels["reroll.dev/pin"] = null;
+        return { spec: { template } };
+      },
+    );
   scale = ({ app, replicas }) => this.#apply(app, { replicas }, () => ({ spec: { replicas } }));
   freeze = ({ app, frozen }) => this.#apply(app, { frozen }, ({ metadata }) => ({ metadata }));
   optIn = ({ app }) => this.#apply(app, { optedOut: false }, ({ metadata }) => ({ metadata }));

@@ -159,7 +159,7 @@ spec:
                           origin: *text
                           reloadedAt: *time
                           checkedUntil: *time
-                          lastImmutable: *text
+                          wasImmutable: *flag
                           seenAt: *time
                           version: *text
                           keyCount: *count
