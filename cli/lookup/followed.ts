@@ -36,13 +36,16 @@ function lastChangeOf(
   entry: RecordedDependency,
   { key, version }: Pick<Target, "key" | "version">,
 ): LastChange | undefined {
+  const { owed, timeline, digest } = entry;
   // A write that the record has yet to see may have put the value back.
-  if (entry.timeline?.version !== version) return undefined;
+  if (!timeline || timeline.version !== version) return undefined;
   const [rolled] = rolls.flatMap((roll) =>
     roll.changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ ...roll, keys })),
   );
-  const { owed, timeline, digest } = entry;
-  const last = owed ? { ...owed, unchangedUntil: timeline && lastedUntil(timeline, digest) } : rolled;
+  // `owed` can outlast its change, while the workload waits for another source.
+  const isOwed = owed?.digest === timeline.digest;
+  const open = isOwed ? { ...owed, unchangedUntil: lastedUntil(timeline, digest) } : undefined;
+  const last = timeline.digest === digest ? rolled : open;
   const isAbout = !key || [key, `+${key}`].some((each) => last?.keys?.split(", ").includes(each));
   return last && isAbout
     ? { from: last.unchangedSince || Infinity, until: last.unchangedUntil ?? 0 }
