@@ -7,7 +7,7 @@ import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import type { Has } from "../record/state.ts";
 import { MISSING } from "../sources/read.ts";
-import { sourceId } from "../sources/source.ts";
+import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
 import { heldBy, podSchema, startsBySource } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
@@ -132,6 +132,8 @@ export async function readCopySigns(
   const { snapshot, read, subject } = observation;
   const [{ namespace }, { createdAt: since }] = [subject.workload, snapshot.workload];
   const asked = snapshot.dependencies.filter(({ source }) => sources.includes(source));
+  // A kubelet fetches neither what the CSI driver mounts, nor a source of another namespace.
+  const fetched = read.filter(({ dependency }) => dependency.kind !== PROVIDER_CLASS && !dependency.from);
   const latest = Math.max(since, ...asked.map(({ createdAt = 0 }) => createdAt));
   const [starts, noting] = await Promise.all([
     readFirstStarts(cluster, namespace, latest),
@@ -149,7 +151,7 @@ export async function readCopySigns(
     const mayBeHandedOn =
       first.held < since || (createdAt > since && !wasMissing) || snapshot.record === "stored";
     const isRecent = (wasMissing && createdAt > 0) || origin?.previous !== undefined;
-    const reading = read.find(
+    const reading = fetched.find(
       ({ dependency }) => (isDoubted || mayBeHandedOn) && sourceId(dependency) === id,
     );
     const source = reading && (await reads.sourceAt(namespace, reading.dependency, reading.version));

@@ -92,7 +92,8 @@ export function nextRecord(
       ),
       template: decision.caughtUp ? decision.next.template : workload.template.fingerprint,
       via: workload.via?.name,
-      podCount: workload.kind.ownsPods ? workload.progress.desired : undefined,
+      // A forced roll takes the number of pods as it is.
+      podCount: workload.kind.ownsPods ? workload.progress[facts.forced ? "existing" : "desired"] : undefined,
       ...regionsOf(decision.next),
       brakes: brakes.length > 0 ? brakes : undefined,
       pinnedSince: facts.workload.pins && pinnedSince(facts, before),

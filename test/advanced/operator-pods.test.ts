@@ -92,6 +92,25 @@ describe.concurrent("pods that an operator makes", () => {
     expect((await space.record(ID)).metadata.uid).toBe(uid);
   });
 
+  test("stop when one does not come back, until a forced roll takes their number as it is", async ({
+    expect,
+    onTestFinished,
+  }) => {
+    const space = await cluster.space();
+    await space.start("run", NO_SWEEPS);
+    const pods = { "app-0": {}, "app-1": {} };
+    await operated(space, pods, optedIn({ "progress-deadline": "3s" }), onTestFinished);
+    await recorded(space, "fresh", ID);
+    delete pods["app-1"];
+    await space.set("secret/db", { password: "two" });
+    await recorded(space, "failed", ID);
+    expect(space.passwords(ID)).toEqual(["one"]);
+    await space.annotate(ID, { "reroll.dev/progress-deadline": null });
+    await space.cli(["sync", ID, "--force"]);
+    await have(space, "two");
+    await recorded(space, "fresh", ID);
+  });
+
   test("are stale if their node gives them its copy of a replaced immutable source", async ({
     expect,
     onTestFinished,

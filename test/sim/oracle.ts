@@ -203,19 +203,22 @@ export class Oracle {
       Object.values(source?.data ?? {}).some((value) => ["bad", btoa("bad")].includes(value)),
     );
     const isDown = this.#podsOf(app).some(isUnready);
+    // An operator that scales down during a roll looks like one that does not bring a pod back.
+    const isStalled = did("scale") && this.store.list("podsets").length > 0;
     return {
       // A failure stands until a roll has passed, and none can while a source is missing.
       failed: isBad || isDown || (sources.includes(undefined) && did("earlierBad")),
       held: sources.includes(undefined),
       reverted: isBad || did("undo", "replace"),
       stale: isDown || (did("seal") && did("deleteSource")),
-      rolling: isDown,
+      rolling: isDown || isStalled,
       sent: this.#podsOf(app).some(({ metadata }) => metadata.labels.style === "watch"),
       unproven: did(...CAUSES_OF_DOUBT),
       "possibly stale": isDown || did(...CAUSES_OF_DOUBT),
       // A halt stays while the app that raised it is down, or if that has stopped reading the source.
       pending:
         isBad ||
+        isStalled ||
         did("undo", "replace") ||
         // Or if a node's copy keeps it from showing that the value works.
         ((did("rewire") || did("seal")) && did("earlierBad")) ||
