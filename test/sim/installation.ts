@@ -110,22 +110,15 @@ export class Installation {
     return response.patch ? jsonPatch(pod, JSON.parse(atob(response.patch))) : pod;
   };
 
-  /** What `reroll status` and `reroll wait --timeout 0s` say, of each source or else of its one key. No time passes meanwhile. */
-  async ask(sources, since) {
+  /** `reroll status`, and whether `reroll wait --timeout 0s` exits with 0. No time passes while they look. */
+  async commands() {
     const lookup = await Lookup.open(this.server.transport(), OPTIONS, {
       installation: { ready: this.running > 0 },
     });
-    const { workloads } = await statusReport(lookup, await lookup.list(NAMESPACE), false);
-    const delivered = [];
-    const passes = async (source, changedSince) =>
-      (await deliveryOf({ sources: [source], namespace: NAMESPACE, changedSince })(lookup)).done &&
-      delivered.push({ ...source, since: changedSince });
-    for (const source of sources)
-      for (const each of [{ ...source, key: null }, source]) {
-        if (!(await passes(each))) continue;
-        if (since) await passes(each, since);
-        break;
-      }
-    return { workloads, delivered };
+    return {
+      status: async () => (await statusReport(lookup, await lookup.list(NAMESPACE), false)).workloads,
+      passes: async (source, changedSince) =>
+        (await deliveryOf({ sources: [source], namespace: NAMESPACE, changedSince })(lookup)).done,
+    };
   }
 }

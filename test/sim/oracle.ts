@@ -2,6 +2,7 @@ import { HASH, hashOf } from "./deployments.ts";
 import { placesOf, readAt } from "./kubelet.ts";
 import { OWN_HASH } from "./operator.ts";
 import { textOf } from "./store.ts";
+import { SOURCES } from "./story.ts";
 
 // What is true in the cluster, and the rules that reroll's answers must keep. It shares no code with the product.
 
@@ -97,17 +98,31 @@ export class Oracle {
     }
   }
 
-  /** `fresh`, or a 0 from `wait`, means that every running pod has the present value. */
-  checkAnswers({ workloads, delivered }) {
-    for (const { workload, state } of workloads)
+  /**
+   * `fresh`, or a 0 from `wait`, means that every running pod has the present value. The commands are slow, so they are
+   * asked only where that answer would be wrong.
+   */
+  async checkCommands({ status, passes }, since) {
+    const pods = this.store.list("pods");
+    const behind = pods.flatMap((pod) => this.#behind(pod));
+    for (const { workload, state } of behind.length > 0 ? await status() : [])
       if (state === "fresh")
         this.#claim(`status calls ${workload} fresh`, this.#podsOf(workload.split("/")[1]));
-    for (const { name, key, since } of delivered) {
-      const asked = key ? `${name}/${key}` : name;
-      this.#claim(`wait for ${asked} exits with 0`, this.store.list("pods"), asked);
-      if (since && this.#valueAt(since, name, key) === this.#valueAt(Date.now(), name, key))
-        this.violations.push(`wait --changed-since exits with 0, but ${asked} is as it was`);
-    }
+    for (const [name, { plural, kind, data }] of Object.entries(SOURCES))
+      for (const key of this.store.get(plural, name) ? [null, Object.keys(data)[0]] : []) {
+        const [asked, source] = [key ? `${name}/${key}` : name, { kind, name, key }];
+        if (behind.some((id) => id.startsWith(asked))) {
+          if (await passes(source)) this.#claim(`wait for ${asked} exits with 0`, pods, asked);
+        } else if (since && this.#valueAt(since, name, key) === this.#valueAt(Date.now(), name, key)) {
+          if (await passes(source, since))
+            this.violations.push(`wait --changed-since exits with 0, but ${asked} is as it was`);
+          break;
+        }
+      }
+  }
+
+  /** The same for the records. */
+  checkRecords() {
     for (const { workload, status } of this.store.list("workloadrecords")) {
       const app = workload.split("/")[1];
       // A record says which versions it is about. For a source that it does not name, it must have been written since.

@@ -7,7 +7,6 @@ import { Kubelet } from "./kubelet.ts";
 import { Operator } from "./operator.ts";
 import { Oracle } from "./oracle.ts";
 import { Store } from "./store.ts";
-import { SOURCES } from "./story.ts";
 import { User } from "./user.ts";
 
 /** Longer than a progress deadline and a soak. Lost events take a timed sweep before that. */
@@ -53,15 +52,10 @@ class World {
 
   /** With a time, it also asks `wait --changed-since`. */
   async check(since) {
-    const sources = Object.entries(SOURCES).filter(([name, { plural }]) => this.store.get(plural, name));
     // No command can look in the very millisecond of a write.
     this.clock.now++;
-    this.oracle.checkAnswers(
-      await this.reroll.ask(
-        sources.map(([name, { kind, data }]) => ({ kind, name, key: Object.keys(data)[0] })),
-        since,
-      ),
-    );
+    await this.oracle.checkCommands(await this.reroll.commands(), since);
+    this.oracle.checkRecords();
     this.clock.now--;
   }
 }
