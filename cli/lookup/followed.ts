@@ -42,7 +42,7 @@ function lastChangeOf(
   const [rolled] = rolls.flatMap((roll) =>
     roll.changes.filter(({ source }) => source === entry.source).map(({ keys }) => ({ ...roll, keys })),
   );
-  // `owed` can outlast its change, while the workload waits for another source.
+  // `owed` can be about an earlier value, as while the source is away.
   const isOwed = owed?.digest === timeline.digest;
   const open = isOwed ? { ...owed, unchangedUntil: lastedUntil(timeline, digest) } : undefined;
   const last = timeline.digest === digest ? rolled : open;

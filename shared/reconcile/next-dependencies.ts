@@ -43,7 +43,10 @@ function nextDependency(
     wellFormed,
     timeline: decision.next.timelines[source],
   };
-  if (decision.next.change.phase === "None") return entry;
+  // Whoever made a change that has been put back has no part in the next.
+  const isPutBack =
+    current && before?.basis === basis && before.timeline?.digest !== digest && before.digest === digest;
+  if (decision.next.change.phase === "None" || isPutBack) return entry;
   // A source that pods cannot do without may come back with the same change.
   const isAway = dependency.missing.includes(source);
   if (current || (owedBefore && (isAway || isQuiet(decision.reason)))) return { ...entry, owed: owedBefore };

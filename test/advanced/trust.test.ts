@@ -167,6 +167,30 @@ describe.concurrent("the author of a value", () => {
     expect((await space.change({ keys: "other, password" })).manager).toBeUndefined();
   });
 
+  test("is not whoever wrote it before it was put back, while the workload waits for another source", async ({
+    expect,
+  }) => {
+    const space = await cluster.space();
+    await space.start("run");
+    const env = [secretKey("db", "password"), secretKey("own", "token")];
+    await space.deploy(db(), secret("own", { token: "one" }), workload("app", { env }));
+    await space.annotate("app", { "reroll.dev/frozen": "true" });
+    await space.set("secret/own", { token: "two" });
+    for (const [manager, password] of Object.entries({ alice: "two", bot: "one", bob: "two" })) {
+      const { metadata } = await space.patch(
+        "secret/db",
+        { data: { password: btoa(password) } },
+        { manager },
+      );
+      const seen = async () => (await space.record("app")).status.sourceVersions["secret/db"];
+      await waitFor("reroll to see that", async () => (await seen()) === metadata.resourceVersion);
+    }
+    await space.annotate("app", { "reroll.dev/frozen": null });
+    await space.event("app", "Rolled");
+    const [{ changes }] = (await space.json(["history", "deploy/app"])).rolls;
+    expect(changes.find(({ source }) => source === "secret/db").manager).toBe("bob");
+  });
+
   test("is named although an earlier apply of stringData still owns the key", async ({ expect }) => {
     const space = await cluster.space();
     await space.start("run");
