@@ -5,6 +5,7 @@ import { Reads } from "../facts/reads.ts";
 import { ownerOf, readOwner, readTracked, type Tracked } from "../facts/tracked.ts";
 import { hasStatus, isLostRace } from "../kube/api-error.ts";
 import type { WorkloadRecord } from "../record/record.ts";
+import { Overtaken } from "../record/store.ts";
 import { sleep } from "../time.ts";
 import type { WorkloadRef } from "../workloads/workload.ts";
 import type { Context } from "./context.ts";
@@ -108,9 +109,10 @@ export async function reconcilePage(
           if (error instanceof ReadAgain) lost.push({ ...anew, again: true });
           else if (!isLostRace(error)) fail(visit, error);
           else if (races < MOST_RACES) lost.push(anew);
-          // The rivals are most likely the workload's own events. As one of those, it takes its turn in the queue.
-          else if (!visit.alone && trigger.type !== WORKLOAD_CHANGED) postpone(visit);
-          else fail(visit, new RerollError("Other writers keep changing the workload or its record."));
+          // The rivals are most likely other passes, so it takes its turn in the queue.
+          else if (error instanceof Overtaken || (!visit.alone && trigger.type !== WORKLOAD_CHANGED))
+            postpone(visit);
+          else fail(visit, new RerollError("Other writers keep changing the workload."));
           return [];
         }
       };

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { hasStatus, lostRace } from "../kube/api-error.ts";
+import { ApiError, hasStatus, isLostRace } from "../kube/api-error.ts";
 import type { ApiClient, Page } from "../kube/client.ts";
 import { metadataOnly, type StringMap } from "../kube/metadata.ts";
 import type { PatchOperation } from "../kube/patch.ts";
@@ -82,6 +82,13 @@ export async function listRecords(records: Records, list: RecordList): Promise<W
   return next ? [...items, ...(await listRecords(records, { ...list, token: next }))] : items;
 }
 
+/** A lost race for a record. Another pass has stored its decision, or somebody a request. */
+export class Overtaken extends ApiError {
+  constructor() {
+    super("Lost a race", 409, { lostRace: true });
+  }
+}
+
 /** The records in the cluster. */
 export class RecordStore implements Records {
   readonly #api: ApiClient;
@@ -127,7 +134,7 @@ export class RecordStore implements Records {
       ? this.#api.patch(target, patch, metadataOnly, options)
       : this.#api.create({ resource: RECORDS, namespace }, record, metadataOnly, options);
     await write.catch(explained).catch((error: unknown) => {
-      throw hasStatus(error, 404, 409) ? lostRace() : error;
+      throw hasStatus(error, 404, 409) || isLostRace(error) ? new Overtaken() : error;
     });
   }
 

@@ -28,6 +28,7 @@ describe("the simulation", { timeout: 300_000 }, () => {
 
   test.for([
     ["slow passes that race for one record", 2012],
+    ["one that loses that race six times over", 2984],
     ["a failed workload with no pods that stops reading the bad source", 2387],
     ["a halted password that was rolled back together with a ConfigMap, which is put back", 3060],
     ["a halted password that the recovered pod does not have", 4128],
