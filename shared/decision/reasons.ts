@@ -31,9 +31,8 @@ const TO_RECORD = {
   ...UNDER_WAY,
   FirstSight: "first sight of …",
   PossiblyStale: "some pods are older than the last write to …",
-  Unproven: "some pods read … while reroll was not looking",
-  UnprovenCopy:
-    "reroll did not see … being made, and a node may keep an immutable one that had its name before",
+  Unproven: "nothing proves that every pod has the present values of …",
+  UnprovenCopy: "a node may keep an earlier, immutable …, which reroll did not see go",
   Sent: "the pods were sent …, and nothing confirms that the app took it",
   Absorbed: "… changed, and the rollout under way brings it",
   ChangedBack: "… changed back",

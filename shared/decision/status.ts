@@ -135,7 +135,7 @@ function standingByPods({ proof, nodeCopies }: State): Standing {
     return {
       state: "unproven",
       reason: "Unproven",
-      detail: `${pods} read ${sources} while reroll was not looking. Nothing shows a change since`,
+      detail: `nothing proves that ${pods} have the present values of ${sources}, and nothing speaks against it`,
     };
   if (leaving)
     return {
