@@ -39,12 +39,14 @@ export function nextRollout(facts: Facts, move: Move, advance: Advance | undefin
     const brought = [...causesOf(facts, earlier || undefined), ...retried, ...move.owed];
     // A forced roll is for all that the workload consumes.
     const causes = sourcesOf(facts.tracked.filter((each) => brought.length === 0 || brought.includes(each)));
+    const skipped = move.kind === "roll" ? move.strategy.skips?.(facts) : undefined;
     return {
       phase: "Running",
       by,
       at: now,
       template: earlier ? earlier.template : workload.template,
       causes,
+      ...(skipped?.length && { skipped }),
     };
   }
   if (state.rollout.phase === "None" || ends) {

@@ -111,6 +111,8 @@ const openRolloutSchema = z.object({
   /** The fingerprint of the pod template as it was found then, before any roll of ours. */
   template: z.string(),
   causes: names,
+  /** The pods that had the values already, by the start of their UIDs. They are not evicted. */
+  skipped: names.optional(),
   /** An Argo Rollout has been given its `restartAt`. */
   restarted: z.boolean().optional(),
 });

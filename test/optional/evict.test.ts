@@ -25,6 +25,7 @@ async function deployed(manifest, env) {
 }
 
 const done = (space, id) => space.logged({ workload: id, reason: "Completed" });
+const evicted = (space) => [...new Set(space.reroll.find({ message: "Evicted" }).map(({ pod }) => pod))];
 
 describe.concurrent("strategy: evict", () => {
   test.for([
@@ -49,7 +50,7 @@ describe.concurrent("strategy: evict", () => {
     const proxy = await apiProxy(cluster, onTestFinished);
     const id = "statefulset/app";
     const space = await deployed(onDelete("StatefulSet", 3), proxy.env);
-    const evicted = () =>
+    const accepted = () =>
       proxy.requests
         .filter(({ path, status }) => path.endsWith("/eviction") && status === 201)
         .map(({ path }) => path.split("/").at(-2));
@@ -59,10 +60,10 @@ describe.concurrent("strategy: evict", () => {
     await space.reroll.stop("SIGKILL");
     await Promise.all([1, 2, 3].map(() => space.start("run", ARGS, proxy.env)));
     await space.checked(id);
-    expect([[...new Set(evicted())], space.passwords(id)]).toEqual([["app-2"], ["one", "one"]]);
+    expect([[...new Set(accepted())], space.passwords(id)]).toEqual([["app-2"], ["one", "one"]]);
     cluster.kubelet.pulling.delete(space.name);
     await waitFor("the new pods", () => space.passwords(id).join() === "two,two,two");
-    expect([...new Set(evicted())]).toEqual(["app-2", "app-1", "app-0"]);
+    expect([...new Set(accepted())]).toEqual(["app-2", "app-1", "app-0"]);
   });
 
   test("stops at a pod that a bad value breaks, and the fix replaces that one first", async ({ expect }) => {
@@ -75,11 +76,39 @@ describe.concurrent("strategy: evict", () => {
     expect(space.passwords(id).sort()).toEqual(["bad", "one"]);
     await space.set("secret/db", { password: "fixed" });
     await done(space, id);
-    expect([...new Set(space.reroll.find({ message: "Evicted" }).map(({ pod }) => pod))]).toEqual([
-      "app-1",
-      "app-0",
-    ]);
+    expect(evicted(space)).toEqual(["app-1", "app-0"]);
     await expect.poll(() => space.passwords(id)).toEqual(["fixed", "fixed"]);
+  });
+
+  test("leaves a pod that got the value during a freeze, unless the roll is forced", async ({ expect }) => {
+    const id = "statefulset/app";
+    const space = await deployed(onDelete("StatefulSet", 2));
+    await space.cli(["freeze", id]);
+    await space.set("secret/db", { password: "two" });
+    await space.waits(id, "Frozen");
+    await space.kubectl(["delete", "pod", "app-1"]);
+    await waitFor("its successor", () => space.passwords(id).sort().join() === "one,two");
+    await space.rolledOut(id);
+    await space.cli(["unfreeze", id]);
+    await done(space, id);
+    expect([evicted(space), space.passwords(id)]).toEqual([["app-0"], ["two", "two"]]);
+
+    const uids = async () => (await space.podObjects(2)).map(({ metadata }) => metadata.uid);
+    const before = await uids();
+    await space.cli(["sync", id, "--force"]);
+    await space.checked(id);
+    await waitFor("two new pods", async () => (await uids()).every((uid) => !before.includes(uid)));
+  });
+
+  test("replaces only the broken pod when a bad value is put back", async ({ expect }) => {
+    const id = "statefulset/app";
+    const space = await deployed(onDelete("StatefulSet", 3));
+    cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
+    await space.set("secret/db", { password: "bad" });
+    await waitFor("the broken pod", () => space.passwords(id).includes("bad"));
+    await space.set("secret/db", { password: "one" });
+    await done(space, id);
+    expect([evicted(space), space.passwords(id)]).toEqual([["app-2"], ["one", "one", "one"]]);
   });
 
   test("honours a PodDisruptionBudget", async ({ expect }) => {

@@ -239,7 +239,13 @@ spec:
                   description: The roll that is being followed.
                   type: object
                   properties:
-                    { phase: *text, by: *text, at: *time, template: *text, causes: *texts, restarted: *flag }
+                    phase: *text
+                    by: *text
+                    at: *time
+                    template: *text
+                    causes: *texts
+                    skipped: *texts
+                    restarted: *flag
                 health:
                   description: How the pods of that roll do, and how they did before it.
                   type: object

@@ -1,14 +1,18 @@
 import { SECOND, wholeSecond } from "../../time.ts";
 import { CRON_JOB, KNATIVE_SERVICE } from "../../workloads/kinds.ts";
-import { causesOf } from "../facts.ts";
+import { causesOf, timelineOf } from "../facts.ts";
 import { freeze } from "../gates/freeze.ts";
 import type { PodEvidence } from "../inputs.ts";
 import { newPodsOf, troubleOf } from "../pod-health.ts";
+import { podHas, podTag } from "../proof.ts";
 import { podsOf } from "../questions.ts";
 import { pausedBy, RESTARTS, type Strategy } from "./strategy.ts";
 
+/** A record names no more pods than this. */
+const MOST_SKIPPED = 200;
+
 /**
- * Leaves the template alone, and evicts the older pods one at a time. The pods are its only state, so it goes on
+ * Leaves the template alone, and evicts the older pods one at a time. It keeps no count of its progress, so it goes on
  * after any crash, and instances that race choose the same pod.
  */
 export const evict: Strategy<"evict", "Evicting"> = {
@@ -18,6 +22,14 @@ export const evict: Strategy<"evict", "Evicting"> = {
   reasons: { Evicting: { words: "evicting the pod § after the change to …" } },
   actsOnPods: true,
   unseenByController: true,
+  skips(facts) {
+    // The account of node copies relies on it that a pod which stops first does stop.
+    if (facts.forced || facts.workload.stopsFirst) return [];
+    const hasAll = (pod: PodEvidence): boolean =>
+      facts.tracked.every((each) => podHas(pod, each, timelineOf(facts, each), facts.now) === "present");
+    const skipped = (podsOf(facts) ?? []).filter((pod) => pod.ready && hasAll(pod));
+    return skipped.slice(0, MOST_SKIPPED).map(podTag);
+  },
   start: ({ now }) => ({ due: wholeSecond(now) + SECOND }),
   advance(facts, open) {
     const { pacing, now, state } = facts;
@@ -29,7 +41,8 @@ export const evict: Strategy<"evict", "Evicting"> = {
       open.causes.length === 0 ||
       open.causes.some((source) => source in uses) ||
       causesOf(facts, open).some(({ declared }) => declared);
-    const isOlder = (pod: PodEvidence): boolean => pod.createdAt <= cutoff && reads(pod);
+    const isOlder = (pod: PodEvidence): boolean =>
+      pod.createdAt <= cutoff && reads(pod) && !open.skipped?.includes(podTag(pod));
     const anyOlder = all.some(isOlder);
     if (pacing.strategy !== evict.name) return { phase: anyOlder ? "Stale" : "None" };
 
