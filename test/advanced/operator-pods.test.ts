@@ -4,6 +4,7 @@ import { useCluster } from "../support/cluster.ts";
 import { installCrd } from "../support/crds.ts";
 import { crashOnBad, NO_SWEEPS } from "../support/fleet.ts";
 import { ON, secret, secretKey, workload } from "../support/manifests.ts";
+import { operate } from "../support/operator.ts";
 import { KEY_RULES, RULES } from "../support/rules.ts";
 import { db, optedIn, recorded } from "../support/stages.ts";
 
@@ -12,40 +13,30 @@ beforeAll(() => installCrd(cluster, "example.com/v1", "Factory", "factories"));
 
 const ID = "factory/app";
 
-/** Plays an operator, which keeps a pod of each name. `pods` has each one's options for `workload`, and its annotations. */
+/** `pods` has each one's options for `workload`, and its annotations. */
 async function operated(space, pods, annotations, onTestFinished) {
   await space.create(db(), secret("own", { token: "one" }), {
     apiVersion: "example.com/v1",
     kind: "Factory",
     metadata: { name: "app", annotations },
   });
-  const {
-    apiVersion,
-    kind,
-    metadata: { name, uid },
-  } = await space.get(ID);
-  const operator = { made: [], stopped: false };
-  const keep = async () => {
-    const { items } = await cluster.request("GET", `/api/v1/namespaces/${space.name}/pods`);
-    for (const [pod, { annotations, spec, ...options }] of Object.entries(pods)) {
-      if (operator.paused || items.some(({ metadata }) => metadata.name === pod)) continue;
-      const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
-      const metadata = { name: pod, labels: { app: "app" }, annotations, ownerReferences };
-      await space.create({
-        apiVersion: "v1",
-        kind: "Pod",
-        metadata,
-        spec: { ...workload(pod, options).spec.template.spec, ...spec },
-      });
-      operator.made.push(pod);
-    }
-    return operator.stopped;
-  };
-  const ended = waitFor("the test's end", keep, 120_000);
-  onTestFinished(() => Object.assign(operator, { stopped: true }) && ended);
+  const podOf = ({ annotations, spec, ...options }) => ({
+    annotations,
+    spec: { ...workload("app", options).spec.template.spec, ...spec },
+  });
+  const operator = operate(space, await space.get(ID), pods, podOf, onTestFinished);
   await waitFor("the pods", () => space.pods(ID).length === Object.keys(pods).length);
   operator.made.length = 0;
   return operator;
+}
+
+/** The same in a new namespace, once reroll calls the pods fresh. */
+async function tracked(pods, annotations, onTestFinished) {
+  const space = await cluster.space();
+  await space.start("run", NO_SWEEPS);
+  const operator = await operated(space, pods, annotations, onTestFinished);
+  await recorded(space, "fresh", ID);
+  return { space, operator };
 }
 
 const have = (space, ...passwords) =>
@@ -56,10 +47,7 @@ describe.concurrent("pods that an operator makes", () => {
     expect,
     onTestFinished,
   }) => {
-    const space = await cluster.space();
-    await space.start("run", NO_SWEEPS);
-    const operator = await operated(space, { "app-0": { annotations: ON } }, {}, onTestFinished);
-    await recorded(space, "fresh", ID);
+    const { space, operator } = await tracked({ "app-0": { annotations: ON } }, {}, onTestFinished);
     operator.paused = true;
     await space.set("secret/db", { password: "two" });
     await space.podObjects(0);
@@ -75,10 +63,8 @@ describe.concurrent("pods that an operator makes", () => {
     expect,
     onTestFinished,
   }) => {
-    const space = await cluster.space();
-    await space.start("run", NO_SWEEPS);
-    const operator = await operated(space, { "app-0": { annotations: ON } }, {}, onTestFinished);
-    const { uid } = (await recorded(space, "fresh", ID)).metadata;
+    const { space, operator } = await tracked({ "app-0": { annotations: ON } }, {}, onTestFinished);
+    const { uid } = (await space.record(ID)).metadata;
     await space.cli(["freeze", ID]);
     operator.paused = true;
     await space.kubectl(["delete", "pod", "app-0"]);
@@ -96,11 +82,8 @@ describe.concurrent("pods that an operator makes", () => {
     expect,
     onTestFinished,
   }) => {
-    const space = await cluster.space();
-    await space.start("run", NO_SWEEPS);
     const pods = { "app-0": {}, "app-1": {} };
-    await operated(space, pods, optedIn({ "progress-deadline": "3s" }), onTestFinished);
-    await recorded(space, "fresh", ID);
+    const { space } = await tracked(pods, optedIn({ "progress-deadline": "3s" }), onTestFinished);
     delete pods["app-1"];
     await space.set("secret/db", { password: "two" });
     await recorded(space, "failed", ID);
@@ -115,10 +98,7 @@ describe.concurrent("pods that an operator makes", () => {
     expect,
     onTestFinished,
   }) => {
-    const space = await cluster.space();
-    await space.start("run", NO_SWEEPS);
-    await operated(space, { "app-0": {}, "app-1": {} }, ON, onTestFinished);
-    await recorded(space, "fresh", ID);
+    const { space } = await tracked({ "app-0": {}, "app-1": {} }, ON, onTestFinished);
     await space.delete("secret/db");
     await space.create({ ...db("two"), immutable: true });
     await have(space, "two", "two");
@@ -190,11 +170,7 @@ describe.concurrent("pods that an operator makes", () => {
   });
 
   test("are not fresh before they have soaked", async ({ expect, onTestFinished }) => {
-    const space = await cluster.space();
-    await space.start("run", NO_SWEEPS);
-    await operated(space, { "app-0": {} }, {}, onTestFinished);
-    await space.annotate(ID, optedIn({ soak: "1h" }));
-    await recorded(space, "fresh", ID);
+    const { space } = await tracked({ "app-0": {} }, optedIn({ soak: "1h" }), onTestFinished);
     await space.set("secret/db", { password: "two" });
     await waitFor("the soak", async () => (await space.stored(ID)).reason === "Soaking");
     expect([space.passwords(ID), (await space.stored(ID)).state]).toEqual([["two"], "rolling"]);

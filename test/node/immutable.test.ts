@@ -1,19 +1,9 @@
 import { describe } from "vitest";
 import { configMap, secret, secretKey } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
-import { app } from "./support/apps.ts";
-import { cluster, until } from "./support/cluster.ts";
+import { HOST, onOneNode } from "./support/apps.ts";
+import { until } from "./support/cluster.ts";
 import { test } from "./support/test.ts";
-
-// Each node has a copy of its own, so on a larger cluster the pods must share one.
-const { items: nodes } = await cluster.request("GET", "/api/v1/nodes");
-const host = nodes.find(({ spec }) => !spec.taints).metadata.labels["kubernetes.io/hostname"];
-
-function onOneNode(name, options) {
-  const manifest = app(name, options);
-  manifest.spec.template.spec.nodeSelector = { "kubernetes.io/hostname": host };
-  return manifest;
-}
 
 const SECRET = {
   make: (name, password) => ({ ...secret(name, { password }), immutable: true }),
@@ -48,7 +38,7 @@ const ADVICE = {
     const on = (name) => ({ template: { spec: { nodeSelector: { "kubernetes.io/hostname": name } } } });
     const [stop, start] =
       options.kind === "DaemonSet"
-        ? [on("none"), on(host)]
+        ? [on("none"), on(HOST)]
         : [{ replicas: 0 }, { replicas: options.spec.replicas ?? 1 }];
     await space.patch(id, { spec: stop });
     await space.rolledOut(id);
@@ -235,5 +225,37 @@ describe.concurrent("an immutable source that is deleted and created again", () 
     expect(await space.settled(id)).toBe(1);
     await space.prints(id, value);
     expect(await space.status(id)).toMatchObject({ state });
+  });
+});
+
+describe.concurrent("a node's copy that was nothing to a workload", () => {
+  async function hasOldValue(space, expect) {
+    await space.prints("app", "old");
+    await space.settled("app");
+    expect((await space.status("app")).state).toBeOneOf(["stale", "unproven"]);
+    expect((await space.cli(["wait", "secret/db:password", "--timeout", "0s"])).code).not.toBe(0);
+  }
+
+  test("counts once it reads the key that differs", async ({ space, expect }) => {
+    const make = (password) => ({ ...secret("db", { password, user: "app" }), immutable: true });
+    await space.deploy(make("old"), onOneNode("app", { env: [secretKey("db", "user")] }));
+    await nextSecond();
+    await remake(space, make("new"));
+    expect(await space.settled("app")).toBe(0);
+    await space.patch("app", { spec: { template: { spec: onOneNode("app").spec.template.spec } } });
+    await hasOldValue(space, expect);
+  });
+
+  test("counts once it has no pins any more", async ({ space, expect }) => {
+    await space.run(SECRET.make("db", "old"), onOneNode("first", { annotations: {} }));
+    await space.deploy(onOneNode("app", { pin: "all" }));
+    await nextSecond();
+    await remake(space, SECRET.make("db", "new"));
+    await space.prints("app", "new");
+    await space.recorded("app");
+    await space.patch("app", { spec: { template: { metadata: { labels: { "reroll.dev/pin": null } } } } });
+    await space.prints("app", "old");
+    await space.delete("first");
+    await hasOldValue(space, expect);
   });
 });

@@ -22,6 +22,7 @@ const OTHER_KINDS = {
   deploymentconfig: ["apps.openshift.io/v1", "DeploymentConfig"],
   cloneset: ["apps.kruise.io/v1alpha1", "CloneSet"],
   podtemplate: ["v1", "PodTemplate"],
+  lease: ["coordination.k8s.io/v1", "Lease"],
   factory: ["example.com/v1", "Factory"],
   bundle: ["reroll.dev/v1alpha1", "Bundle"],
 };

@@ -1,5 +1,5 @@
 import { workload } from "../../support/manifests.ts";
-import { target } from "./cluster.ts";
+import { cluster, target } from "./cluster.ts";
 
 /**
  * As `workload`, with a real container that prints its config once, as an app reads it at its start: each
@@ -25,6 +25,16 @@ export function app(name, options = {}) {
     container.readinessProbe = { exec: { command: ["cat", "/dev/shm/ready"] }, periodSeconds: 1 };
   pod.automountServiceAccountToken = false;
   pod.terminationGracePeriodSeconds = 5;
+  return manifest;
+}
+
+const { items: nodes } = await cluster.request("GET", "/api/v1/nodes");
+export const HOST = nodes.find(({ spec }) => !spec.taints).metadata.labels["kubernetes.io/hostname"];
+
+/** Each node has its own copy of an immutable source, so on a larger cluster the pods must share one. */
+export function onOneNode(name, options) {
+  const manifest = app(name, options);
+  manifest.spec.template.spec.nodeSelector = { "kubernetes.io/hostname": HOST };
   return manifest;
 }
 
