@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { build } from "esbuild";
-import { describe, expect, test } from "vitest";
+import { assert, describe, test } from "vitest";
 import { runTool } from "../support/tool.ts";
 
 /** Runs the simulation in a process of its own, since it takes over the clock. `fault` replaces some text in one file of the product. */
@@ -9,7 +9,7 @@ async function simulate(name, args, [file, text, faulty] = []) {
   const setup = (bundle) =>
     bundle.onLoad({ filter: new RegExp(`${file}$`) }, ({ path }) => {
       const contents = readFileSync(path, "utf8");
-      expect(contents).toContain(text);
+      assert.include(contents, text);
       return { contents: contents.replace(text, faulty), loader: "ts" };
     });
   const options = { bundle: true, platform: "node", format: "esm", packages: "external", outfile };
@@ -17,12 +17,16 @@ async function simulate(name, args, [file, text, faulty] = []) {
   return runTool(process.execPath, [outfile, ...args], {}).catch((error) => error.stdout || error.message);
 }
 
-/** Short stories shrink faster. */
+/** Each search starts at a seed that shows its fault, and goes on if the stories change. Short ones shrink faster. */
 const SEARCH = ["--stories=300", "--no-rarities"];
-const FORGETFUL_KEY = ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"];
+const EVERY_KEY = [
+  "dependency-facts.ts",
+  "source, selectionOf(dependency));\n  const basis",
+  'source, ["any:*"]);\n  const basis',
+];
 
-describe("the simulation", { timeout: 300_000 }, () => {
-  test("finds no fault in its first 20 stories", async () => {
+describe.concurrent("the simulation", { timeout: 300_000 }, () => {
+  test("finds no fault in its first 20 stories", async ({ expect }) => {
     expect(await simulate("sound", ["--stories=20"])).toBe("20 stories, of which 0 failed.\n");
   });
 
@@ -39,32 +43,32 @@ describe("the simulation", { timeout: 300_000 }, () => {
     ["an immutable source that has gone for good, with a new pod and no key", 1592],
     ["a value that is put back, and was changed in the second that wait is given", 66],
     ["a source that is made anew with the same value, while a change to another waits", 2785],
-  ])("finds none in the story of %s", async ([name, seed]) => {
+  ])("finds none in the story of %s", async ([name, seed], { expect }) => {
     expect(await simulate(name, [`--from=${seed}`, "--stories=1"])).toBe("1 stories, of which 0 failed.\n");
   });
 
   test.for([
     [
       "wait overlooks a pod that is no workload's",
-      1,
+      3,
       /wait for db exits with 0/,
       ["consumers.ts", "...ofOthers.flat()", ""],
     ],
     [
       "what only a stuck release's old pod reads is not judged",
-      1,
+      3,
       /stuck.*fresh/s,
       ["decision/pods.ts", 'ask(facts, { evidence: "formerDependencies" })', "[]"],
     ],
     [
       "a value that is as it was is taken to have been so all along",
-      1,
+      5,
       /"x".*fresh/s,
       ["decision/timeline.ts", "if (oneStep || now.absent) return", "if (true) return"],
     ],
     [
       "a pod of the write's own second is taken to have come after it",
-      1,
+      6,
       /has another/,
       ["placement.ts", '(!then) return "after"', '(true) return "after"'],
     ],
@@ -74,33 +78,30 @@ describe("the simulation", { timeout: 300_000 }, () => {
       /was given the bad password after/,
       ["waves/admit.ts", "!skipsWaves &&", "false &&"],
     ],
-    [
-      "a key that no pod reads counts",
-      889,
-      /rolled needlessly/,
-      [
-        "dependency-facts.ts",
-        "source, selectionOf(dependency));\n  const basis",
-        'source, ["any:*"]);\n  const basis',
-      ],
-    ],
+    ["a key that no pod reads counts", 889, /rolled needlessly/, EVERY_KEY],
     [
       "a pod that has an older value is only reported",
       1211,
       /stays stale .* for no reason/,
       ["decision/pods.ts", "sinceOf(facts, each) > rolledAt", "false"],
     ],
-    ["a new key forgets what the pods have", 47, /loseKey/, FORGETFUL_KEY],
-  ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault]) => {
+    [
+      "a new key forgets what the pods have",
+      47,
+      /loseKey/,
+      ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"],
+    ],
+  ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault], { expect }) => {
     const story = await simulate(name, [`--from=${from}`, ...SEARCH], fault);
     expect(story).toMatch(told);
     expect(story.match(/ms pass/g).length).toBeLessThanOrEqual(6);
   });
 
-  test("tells a seed's story the same, whichever seeds ran before it", async () => {
-    const story = await simulate("search", ["--from=45", ...SEARCH], FORGETFUL_KEY);
+  test("tells a seed's story the same, whichever seeds ran before it", async ({ expect }) => {
+    const story = await simulate("search", ["--from=887", ...SEARCH], EVERY_KEY);
     const [, seed] = /Seed (\d+)/.exec(story);
-    const again = await simulate("again", [`--from=${seed}`, "--stories=1", "--no-rarities"], FORGETFUL_KEY);
+    expect(Number(seed)).toBeGreaterThan(887);
+    const again = await simulate("again", [`--from=${seed}`, "--stories=1", "--no-rarities"], EVERY_KEY);
     expect(again.split("\n\n")[0]).toBe(story.split("\n\n")[0]);
   });
 });
