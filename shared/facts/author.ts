@@ -85,7 +85,9 @@ export function managerOf(
   if (changes.removed.length > 0 && (origin || owed)) return undefined;
   const keys = [...changes.added, ...changes.changed];
   const owner = soleOwner(source, keys, origin ? 0 : lastWrite(source, keys)?.at);
-  const replacesOwed = keys.length === 1 && owed?.keys === describeKeys(changes);
+  // The digest also moves when the workload starts to read other keys.
+  const replacesOwed =
+    keys.length === 1 && owed?.keys === describeKeys(changes) && entry.basis === facts.basis;
   return !owed || owed.manager === owner || replacesOwed ? owner : undefined;
 }
 
