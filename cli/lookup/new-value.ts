@@ -45,15 +45,17 @@ async function judge(
   const then = versions.flatMap((each, i) =>
     each === oldest || (lastEditOf(each.source) ?? 0) < since ? [digests[i]] : [],
   );
-  if (wasThere && !then.includes(present)) return "new";
+  const hasGap = versions.some(({ isGuess }) => isGuess);
+  if (wasThere && !hasGap && !then.includes(present)) return "new";
   if (wasThere && digests.at(-1) === present && new Set(digests).size > 1) return "same";
   // The server may have forgotten an earlier source, which a release from before that time would have used.
   const isFirst = async (): Promise<boolean> =>
     Math.min(firstMade, await lookup.reads.firstNamed(target.namespace, sourceId(target.ref), since)) >=
     wholeSecond(since);
-  if (oldest.before === null && oldest.source.createdAt >= since && (await isFirst())) return "new";
+  if (!hasGap && oldest.before === null && oldest.source.createdAt >= since && (await isFirst()))
+    return "new";
   if (changes.some(({ from, until }) => from <= since && since <= until)) return "new";
-  return wasThere ? "same" : "unknown";
+  return wasThere && !hasGap ? "same" : "unknown";
 }
 
 /** Gives the function that says whether a target has got a new value `since` a time. It remembers digests between looks. */

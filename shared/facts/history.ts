@@ -30,8 +30,13 @@ const podThenSchema = podSchema.transform((pod) => ({
 
 export type PodThen = z.infer<typeof podThenSchema>;
 
-export interface Version {
+interface Predecessor {
   source: Source;
+  /** Another source may have had the name for a short while after it. */
+  isGuess?: boolean | undefined;
+}
+
+export interface Version extends Predecessor {
   /** The version just before. It is `null` if the source was made with this one. */
   before: Source | null | undefined;
 }
@@ -44,6 +49,7 @@ export class History {
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<Source[] | undefined>>();
   readonly #pods = new Map<string, Promise<PodThen[] | undefined>>();
+  readonly #earlierLives = new Map<string, Promise<Lifetime[] | undefined>>();
   /** By selector, the versions that searches have gone back to. */
   readonly #searched = new Map<string, Map<number, PodThen[] | undefined>>();
   /** This version has been dropped, and so have all before it. */
@@ -68,11 +74,22 @@ export class History {
     return found && (found[0] ?? null);
   }
 
-  /**
-   * The last version of what had a source's name before it was made at `version`. This looks back in growing steps, so
-   * it can pass over a short-lived one.
-   */
-  async predecessor(namespace: string, ref: SourceRef, version: number): Promise<Source | undefined> {
+  /** The last version of what had a source's name before it was made at `version`. */
+  async predecessor(namespace: string, ref: SourceRef, version: number): Promise<Predecessor | undefined> {
+    const justBefore = await this.source(namespace, ref, version - 2);
+    if (justBefore !== null) return justBefore && { source: justBefore };
+    const lifetimes = await once(this.#earlierLives, JSON.stringify([namespace, ref, version]), () =>
+      readLifetimes(this.#cluster.api, namespace, ref, { until: version }),
+    );
+    const deleted = lifetimes?.at(-1)?.deleted;
+    const source = await (deleted
+      ? this.source(namespace, ref, deleted - 1)
+      : this.#seek(namespace, ref, version));
+    return source ? { source, isGuess: !deleted } : undefined;
+  }
+
+  /** Lists can go back further than a watch. They do so in growing steps, which may pass over a short-lived source. */
+  async #seek(namespace: string, ref: SourceRef, version: number): Promise<Source | undefined> {
     let [there, missing] = [version - 2, version - 1];
     let source = await this.source(namespace, ref, there);
     while (source === null) {
@@ -95,19 +112,20 @@ export class History {
     present: Source | undefined,
     enough: (source: Source) => boolean,
   ): AsyncGenerator<Version> {
-    let source = present;
-    for (let count = 0; source; count++) {
+    let next: Predecessor | undefined = present && { source: present };
+    for (let count = 0; next; count++) {
+      const { source }: Predecessor = next;
       const version = Number(source.version);
       const isLast = count === MOST_VERSIONS || enough(source);
       const before = isLast ? undefined : await this.source(namespace, ref, version - 1);
-      yield { source, before };
-      source = before === null ? await this.predecessor(namespace, ref, version) : before;
+      yield { ...next, before };
+      next = before === null ? await this.predecessor(namespace, ref, version) : before && { source: before };
     }
   }
 
   /** When a source that is missing has been there: since the version `from`, or for as long as the server remembers. */
   lifetimes(namespace: string, ref: SourceRef, from?: number): Promise<Lifetime[] | undefined> {
-    return readLifetimes(this.#cluster.api, namespace, ref, from);
+    return readLifetimes(this.#cluster.api, namespace, ref, { from });
   }
 
   pods(namespace: string, selector: Selector, version: number): Promise<PodThen[] | undefined> {

@@ -4,8 +4,8 @@ import type { ApiClient } from "../kube/client.ts";
 import { SOURCE_RESOURCES, type SourceRef } from "../sources/source.ts";
 import { SECOND } from "../time.ts";
 
-// Lists of earlier versions could pass over a source's short life, so a watch repeats the writes to its name. Nothing
-// marks their end, and a second is the shortest that a watch can last.
+// Lists of earlier versions could pass over a source's short life, so a watch repeats the writes to its name. Unless
+// a later write marks their end, that takes a second, which is the shortest that a watch can last.
 
 /** A source was there from the version `made`, and until the version `deleted`. */
 export interface Lifetime {
@@ -22,12 +22,15 @@ const changeSchema = z.object({
   }),
 });
 
-/** With no `from`, it asks for the first version of all. The server's refusal names the oldest that it has. */
+/**
+ * With no `from`, it asks for the first version of all. The server's refusal names the oldest that it has. `until` is
+ * the version of a write to the source.
+ */
 export async function readLifetimes(
   api: ApiClient,
   namespace: string,
   ref: SourceRef,
-  from?: number,
+  { from, until = Infinity }: { from?: number | undefined; until?: number },
 ): Promise<Lifetime[] | undefined> {
   const target = { resource: SOURCE_RESOURCES[ref.kind], namespace: ref.from ?? namespace };
   const start = from ?? 1;
@@ -42,8 +45,11 @@ export async function readLifetimes(
       const version = object.metadata.resourceVersion;
       if (version === undefined) {
         const oldest = from === undefined && /\((\d+)\)$/.exec(object.message ?? "")?.[1];
-        return oldest ? readLifetimes(api, namespace, ref, Number(oldest)) : undefined;
+        return oldest && Number(oldest) < until
+          ? readLifetimes(api, namespace, ref, { from: Number(oldest), until })
+          : undefined;
       }
+      if (version >= until) return found;
       const life = (type !== "ADDED" && found.pop()) || { made: type === "ADDED" ? version : start };
       found.push({ ...life, deleted: type === "DELETED" ? version : Number.POSITIVE_INFINITY });
     }
@@ -51,5 +57,5 @@ export async function readLifetimes(
     over.abort();
   }
   // A server that has ended the watch early may not have told all.
-  return Date.now() - askedAt >= SECOND ? found : undefined;
+  return until === Infinity && Date.now() - askedAt >= SECOND ? found : undefined;
 }

@@ -89,7 +89,7 @@ export async function nodeCopyHas(
     if (made) replaced = source;
     else if (before === null) made = Number(source.version);
   }
-  // That search can pass over a short life, which an older pod's own version may fall into.
+  // A guess can pass over a short life, which an older pod's own version may fall into.
   if (made && !replaced && version < made)
     replaced = (await history.source(namespace, ref, version)) ?? undefined;
 

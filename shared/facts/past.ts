@@ -55,13 +55,19 @@ export async function readRemade(
   const isKnown = ({ version, createdAt }: Source): boolean =>
     known === MISSING ? createdAt < wholeSecond(seenAt) : Number(version) <= Number(known);
   const immutable = new Set<string>();
-  let oldest = source;
-  for await (const { source: each } of history.versions(namespace, dependency, source, isKnown)) {
+  let [oldest, hasGap] = [source, false];
+  for await (const { source: each, isGuess = false } of history.versions(
+    namespace,
+    dependency,
+    source,
+    isKnown,
+  )) {
     oldest = each;
+    hasGap ||= isGuess;
     if (each.immutable && !(Number(each.version) <= Number(known)))
       immutable.add(consume(key, identity, each, selectionOf(dependency)).digest);
   }
-  const forgotten = known !== MISSING && oldest.createdAt > seenAt;
+  const forgotten = known !== MISSING && (hasGap || oldest.createdAt > seenAt);
   return { immutable: [...immutable], ...(forgotten && { forgotten }) };
 }
 
@@ -95,7 +101,8 @@ export async function readPast(
     if (each.version === known) origin ??= originAt(each);
     if (before === undefined) break;
     const earlier =
-      before ?? (known ? await history.predecessor(namespace, dependency, Number(each.version)) : undefined);
+      before ??
+      (known ? (await history.predecessor(namespace, dependency, Number(each.version)))?.source : undefined);
     const then = consumedOf(earlier);
     const replacedOther = earlier && then.digest !== digest;
     if (before && !replacedOther) {

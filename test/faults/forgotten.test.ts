@@ -6,7 +6,7 @@ import { NO_SWEEPS } from "../support/fleet.ts";
 import { secret, workload } from "../support/manifests.ts";
 import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
-import { atRest, db, forget, recorded, replacePod } from "../support/stages.ts";
+import { atRest, db, forget, otherWrites, recorded, replacePod } from "../support/stages.ts";
 
 // A compaction is for the whole cluster, so these tests take turns on one of their own. The watch cache would hide it for a while.
 const cluster = useCluster({ apiServerArgs: ["--watch-cache=false"] });
@@ -473,4 +473,22 @@ describe("once the API server has forgotten the last writes", () => {
     await audited(space);
     expect((await space.event("app", "Rolled")).message).toContain('written by the field manager "tester"');
   });
+});
+
+test("--changed-since does not overlook a short-lived source that had the present value", async () => {
+  const space = await cluster.space();
+  await space.create(db("zero"));
+  await otherWrites(space, 30);
+  await space.delete("secret/db");
+  await otherWrites(space, 10);
+  await space.create(db());
+  await nextSecond();
+  const wait = ["wait", "secret/db", "--changed-since", new Date().toISOString(), "--timeout", "0s"];
+  await nextSecond();
+  await space.delete("secret/db");
+  await otherWrites(space, 34);
+  await space.create(db());
+  expect(await space.cli(wait)).toMatchObject({ code: 1, stderr: expect.stringContaining("no new value") });
+  await space.set("secret/db", { password: "two" });
+  expect((await space.cli(wait)).code).toBe(0);
 });

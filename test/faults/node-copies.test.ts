@@ -7,7 +7,7 @@ import { NO_SWEEPS } from "../support/fleet.ts";
 import { idle, secret, secretKey, workload } from "../support/manifests.ts";
 import { startPin } from "../support/pins.ts";
 import { nextSecond } from "../support/space.ts";
-import { atRest, db, forget, recorded, replacePod } from "../support/stages.ts";
+import { atRest, db, forget, otherWrites, recorded, replacePod } from "../support/stages.ts";
 
 // A compaction is for the whole cluster, so these tests take turns on one of their own. The watch cache would hide it for a while.
 const cluster = useCluster({ apiServerArgs: ["--watch-cache=false"] });
@@ -344,6 +344,23 @@ describe("an immutable content that the workload has never rolled to", () => {
     await replace(space, immutable("three"));
     await freeze(space, null);
     await space.rolled("app");
+    await expectOld(space, "stale", "two");
+  });
+
+  test("is noted if it was there for a short while between long gaps, while reroll was down", async () => {
+    const space = await tracked(db(), workload("app"));
+    await space.reroll.stop();
+    await otherWrites(space, 150);
+    await space.delete("secret/db");
+    await otherWrites(space, 100);
+    await space.create(immutable("two"));
+    await scale(space, 2);
+    await space.delete("secret/db");
+    await otherWrites(space, 270);
+    await space.create(db());
+    await nextSecond();
+    await release(space, "app", "app:2");
+    await space.start("run", NO_SWEEPS);
     await expectOld(space, "stale", "two");
   });
 

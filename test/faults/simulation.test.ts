@@ -43,6 +43,8 @@ describe.concurrent("the simulation", { timeout: 300_000 }, () => {
     ["an immutable source that has gone for good, with a new pod and no key", 1592],
     ["a value that is put back, and was changed in the second that wait is given", 66],
     ["a source that is made anew with the same value, while a change to another waits", 2785],
+    ["a source that was there only briefly at the time that wait is given", 21208],
+    ["a copy of the source that somebody else makes, before a release reads more of it", 22174],
   ])("finds none in the story of %s", async ([name, seed], { expect }) => {
     expect(await simulate(name, [`--from=${seed}`, "--stories=1"])).toBe("1 stories, of which 0 failed.\n");
   });

@@ -222,7 +222,7 @@ export class Oracle {
     const isStalled = did("scale") && this.store.list("podsets").length > 0;
     return {
       // A failure stands until a roll has passed, and none can while a source is missing.
-      failed: isBad || isDown || (sources.includes(undefined) && did("earlierBad")),
+      failed: isBad || isDown || isStalled || (sources.includes(undefined) && did("earlierBad")),
       held: sources.includes(undefined),
       reverted: isBad || did("undo", "replace"),
       stale: isDown || (did("seal") && did("deleteSource")),
@@ -243,7 +243,9 @@ export class Oracle {
 
   /** Once all is quiet and open, every pod has the present value, or the state says why not. */
   checkEnd() {
-    for (const { metadata } of this.#apps().filter(isEnabled)) {
+    // reroll finds an operator's object by its pods.
+    const isFound = ({ kind, metadata }) => kind === "Deployment" || this.#podsOf(metadata.name).length > 0;
+    for (const { metadata } of this.#apps().filter(isEnabled).filter(isFound)) {
       const { state, reason } =
         this.store.list("workloadrecords").find(({ workload }) => workload.endsWith(`/${metadata.name}`))
           ?.status ?? {};

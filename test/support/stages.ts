@@ -77,12 +77,17 @@ export async function undoRoll(space, id = "app") {
   return space.event(id, "Reverted");
 }
 
-/** Has the API server forget all that has been written so far, in every namespace. */
-export async function forget({ cluster, name }) {
+/** Moves the cluster's resource version on, as the other writers of a busy one do. Resolves to the last. */
+export async function otherWrites({ cluster, name }, count) {
   const { metadata } = await cluster.request("PATCH", `/api/v1/namespaces/${name}`, {
     metadata: { annotations: { note: crypto.randomUUID() } },
   });
-  await compactEtcd(cluster.plane, metadata.resourceVersion);
+  return count > 1 ? otherWrites({ cluster, name }, count - 1) : metadata.resourceVersion;
+}
+
+/** Has the API server forget all that has been written so far, in every namespace. */
+export async function forget(space) {
+  await compactEtcd(space.cluster.plane, await otherWrites(space, 1));
 }
 
 export const expireEvents = (space) =>
