@@ -5,7 +5,7 @@ import { predecessors } from "../../shared/facts/neighbours.ts";
 import { restartReasons } from "../../shared/facts/reloadable.ts";
 import type { Subject } from "../../shared/facts/subject.ts";
 import { unless } from "../../shared/kube/api-error.ts";
-import { CAUSE, DEPENDS_ON, ENABLED, EXCLUDE, ROLLED_AT } from "../../shared/names.ts";
+import { BY_FORCE, CAUSE, DEPENDS_ON, ENABLED, EXCLUDE, ROLLED_AT } from "../../shared/names.ts";
 import { parseBoolean } from "../../shared/policy/annotations.ts";
 import { describeOptIn } from "../../shared/policy/policy.ts";
 import { keysOn } from "../../shared/policy/settings.ts";
@@ -74,7 +74,8 @@ async function idleSettings(lookup: Lookup, subject: Subject): Promise<string[]>
         .filter((key) => key !== ENABLED && keys.includes(key))
         .map((key) => `${key} does nothing while the workload is not opted in.`),
     );
-    if (places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
+    const isOptedOut = optIn.rule === "workload" || optIn.rule === "template";
+    if (isOptedOut && places.some(({ annotations }) => parseBoolean(annotations[ENABLED])))
       lines.push(`${ENABLED}: "true" loses to the "false" beside it.`);
   }
   lines.push(...(await predecessors(lookup.context, lookup.reads, subject)).mistakes);
@@ -164,20 +165,19 @@ export async function explainWorkload(lookup: Lookup, subject: Subject): Promise
   const { annotations } = workload.template.metadata;
   const rolledAt = Date.parse(annotations[ROLLED_AT] ?? "");
   const inTemplate = rolledAt ? { at: isoSecond(rolledAt), cause: annotations[CAUSE] ?? "" } : null;
-  // A roll that was undone has left the template.
-  const [last] = subject.memory?.status.rolls ?? [];
-  const undone = last?.outcome === "Reverted" && last.at > (rolledAt || 0) ? last : undefined;
+  // The template does not show an eviction, a reload, a Job, or a roll that was undone.
+  const last = subject.memory?.status.rolls.find(
+    ({ at, reason }) => reason !== "Absorbed" && at > (rolledAt || 0),
+  );
+  const cause = last?.changes.map(({ source }) => source).join(", ") || BY_FORCE;
   return {
     namespace,
     workload: id,
     optIn: { ...optIn, detail: describeOptIn(optIn) },
     status,
     now,
-    lastRoll: undone
-      ? {
-          at: isoSecond(undone.at),
-          cause: `${undone.changes.map(({ source }) => source).join(", ")} (undone)`,
-        }
+    lastRoll: last
+      ? { at: isoSecond(last.at), cause: last.outcome === "Reverted" ? `${cause} (undone)` : cause }
       : inTemplate,
     dependencies: await Promise.all(
       policy.dependencies.map(async (dependency) => {

@@ -55,6 +55,11 @@ async function schedule(space) {
 }
 
 describe.concurrent("a CronJob", () => {
+  test("that only opts in is told why it is not tracked, and of no opt-out", async ({ expect }) => {
+    const { optIn, noEffect } = await (await cronJob(ON)).json(["explain", ID]);
+    expect([optIn.detail, noEffect]).toEqual([expect.stringContaining("run-job"), []]);
+  });
+
   test("is not fresh while a Job that somebody has made from it runs with the old value", async ({
     expect,
   }) => {
