@@ -95,6 +95,10 @@ export function deliveryOf({
         delivery.workloads.push(...workloads.map((each) => ({ ...each, source: nameOf(source) })));
       }
     }
+    if (isFirst && selector && delivery.workloads.length === 0)
+      throw new RerollError(
+        `No workload or pod that matches the selector names ${sources.map(nameOf).join(", ")}.`,
+      );
     isFirst = false;
     return {
       ...delivery,

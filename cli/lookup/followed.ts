@@ -92,9 +92,10 @@ export async function followed(
       dependency.changes &&
       !dependency.pin &&
       !Object.values(dependency.changes).flat().includes(key);
-    // With no pods and no pins, whatever pod comes next gets the present value.
-    const isOwed =
-      change.pending?.causes.includes(id) && (facts.pacing.desired > 0 || facts.workload.pins !== undefined);
+    // With no pins, whatever pod comes next gets the present value. So the pods decide, if there are none or a gate keeps them.
+    const { desired, available } = facts.pacing;
+    const goesByPods = !facts.workload.pins && (desired === 0 || (change.gate && available >= desired));
+    const isOwed = change.pending?.causes.includes(id) && !goesByPods;
     const mayBeCopied = nodeCopies.unproven?.causes.includes(id) === true;
     const isCached = decision.reason === "Cached" && decision.sources.includes(id);
     const ofNode = isCached ? "unknown" : mayBeCopied ? "unproven" : "present";

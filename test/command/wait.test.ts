@@ -7,7 +7,7 @@ import { cli } from "../support/reroll.ts";
 import { VIEW } from "../support/rules.ts";
 import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
-import { db, optedIn, recorded } from "../support/stages.ts";
+import { db, optedIn, recorded, replacePod } from "../support/stages.ts";
 
 const cluster = useCluster();
 
@@ -233,6 +233,24 @@ describe.concurrent("wait", () => {
     expect((await look(space, "secret/db")).code).toBe(1);
     await space.patch("app", { spec: { replicas: 0 } });
     expect((await space.cli(["wait", "secret/db", "--timeout", "20s"])).code).toBe(0);
+  });
+
+  test("nor by one whose pods were all replaced during the freeze", async ({ expect }) => {
+    const space = await running(db(), workload("app", { annotations: optedIn({ frozen: "true" }) }));
+    await space.set("secret/db", { password: "two" });
+    await space.waits("app", "Frozen");
+    await space.reroll.stop();
+    expect((await look(space, "secret/db")).code).toBe(1);
+    await replacePod(space);
+    expect([(await space.cli(["wait", "secret/db"])).code, space.passwords("app")]).toEqual([0, ["two"]]);
+  });
+
+  test("takes a selector that matches no consumer for a mistake", async ({ expect }) => {
+    const space = await running();
+    expect(await look(space, "secret/db", "-l", "app=typo")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("No workload or pod that matches the selector names secret/db."),
+    });
   });
 
   test("for one key is not held back by a change to another", async ({ expect }) => {
