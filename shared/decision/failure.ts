@@ -42,7 +42,11 @@ function failure(kind: Failure["kind"], of: PodHealth[], pods: PodHealth[], excu
 export function plainFailure(facts: Facts, pods: PodHealth[]): Failure | undefined {
   const { state, pacing, workload } = facts;
   const { before } = state.health;
-  const crashing = pods.filter((pod) => isCrashing(facts, pod));
+  const rolledAt = state.rollout.phase === "None" ? 0 : wholeSecond(state.rollout.at);
+  // A pod that has been up since before the roll may have crashed only on an earlier value.
+  const crashing = pods.filter(
+    (pod) => isCrashing(facts, pod) && !(pod.state === "ready" && pod.since <= rolledAt),
+  );
   const excused = crashing.length <= before.crashing;
   // Where some pods were sound before, the others may yet show that the value works.
   if (crashing.length > 0 && (!excused || before.down >= pacing.desired))

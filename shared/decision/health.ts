@@ -3,7 +3,7 @@ import { type Health, type OpenRollout, UNJUDGED } from "../record/state.ts";
 import { SECOND, wholeSecond } from "../time.ts";
 import type { Move } from "./change.ts";
 import { judgeChecks } from "./checks.ts";
-import { causesOf, type Facts } from "./facts.ts";
+import { causesOf, type Facts, sinceOf } from "./facts.ts";
 import { isSlow, lastProgress, overdueFailure, plainFailure } from "./failure.ts";
 import type { GateSettings } from "./gates/index.ts";
 import type { DependencyFacts, PodHealth } from "./inputs.ts";
@@ -41,7 +41,12 @@ export function nextHealth(facts: Facts<GateSettings>, move: Move, advance: Adva
     state.rollout,
     advance || !progress.next || progress.phase === "Reverted"
       ? progress
-      : { phase: "Running", paused: true, idle: true, failure: progress.failure },
+      : {
+          phase: "Running",
+          paused: true,
+          failure: progress.failure,
+          ...(move.change.phase !== "Settling" && { idle: true }),
+        },
   );
 }
 
@@ -64,7 +69,12 @@ function atStart(facts: Facts, owed: DependencyFacts[]): Health {
   if (earlier || (down === 0 && (hurries || pacing.existing === 0))) return earlier ?? UNJUDGED;
   const pods = healthOf(facts);
   const trouble = down > 0 && troubleOf(facts, pods);
-  return { ...UNJUDGED, before: { ...UNJUDGED.before, down, ...trouble, ...usualOf(facts, pods, now) } };
+  // A pod that has never had another value does not show what is usual.
+  const earlierPods = pods.filter(
+    ({ createdAt }) => owed.length === 0 || owed.some((each) => createdAt <= sinceOf(facts, each)),
+  );
+  const usual = usualOf(facts, earlierPods.length > 0 ? earlierPods : pods, now);
+  return { ...UNJUDGED, before: { ...UNJUDGED.before, down, ...trouble, ...usual } };
 }
 
 /** The facts, with what the pods that are left from before the roll tell, if that was not noted at its start. */
@@ -120,7 +130,11 @@ function judge(known: Facts, rollout: OpenRollout, advance: Advance): Judgement 
     health: next,
     verdict: verdictOn(next),
     progressAt,
-    idle: advance.idle || advance.phase === "Stale" || pacing.desired === 0,
+    // The pods that a paused roll has reached get their soak, before another workload gets the value.
+    idle:
+      (advance.idle && now >= soakedAt(known, progressAt)) ||
+      advance.phase === "Stale" ||
+      pacing.desired === 0,
   });
   const replaced = advance.phase === "None";
   // Undoing the roll or scaling to zero is what people do about a bad value, so neither ends a halt.

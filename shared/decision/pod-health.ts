@@ -2,6 +2,7 @@ import type { Health, OpenRollout } from "../record/state.ts";
 import { SECOND, wholeSecond } from "../time.ts";
 import type { Facts } from "./facts.ts";
 import type { PodHealth } from "./inputs.ts";
+import { podTag } from "./proof.ts";
 import { ask } from "./questions.ts";
 
 /** One exit may be bad luck, and only starts the soak again. */
@@ -14,11 +15,15 @@ export function healthOf(facts: Facts): PodHealth[] {
   return ask(facts, { evidence: "health" }) ?? [];
 }
 
-/** The pods that were made after the roll, and so have its values. With `byTemplate`, those of its template count too. */
-export function newPodsOf(facts: Facts, { at }: Pick<OpenRollout, "at">, byTemplate: boolean): PodHealth[] {
-  return healthOf(facts).filter(
-    (pod) => pod.state !== "terminating" && (pod.createdAt > wholeSecond(at) || (byTemplate && pod.current)),
-  );
+/** The pods that have a roll's values: it has skipped them, or they were made after it. With `byTemplate`, those of its template count too. */
+export function newPodsOf(
+  facts: Facts,
+  { at, skipped }: Pick<OpenRollout, "at" | "skipped">,
+  byTemplate: boolean,
+): PodHealth[] {
+  const isNew = (pod: PodHealth): boolean =>
+    pod.createdAt > wholeSecond(at) || skipped?.includes(podTag(pod)) || (byTemplate && pod.current);
+  return healthOf(facts).filter((pod) => pod.state !== "terminating" && isNew(pod));
 }
 
 /** When a pod that is up `since` then will have stayed up for the soak. That time can be up to a second early. */

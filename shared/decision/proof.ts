@@ -25,7 +25,7 @@ interface Read {
 }
 
 /** Enough to tell a workload's pods apart. */
-export const podTag = ({ uid }: PodEvidence): string => uid.slice(0, 8);
+export const podTag = ({ uid }: Pick<PodEvidence, "uid">): string => uid.slice(0, 8);
 
 export function worst(answers: Has[]): Has {
   return (["older", "unknown", "unproven"] as const).find((each) => answers.includes(each)) ?? "present";

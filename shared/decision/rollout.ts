@@ -24,9 +24,9 @@ export function nextRollout(facts: Facts, move: Move, advance: Advance | undefin
   if (move.kind === "roll" || move.kind === "absorb") {
     const by = move.kind === "roll" ? move.strategy.name : ABSORB;
     // A rollback is to end on the last revision that had passed, and so undoes all rolls since.
-    // Nor are the sources of an unfinished reload forgotten by the next.
+    // Nor are the sources of an unfinished reload or eviction forgotten by the next.
     const earlier =
-      (workload.pins || (move.kind === "roll" && move.strategy.keepsPods)) &&
+      (workload.pins || (move.kind === "roll" && move.strategy.actsOnPods)) &&
       (state.rollout.phase === "Running" || state.rollout.phase === "Stale") &&
       state.rollout.by === by &&
       by !== ABSORB &&
@@ -39,14 +39,13 @@ export function nextRollout(facts: Facts, move: Move, advance: Advance | undefin
     const brought = [...causesOf(facts, earlier || undefined), ...retried, ...move.owed];
     // A forced roll is for all that the workload consumes.
     const causes = sourcesOf(facts.tracked.filter((each) => brought.length === 0 || brought.includes(each)));
-    const skipped = move.kind === "roll" ? move.strategy.skips?.(facts) : undefined;
     return {
       phase: "Running",
       by,
       at: now,
       template: earlier ? earlier.template : workload.template,
       causes,
-      ...(skipped?.length && { skipped }),
+      ...(move.kind === "roll" && move.strategy.picks?.(facts)),
     };
   }
   if (state.rollout.phase === "None" || ends) {

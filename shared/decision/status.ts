@@ -78,7 +78,9 @@ function unfinishedAfter(facts: Facts, decision: Decision, namespace: string): S
   if (rollout.phase === "Reverted" && health.phase === "Failed")
     return byRegion("failed", "StillFailed", rollout, `: ${cause}. Undoing the roll has not helped`);
   if (rollout.phase === "Reverted") return byRegion("reverted", "StillReverted", rollout, back);
-  if (cause) return byRegion("failed", "StillFailed", rollout, `: ${cause}`);
+  // The slot also has the causes of an unfinished roll before.
+  const blamed = causesOf(facts, slot).length > 0 ? slot : rollout;
+  if (cause) return byRegion("failed", "StillFailed", blamed, `: ${cause}`);
   const { blocker } = facts.workload;
   if (rollout.phase === "Stale") return byRegion("stale", "Stale", rollout, blocker ? ` (${blocker})` : "");
   if (health.phase === "Soaking")

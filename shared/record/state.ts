@@ -113,6 +113,8 @@ const openRolloutSchema = z.object({
   causes: names,
   /** The pods that had the values already, by the start of their UIDs. They are not evicted. */
   skipped: names.optional(),
+  /** The pods from before this time are to be evicted, whatever they have. */
+  forcedAt: time.optional(),
   /** An Argo Rollout has been given its `restartAt`. */
   restarted: z.boolean().optional(),
 });

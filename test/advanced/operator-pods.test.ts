@@ -169,6 +169,28 @@ describe.concurrent("pods that an operator makes", () => {
     await waitFor("the record to go", async () => !(await space.record(ID)));
   });
 
+  test.for([
+    ["a change to another", (space) => space.set("secret/db", { password: "two" })],
+    [
+      "a forced roll",
+      (space) => space.patchRecord(ID, { spec: { sync: { force: true, at: new Date().toISOString() } } }),
+    ],
+  ])(
+    "all go when a change to one's own source interrupts %s",
+    async ([, begin], { expect, onTestFinished }) => {
+      const own = { probe: true, env: [secretKey("db", "password"), secretKey("own", "token")] };
+      const { space, operator } = await tracked({ "app-0": {}, "app-1": own }, ON, onTestFinished);
+      const isStuck = ({ name, config }) => name === "app-1" && config.token === "one";
+      cluster.kubelet.failsProbe.set(space.name, (pod) => operator.made.length > 0 && isStuck(pod));
+      await begin(space);
+      await waitFor("the first new pod", () => operator.made.length > 0 && space.pods(ID).some(isStuck));
+      await space.set("secret/own", { token: "two" });
+      await waitFor("the second roll", async () => (await space.stored(ID)).rolls.length > 1);
+      const { rolls } = (await recorded(space, "fresh", ID)).status;
+      expect([rolls.length, operator.made.includes("app-0")]).toEqual([2, true]);
+    },
+  );
+
   test("are not fresh before they have soaked", async ({ expect, onTestFinished }) => {
     const { space } = await tracked({ "app-0": {} }, optedIn({ soak: "1h" }), onTestFinished);
     await space.set("secret/db", { password: "two" });

@@ -1,8 +1,8 @@
 import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
-import { allHave, fleet, hasty, NO_SWEEPS } from "../support/fleet.ts";
-import { configMap, workload } from "../support/manifests.ts";
+import { allHave, crashOnBad, fleet, hasty, NO_SWEEPS } from "../support/fleet.ts";
+import { configKey, configMap, secretKey, workload } from "../support/manifests.ts";
 import { recordingSink } from "../support/servers.ts";
 import { db, optedIn, recorded } from "../support/stages.ts";
 
@@ -189,4 +189,17 @@ test.concurrent("reroll fail halts a change after its soak, until somebody resum
   });
   await space.set("secret/db", { password: "three" });
   await allHave(space, ["a", "b"], "three");
+});
+
+test("a failure names the source of an unfinished roll before it too", async ({ expect }) => {
+  const space = await cluster.space();
+  await space.start("run", [...NO_SWEEPS, "--soak", "1h"]);
+  const env = [secretKey("db", "password"), configKey("settings", "mode")];
+  await space.deploy(db(), configMap("settings", { mode: "old" }), workload("app", { env }));
+  await space.set("secret/db", { password: "bad" });
+  await space.event("app", "Rolled");
+  crashOnBad(space);
+  await space.set("configmap/settings", { mode: "new" });
+  await waitFor("the second roll", async () => (await space.stored("app")).rolls.length > 1);
+  expect((await recorded(space, "failed")).status.detail).toContain("configmap/settings, secret/db");
 });

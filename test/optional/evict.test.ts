@@ -1,9 +1,12 @@
 import { describe, test } from "vitest";
 import { waitFor } from "../local/processes.ts";
 import { useCluster } from "../support/cluster.ts";
-import { ON, secret, workload } from "../support/manifests.ts";
+import { crashOnBad } from "../support/fleet.ts";
+import { configKey, configMap, ON, secret, secretKey, workload } from "../support/manifests.ts";
 import { KEY_RULES, RULES } from "../support/rules.ts";
 import { apiProxy } from "../support/servers.ts";
+import { nextSecond } from "../support/space.ts";
+import { db, optedIn } from "../support/stages.ts";
 
 const cluster = useCluster();
 
@@ -95,6 +98,7 @@ describe.concurrent("strategy: evict", () => {
 
     const uids = async () => (await space.podObjects(2)).map(({ metadata }) => metadata.uid);
     const before = await uids();
+    expect((await space.json(["explain", id])).lastRoll).toMatchObject({ cause: "secret/db" });
     await space.cli(["sync", id, "--force"]);
     await space.checked(id);
     await waitFor("two new pods", async () => (await uids()).every((uid) => !before.includes(uid)));
@@ -141,5 +145,97 @@ describe.concurrent("strategy: evict", () => {
     );
     await account.grant([{ apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"] }]);
     await waitFor("the new pod", () => space.passwords("app").join() === "two");
+  });
+});
+
+describe.concurrent("an eviction that is the first wave", () => {
+  const id = "statefulset/app";
+
+  async function leading(settings) {
+    const space = await cluster.space();
+    await space.start("run", ARGS);
+    const app = workload("app", {
+      kind: "StatefulSet",
+      annotations: optedIn({ strategy: "evict", wave: "first", ...settings }),
+      env: [secretKey("db", "password"), configKey("settings", "mode")],
+      spec: { replicas: 2, updateStrategy: { type: "OnDelete" } },
+    });
+    const slow = configMap("settings", { mode: "old" });
+    slow.metadata.annotations = { "reroll.dev/settle": "5m" };
+    await space.deploy(db(), slow, app, workload("next"));
+    return space;
+  }
+
+  /** Gives `app-1` the password during a freeze, and starts the roll. */
+  async function rollAfter(space, password, meanwhile) {
+    await space.cli(["freeze", "secret/db"]);
+    await space.set("secret/db", { password });
+    await space.waits(id, "Frozen");
+    await meanwhile();
+    await waitFor("one pod to have it", () => space.passwords(id).includes(password));
+    await space.rolledOut(id);
+    await space.cli(["unfreeze", "secret/db"]);
+    await space.event(id, "Rolled");
+  }
+
+  test("halts the change if that breaks a pod which had it already", async ({ expect }) => {
+    const space = await leading();
+    await space.create({
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "app" },
+      spec: { maxUnavailable: 0, selector: { matchLabels: { app: "app" } } },
+    });
+    await rollAfter(space, "bad", () => space.kubectl(["delete", "pod", "app-1"]));
+    crashOnBad(space);
+    await cluster.kubelet.exit(space.name, "app-1", 1);
+    await space.waits("next", "Halted");
+    expect([evicted(space), space.passwords("next")]).toEqual([[], ["one"]]);
+  });
+
+  /** Has the container of `app-1` exit, and waits until it is back. */
+  async function crash(space) {
+    const restarts = async () => {
+      const { status } = (await space.podObjects(3)).find(({ metadata }) => metadata.name === "app-1");
+      return status.containerStatuses?.[0].ready ? status.containerStatuses[0].restartCount : -1;
+    };
+    await waitFor("it to run", async () => (await restarts()) >= 0);
+    const before = await restarts();
+    await cluster.kubelet.exit(space.name, "app-1", 1);
+    await waitFor("the restart", async () => (await restarts()) > before);
+    await nextSecond();
+  }
+
+  test("waits for a pod that has the value and has crashed before, and fails only if it does so again", async ({
+    expect,
+  }) => {
+    const space = await leading({ soak: "1h" });
+    await rollAfter(space, "two", async () => {
+      await nextSecond();
+      await space.kubectl(["delete", "pod", "app-1"]);
+      await crash(space);
+      await crash(space);
+    });
+    await nextSecond();
+    await space.checked(id);
+    expect([(await space.stored(id)).state, evicted(space)]).toEqual(["rolling", []]);
+    await cluster.kubelet.exit(space.name, "app-1", 1);
+    await space.waits("next", "Halted");
+  });
+
+  test.for([
+    ["another source settles", (space) => space.set("configmap/settings", { mode: "new" })],
+    ["it is frozen", (space) => space.annotate(id, { "reroll.dev/frozen": "true" })],
+  ])("keeps the next waiting for its new pod's soak while %s", async ([, interrupt], { expect }) => {
+    const space = await leading({ soak: "1h" });
+    cluster.kubelet.pulling.add(space.name);
+    await space.set("secret/db", { password: "two" });
+    await waitFor("the first eviction", () => evicted(space).length > 0);
+    await interrupt(space);
+    await space.checked(id);
+    cluster.kubelet.pulling.delete(space.name);
+    await waitFor("the pause", async () => (await space.stored(id)).health?.phase === "Paused");
+    expect((await space.stored(id)).slot.idle).toBeUndefined();
+    await space.waits("next", "AwaitingWave");
   });
 });

@@ -245,6 +245,7 @@ spec:
                     template: *text
                     causes: *texts
                     skipped: *texts
+                    forcedAt: *time
                     restarted: *flag
                 health:
                   description: How the pods of that roll do, and how they did before it.

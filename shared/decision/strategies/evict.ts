@@ -1,3 +1,4 @@
+import type { Rollout } from "../../record/state.ts";
 import { SECOND, wholeSecond } from "../../time.ts";
 import { CRON_JOB, KNATIVE_SERVICE } from "../../workloads/kinds.ts";
 import { causesOf, timelineOf } from "../facts.ts";
@@ -11,6 +12,13 @@ import { pausedBy, RESTARTS, type Strategy } from "./strategy.ts";
 /** A record names no more pods than this. */
 const MOST_SKIPPED = 200;
 
+/** A later roll takes over what is left of a forced one. */
+export const forcedAtOf = (open: Rollout): number | undefined =>
+  open.phase === "None" ? undefined : open.forcedAt;
+
+export const isForcedOut = ({ createdAt, spared }: PodEvidence, forcedAt: number | undefined): boolean =>
+  forcedAt !== undefined && createdAt <= wholeSecond(forcedAt) && !spared;
+
 /**
  * Leaves the template alone, and evicts the older pods one at a time. It keeps no count of its progress, so it goes on
  * after any crash, and instances that race choose the same pod.
@@ -22,13 +30,17 @@ export const evict: Strategy<"evict", "Evicting"> = {
   reasons: { Evicting: { words: "evicting the pod § after the change to …" } },
   actsOnPods: true,
   unseenByController: true,
-  skips(facts) {
-    // The account of node copies relies on it that a pod which stops first does stop.
-    if (facts.forced || facts.workload.stopsFirst) return [];
+  picks(facts) {
+    const forcedAt = facts.forced ? facts.now : forcedAtOf(facts.state.rollout);
     const hasAll = (pod: PodEvidence): boolean =>
       facts.tracked.every((each) => podHas(pod, each, timelineOf(facts, each), facts.now) === "present");
-    const skipped = (podsOf(facts) ?? []).filter((pod) => pod.ready && hasAll(pod));
-    return skipped.slice(0, MOST_SKIPPED).map(podTag);
+    // The account of node copies relies on it that a pod which stops first does stop.
+    const pods = facts.workload.stopsFirst ? [] : (podsOf(facts) ?? []);
+    const skipped = pods.filter((pod) => pod.ready && !isForcedOut(pod, forcedAt) && hasAll(pod));
+    return {
+      ...(forcedAt && { forcedAt }),
+      ...(skipped.length > 0 && { skipped: skipped.slice(0, MOST_SKIPPED).map(podTag) }),
+    };
   },
   start: ({ now }) => ({ due: wholeSecond(now) + SECOND }),
   advance(facts, open) {
@@ -42,7 +54,8 @@ export const evict: Strategy<"evict", "Evicting"> = {
       open.causes.some((source) => source in uses) ||
       causesOf(facts, open).some(({ declared }) => declared);
     const isOlder = (pod: PodEvidence): boolean =>
-      pod.createdAt <= cutoff && reads(pod) && !open.skipped?.includes(podTag(pod));
+      isForcedOut(pod, open.forcedAt) ||
+      (pod.createdAt <= cutoff && reads(pod) && !open.skipped?.includes(podTag(pod)));
     const anyOlder = all.some(isOlder);
     if (pacing.strategy !== evict.name) return { phase: anyOlder ? "Stale" : "None" };
 

@@ -58,8 +58,8 @@ export interface Strategy<Name extends string = string, Reason extends string = 
   ignoresPause?: true;
   /** The workload's status cannot show its end, so only `advance` does. */
   unseenByController?: true;
-  /** For one that can pick its pods: the tags of those that a roll which starts now is to leave alone. */
-  skips?(facts: Facts): string[];
+  /** For one that need not replace every pod: which ones a roll that starts now is about. */
+  picks?(facts: Facts): Pick<OpenRollout, "skipped" | "forcedAt">;
   /** What there is to do at once, and when to go on. A roll that patches no template commits with its record. */
   start(facts: Facts, sources: string[]): { effects?: Effect[]; due?: number };
   advance(facts: Facts<Freeze>, rollout: OpenRollout): Advance<Reason>;
