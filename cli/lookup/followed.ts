@@ -94,7 +94,9 @@ export async function followed(
       !Object.values(dependency.changes).flat().includes(key);
     // With no pins, whatever pod comes next gets the present value. So the pods decide, if there are none or a gate keeps them.
     const { desired, available } = facts.pacing;
-    const goesByPods = !facts.workload.pins && (desired === 0 || (change.gate && available >= desired));
+    // A node's copy of an immutable source is noted only with the roll.
+    const isKeptAtGate = change.gate && available >= desired && !nodeCopies.immutable?.includes(id);
+    const goesByPods = !facts.workload.pins && (desired === 0 || isKeptAtGate);
     const isOwed = change.pending?.causes.includes(id) && !goesByPods;
     const mayBeCopied = nodeCopies.unproven?.causes.includes(id) === true;
     const isCached = decision.reason === "Cached" && decision.sources.includes(id);

@@ -245,6 +245,23 @@ describe.concurrent("wait", () => {
     expect([(await space.cli(["wait", "secret/db"])).code, space.passwords("app")]).toEqual([0, ["two"]]);
   });
 
+  test("unless they got their node's copy of an immutable source", async ({ expect }) => {
+    const frozen = workload("app", { annotations: optedIn({ frozen: "true" }) });
+    const space = await running({ ...db(), immutable: true }, frozen);
+    const [{ name }] = space.pods("app");
+    await space.delete("secret/db");
+    await space.create(db("two"));
+    await space.waits("app", "Frozen");
+    await space.reroll.stop();
+    await nextSecond();
+    await space.patch("app", { spec: { replicas: 2 } });
+    await space.rolledOut("app");
+    await space.kubectl(["delete", "pod", name]);
+    await waitFor("the first pod to go", () => space.pods("app").every((pod) => pod.name !== name));
+    await space.rolledOut("app");
+    expect([(await look(space, "secret/db")).code, space.passwords("app")[0]]).toEqual([1, "one"]);
+  });
+
   test("takes a selector that matches no consumer for a mistake", async ({ expect }) => {
     const space = await running();
     expect(await look(space, "secret/db", "-l", "app=typo")).toMatchObject({
