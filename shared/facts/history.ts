@@ -36,6 +36,9 @@ interface Predecessor {
   isGuess?: boolean | undefined;
 }
 
+/** The cluster's version at which a predecessor was last there. */
+type LastThere = Pick<Predecessor, "isGuess"> & { version: number };
+
 export interface Version extends Predecessor {
   /** The version just before. It is `null` if the source was made with this one. */
   before: Source | null | undefined;
@@ -49,7 +52,7 @@ export class History {
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<Source[] | undefined>>();
   readonly #pods = new Map<string, Promise<PodThen[] | undefined>>();
-  readonly #earlierLives = new Map<string, Promise<Lifetime[] | undefined>>();
+  readonly #lastThere = new Map<string, Promise<LastThere | undefined>>();
   /** By selector, the versions that searches have gone back to. */
   readonly #searched = new Map<string, Map<number, PodThen[] | undefined>>();
   /** This version has been dropped, and so have all before it. */
@@ -76,24 +79,31 @@ export class History {
 
   /** The last version of what had a source's name before it was made at `version`. */
   async predecessor(namespace: string, ref: SourceRef, version: number): Promise<Predecessor | undefined> {
-    const justBefore = await this.source(namespace, ref, version - 2);
-    if (justBefore !== null) return justBefore && { source: justBefore };
-    const lifetimes = await once(this.#earlierLives, JSON.stringify([namespace, ref, version]), () =>
-      readLifetimes(this.#cluster.api, namespace, ref, { until: version }),
-    );
-    const deleted = lifetimes?.at(-1)?.deleted;
-    const source = await (deleted
-      ? this.source(namespace, ref, deleted - 1)
-      : this.#seek(namespace, ref, version));
-    return source ? { source, isGuess: !deleted } : undefined;
+    const id = JSON.stringify([namespace, ref, version]);
+    const last = await once(this.#lastThere, id, () => this.#findLastThere(namespace, ref, version));
+    const source = last && (await this.source(namespace, ref, last.version));
+    return source ? { source, isGuess: last.isGuess } : undefined;
   }
 
-  /** Lists can go back further than a watch. They do so in growing steps, which may pass over a short-lived source. */
-  async #seek(namespace: string, ref: SourceRef, version: number): Promise<Source | undefined> {
-    let [there, missing] = [version - 2, version - 1];
+  async #findLastThere(namespace: string, ref: SourceRef, made: number): Promise<LastThere | undefined> {
+    if ((await this.source(namespace, ref, made - 2)) !== null) return { version: made - 2 };
+    const byWatch = async (from?: number): Promise<LastThere | undefined> => {
+      const last = (await readLifetimes(this.#cluster.api, namespace, ref, { from, until: made }))?.at(-1);
+      return last && { version: last.deleted - 1 };
+    };
+    const watched = await byWatch();
+    if (watched) return watched;
+    // Lists may go back further, and show a version from which a watch can start.
+    const version = await this.#seek(namespace, ref, made);
+    return version ? ((await byWatch(version)) ?? { version, isGuess: true }) : undefined;
+  }
+
+  /** Goes back in growing steps, so it may pass over a short-lived source. */
+  async #seek(namespace: string, ref: SourceRef, made: number): Promise<number | undefined> {
+    let [there, missing] = [made - 2, made - 1];
     let source = await this.source(namespace, ref, there);
     while (source === null) {
-      [there, missing] = [2 * there - version, there];
+      [there, missing] = [2 * there - made, there];
       source = await this.source(namespace, ref, there);
     }
     while (source && missing - there > 1) {
@@ -102,7 +112,7 @@ export class History {
       if (then === null) missing = between;
       else [there, source] = [between, then];
     }
-    return source;
+    return source ? there : undefined;
   }
 
   /** A source's versions, latest first, up to one that is `enough`. They go on with the sources that had its name before. */

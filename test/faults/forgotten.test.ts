@@ -477,6 +477,7 @@ describe("once the API server has forgotten the last writes", () => {
 
 test("--changed-since does not overlook a short-lived source that had the present value", async () => {
   const space = await cluster.space();
+  await forget(space);
   await space.create(db("zero"));
   await otherWrites(space, 30);
   await space.delete("secret/db");
