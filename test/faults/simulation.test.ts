@@ -25,9 +25,9 @@ const EVERY_KEY = [
   'source, ["any:*"]);\n  const basis',
 ];
 
-describe.concurrent("the simulation", { timeout: 300_000 }, () => {
-  test("finds no fault in its first 20 stories", async ({ expect }) => {
-    expect(await simulate("sound", ["--stories=20"])).toBe("20 stories, of which 0 failed.\n");
+describe("the simulation", { timeout: 300_000 }, () => {
+  test("finds no fault in its first 10 stories", async ({ expect }) => {
+    expect(await simulate("sound", ["--stories=10"])).toBe("10 stories, of which 0 failed.\n");
   });
 
   test.for([

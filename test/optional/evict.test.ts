@@ -89,6 +89,7 @@ describe.concurrent("strategy: evict", () => {
     await space.cli(["freeze", id]);
     await space.set("secret/db", { password: "two" });
     await space.waits(id, "Frozen");
+    await nextSecond();
     await space.kubectl(["delete", "pod", "app-1"]);
     await waitFor("its successor", () => space.passwords(id).sort().join() === "one,two");
     await space.rolledOut(id);
@@ -107,6 +108,8 @@ describe.concurrent("strategy: evict", () => {
   test("replaces only the broken pod when a bad value is put back", async ({ expect }) => {
     const id = "statefulset/app";
     const space = await deployed(onDelete("StatefulSet", 3));
+    // A pod from the second of the bad write may have read it.
+    await nextSecond();
     cluster.kubelet.failsProbe.set(space.name, (pod) => pod.config.password === "bad");
     await space.set("secret/db", { password: "bad" });
     await waitFor("the broken pod", () => space.passwords(id).includes("bad"));
@@ -171,6 +174,7 @@ describe.concurrent("an eviction that is the first wave", () => {
     await space.cli(["freeze", "secret/db"]);
     await space.set("secret/db", { password });
     await space.waits(id, "Frozen");
+    await nextSecond();
     await meanwhile();
     await waitFor("one pod to have it", () => space.passwords(id).includes(password));
     await space.rolledOut(id);
@@ -211,7 +215,6 @@ describe.concurrent("an eviction that is the first wave", () => {
   }) => {
     const space = await leading({ soak: "1h" });
     await rollAfter(space, "two", async () => {
-      await nextSecond();
       await space.kubectl(["delete", "pod", "app-1"]);
       await crash(space);
       await crash(space);
