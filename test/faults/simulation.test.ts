@@ -25,28 +25,30 @@ const EVERY_KEY = [
   'source, ["any:*"]);\n  const basis',
 ];
 
-describe("the simulation", { timeout: 300_000 }, () => {
-  test("finds no fault in its first 10 stories", async ({ expect }) => {
-    expect(await simulate("sound", ["--stories=10"])).toBe("10 stories, of which 0 failed.\n");
-  });
+/** By seed, what a story is about. */
+const KEPT = {
+  2012: "slow passes that race for one record",
+  2984: "a pass that loses a race for its record six times over",
+  2387: "a failed workload with no pods that stops reading the bad source",
+  3060: "a halted password that was rolled back together with a ConfigMap, which is put back",
+  4128: "a halted password that the recovered pod does not have",
+  12247: "a pod that is written to after it was shown to have started before a write",
+  2013: "a stuck release that no longer names the source of which its old pod has a node's copy",
+  856: "a source that was made immutable unseen, and came back mutable with the same content",
+  1354: "an immutable source that came and went while the record had it as missing",
+  1592: "an immutable source that has gone for good, with a new pod and no key",
+  66: "a value that is put back, and was changed in the second that wait is given",
+  2785: "a source that is made anew with the same value, while a change to another waits",
+  21208: "a source that was there only briefly at the time that wait is given",
+  22174: "a copy of the source that somebody else makes, before a release reads more of it",
+};
 
-  test.for([
-    ["slow passes that race for one record", 2012],
-    ["one that loses that race six times over", 2984],
-    ["a failed workload with no pods that stops reading the bad source", 2387],
-    ["a halted password that was rolled back together with a ConfigMap, which is put back", 3060],
-    ["a halted password that the recovered pod does not have", 4128],
-    ["a pod that is written to after it was shown to have started before a write", 12247],
-    ["a stuck release that no longer names the source of which its old pod has a node's copy", 2013],
-    ["a source that was made immutable unseen, and came back mutable with the same content", 856],
-    ["an immutable source that came and went while the record had it as missing", 1354],
-    ["an immutable source that has gone for good, with a new pod and no key", 1592],
-    ["a value that is put back, and was changed in the second that wait is given", 66],
-    ["a source that is made anew with the same value, while a change to another waits", 2785],
-    ["a source that was there only briefly at the time that wait is given", 21208],
-    ["a copy of the source that somebody else makes, before a release reads more of it", 22174],
-  ])("finds none in the story of %s", async ([name, seed], { expect }) => {
-    expect(await simulate(name, [`--from=${seed}`, "--stories=1"])).toBe("1 stories, of which 0 failed.\n");
+describe("the simulation", { timeout: 300_000 }, () => {
+  test("finds no fault in its first 10 stories, or in those that have once shown one", async ({ expect }) => {
+    const seeds = [...Array.from({ length: 10 }, (_, i) => i + 1), ...Object.keys(KEPT)];
+    expect(await simulate("sound", [`--seeds=${seeds}`])).toBe(
+      `${seeds.length} stories, of which 0 failed.\n`,
+    );
   });
 
   test.for([

@@ -12,6 +12,7 @@ const flags = new Command("npm run sim --")
   .description("Runs reroll against an in-memory cluster on a virtual clock, with one story for each seed.")
   .option("--from <seed>", "the first seed", whole, 1)
   .option("--stories <count>", "how many seeds to run", whole, 100_000)
+  .option("--seeds <list>", "run only these, as in 17,204", (text) => text.split(",").map(whole))
   .option("--failures <count>", "stop after so many have failed", whole, 1)
   .option(
     "--no-rarities",
@@ -43,8 +44,8 @@ if (flags.outcomes) {
 }
 
 let [played, failed] = [0, 0];
-for (let seed = flags.from; played < flags.stories && failed < flags.failures; seed++) {
-  const story = storyOf(seed, { rarities: flags.rarities });
+while (played < (flags.seeds?.length ?? flags.stories) && failed < flags.failures) {
+  const story = storyOf(flags.seeds?.[played] ?? flags.from + played, { rarities: flags.rarities });
   if ((await play(story)).length > 0) {
     failed++;
     const short = await shrink(story, async (each) => (await play(each)).length > 0);
