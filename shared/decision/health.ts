@@ -70,9 +70,7 @@ function atStart(facts: Facts, owed: DependencyFacts[]): Health {
   const pods = healthOf(facts);
   const trouble = down > 0 && troubleOf(facts, pods);
   // A pod that has never had another value does not show what is usual.
-  const earlierPods = pods.filter(
-    ({ createdAt }) => owed.length === 0 || owed.some((each) => createdAt <= sinceOf(facts, each)),
-  );
+  const earlierPods = pods.filter(({ createdAt }) => owed.some((each) => createdAt <= sinceOf(facts, each)));
   const usual = usualOf(facts, earlierPods.length > 0 ? earlierPods : pods, now);
   return { ...UNJUDGED, before: { ...UNJUDGED.before, down, ...trouble, ...usual } };
 }

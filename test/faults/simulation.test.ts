@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { build } from "esbuild";
-import { assert, describe, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { runTool } from "../support/tool.ts";
 
 /** Runs the simulation in a process of its own, since it takes over the clock. `fault` replaces some text in one file of the product. */
@@ -9,7 +9,7 @@ async function simulate(name, args, [file, text, faulty] = []) {
   const setup = (bundle) =>
     bundle.onLoad({ filter: new RegExp(`${file}$`) }, ({ path }) => {
       const contents = readFileSync(path, "utf8");
-      assert.include(contents, text);
+      expect(contents).toContain(text);
       return { contents: contents.replace(text, faulty), loader: "ts" };
     });
   const options = { bundle: true, platform: "node", format: "esm", packages: "external", outfile };
@@ -44,7 +44,7 @@ const KEPT = {
 };
 
 describe("the simulation", { timeout: 300_000 }, () => {
-  test("finds no fault in its first 10 stories, or in those that have once shown one", async ({ expect }) => {
+  test("finds no fault in its first 10 stories, or in those that have once shown one", async () => {
     const seeds = [...Array.from({ length: 10 }, (_, i) => i + 1), ...Object.keys(KEPT)];
     expect(await simulate("sound", [`--seeds=${seeds}`])).toBe(
       `${seeds.length} stories, of which 0 failed.\n`,
@@ -95,13 +95,13 @@ describe("the simulation", { timeout: 300_000 }, () => {
       /loseKey/,
       ["dependency-facts.ts", "version === timeline.version || isUntouched", "true"],
     ],
-  ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault], { expect }) => {
+  ])("finds that %s, and tells it in a few steps", async ([name, from, told, fault]) => {
     const story = await simulate(name, [`--from=${from}`, ...SEARCH], fault);
     expect(story).toMatch(told);
     expect(story.match(/ms pass/g).length).toBeLessThanOrEqual(6);
   });
 
-  test("tells a seed's story the same, whichever seeds ran before it", async ({ expect }) => {
+  test("tells a seed's story the same, whichever seeds ran before it", async () => {
     const story = await simulate("search", ["--from=887", ...SEARCH], EVERY_KEY);
     const [, seed] = /Seed (\d+)/.exec(story);
     expect(Number(seed)).toBeGreaterThan(887);
