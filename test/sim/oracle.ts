@@ -26,6 +26,8 @@ export class Oracle {
   #edited = new Map();
   /** The app that a roll has given the present bad password, while it was up. */
   #first;
+  /** The operators' objects that have been scaled down. */
+  #shrunk = new Set();
 
   constructor(store, kubelet) {
     Object.assign(this, { store, kubelet });
@@ -63,7 +65,9 @@ export class Oracle {
     }
   }
 
-  #onApp({ object, before }) {
+  #onApp({ plural, object, before }) {
+    if (plural === "podsets" && object.spec.replicas < before?.spec.replicas)
+      this.#shrunk.add(object.metadata.name);
     if (object.metadata.generation !== before?.metadata.generation)
       this.#edited.set(object.metadata.name, Number(object.metadata.resourceVersion));
   }
@@ -219,7 +223,7 @@ export class Oracle {
     );
     const isDown = this.#podsOf(app).some(isUnready);
     // An operator that scales down during a roll looks like one that does not bring a pod back.
-    const isStalled = did("scale") && this.store.list("podsets").length > 0;
+    const isStalled = this.#shrunk.has(app);
     return {
       // A failure stands until a roll has passed, and none can while a source is missing.
       failed: isBad || isDown || isStalled || (sources.includes(undefined) && did("earlierBad")),
@@ -233,7 +237,7 @@ export class Oracle {
       // A halt stays while the app that raised it is down, or if that has stopped reading the source.
       pending:
         isBad ||
-        isStalled ||
+        this.#shrunk.size > 0 ||
         did("undo", "replace") ||
         // Or if a node's copy keeps it from showing that the value works.
         ((did("rewire") || did("seal")) && did("earlierBad")) ||
