@@ -14,8 +14,7 @@ import { halt } from "./gates/halt.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 import { isInDoubt, podHas, worst } from "./proof.ts";
 import { ask, podsOf } from "./questions.ts";
-import { forcedAtOf, isForcedOut } from "./strategies/evict.ts";
-import { strategyOf } from "./strategies/index.ts";
+import { followerOf, strategyOf } from "./strategies/index.ts";
 import { runJob } from "./strategies/run-job.ts";
 import { firstTimeline } from "./timeline.ts";
 
@@ -99,7 +98,7 @@ export function isNeedless(facts: Facts, owed: DependencyFacts[]): boolean {
     pin !== "present" && facts.state.kept.includes(source) && !stillKept.includes(source);
   if (facts.tracked.some(isRetried)) return false;
   const pods = staying(facts);
-  if (pods.some((pod) => isForcedOut(pod, forcedAtOf(rollout)))) return false;
+  if (pods.some((pod) => followerOf(rollout).insistsOn?.(pod, rollout))) return false;
   // A release gets the last good values in place of bad ones, and only its pods will show that.
   const awaitsPins = facts.workload.pins && pods.length === 0 && !owed.every(({ pin }) => pin);
   if (awaitsPins && (areValuesWithheld(facts.state) || halt.check(facts, owed))) return false;

@@ -13,10 +13,9 @@ import { pausedBy, RESTARTS, type Strategy } from "./strategy.ts";
 const MOST_SKIPPED = 200;
 
 /** A later roll takes over what is left of a forced one. */
-export const forcedAtOf = (open: Rollout): number | undefined =>
-  open.phase === "None" ? undefined : open.forcedAt;
+const forcedAtOf = (open: Rollout): number | undefined => (open.phase === "None" ? undefined : open.forcedAt);
 
-export const isForcedOut = ({ createdAt, spared }: PodEvidence, forcedAt: number | undefined): boolean =>
+const isForcedOut = ({ createdAt, spared }: PodEvidence, forcedAt: number | undefined): boolean =>
   forcedAt !== undefined && createdAt <= wholeSecond(forcedAt) && !spared;
 
 /**
@@ -42,6 +41,7 @@ export const evict: Strategy<"evict", "Evicting"> = {
       ...(skipped.length > 0 && { skipped: skipped.slice(0, MOST_SKIPPED).map(podTag) }),
     };
   },
+  insistsOn: (pod, open) => isForcedOut(pod, forcedAtOf(open)),
   start: ({ now }) => ({ due: wholeSecond(now) + SECOND }),
   advance(facts, open) {
     const { pacing, now, state } = facts;

@@ -3,7 +3,7 @@ import type { Failure, OpenRollout, Rollout } from "../../record/state.ts";
 import type { WorkloadKind } from "../../workloads/kinds.ts";
 import type { Effect } from "../effects.ts";
 import type { Facts } from "../facts.ts";
-import type { DependencyFacts } from "../inputs.ts";
+import type { DependencyFacts, PodEvidence } from "../inputs.ts";
 
 /** How far a roll has got. */
 export interface Advance<Reason extends string = string> {
@@ -60,6 +60,8 @@ export interface Strategy<Name extends string = string, Reason extends string = 
   unseenByController?: true;
   /** For one that need not replace every pod: which ones a roll that starts now is about. */
   picks?(facts: Facts): Pick<OpenRollout, "skipped" | "forcedAt">;
+  /** Whether its open rollout is to replace a pod, whatever that has. */
+  insistsOn?(pod: PodEvidence, rollout: Rollout): boolean;
   /** What there is to do at once, and when to go on. A roll that patches no template commits with its record. */
   start(facts: Facts, sources: string[]): { effects?: Effect[]; due?: number };
   advance(facts: Facts<Freeze>, rollout: OpenRollout): Advance<Reason>;
