@@ -55,9 +55,15 @@ async function listHolders(api: ApiClient, namespace: string, only?: string[]): 
   return (await api.list({ resource: PODS, namespace }, asHolder, { query: { limit: 500 } })).flat();
 }
 
+/** When reroll last looked, if nothing tells what has had the source's name between then and its making. */
+function blindSince({ snapshot }: Observation, id: string): number | undefined {
+  const isBlind = snapshot.dependencies.some(({ source, remade }) => source === id && remade?.forgotten);
+  return isBlind ? snapshot.state.timelines[id]?.seenAt : undefined;
+}
+
 /** Then it is no surprise that a pod which can do without the source is older than that. */
-function wasSeenMissing({ snapshot }: Observation, source: string): boolean {
-  return snapshot.state.timelines[source]?.version === MISSING;
+function wasSeenMissing(observation: Observation, id: string): boolean {
+  return observation.snapshot.state.timelines[id]?.version === MISSING && !blindSince(observation, id);
 }
 
 export async function readHolders(
@@ -87,6 +93,7 @@ export async function readHolders(
       const starts = [
         ...(((requires || !wasMissing) && bySource.get(id)) || []),
         ...(wasMissing ? [] : [await reads.firstRead(namespace, id, source.createdAt)]),
+        blindSince(observation, id) ?? Infinity,
       ];
       const { goneBy } = await readKnownCopies(reads, namespace, dependency, source);
       const pod = { node: holder.node, version: podVersion, starts, requires };
@@ -144,6 +151,7 @@ export async function readCopySigns(
   for (const { source: id, createdAt = 0, immutableSince, origin } of asked) {
     const [first = NEVER, wasMissing] = [starts.get(id), wasSeenMissing(observation, id)];
     const isOutlived =
+      blindSince(observation, id) !== undefined ||
       (wasMissing ? first.required : first.read) < createdAt ||
       (!wasMissing && first.held < Infinity && (await reads.firstRead(namespace, id, createdAt)) < createdAt);
     const isDoubted = isOutlived || (immutableSince !== undefined && !wasMissing);

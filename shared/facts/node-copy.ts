@@ -85,15 +85,23 @@ export async function nodeCopyHas(
   const isEnough = (source: Source): boolean =>
     (made !== undefined || source.createdAt < present.createdAt) &&
     (Boolean(source.immutable) || !isOlderThan(source));
-  for await (const { source, before } of history.versions(namespace, ref, present, isEnough)) {
+  let hasGap = false;
+  for await (const { source, before, isGuess = false } of history.versions(
+    namespace,
+    ref,
+    present,
+    isEnough,
+  )) {
     if (made) replaced = source;
     else if (before === null) made = Number(source.version);
+    hasGap ||= isGuess;
   }
-  // A guess can pass over a short life, which an older pod's own version may fall into.
+  // A search can pass over a short life, which an older pod's own version may fall into.
   if (made && !replaced && version < made)
     replaced = (await history.source(namespace, ref, version)) ?? undefined;
 
-  const earliest = replaced ?? present;
+  // A mutable source before a gap does not show that the one in the gap was mutable too.
+  const earliest = replaced && (replaced.immutable || !hasGap) ? replaced : present;
   const isKept = Boolean(earliest.immutable) || goneBy !== undefined;
   if (!isKept) {
     if (!isOlderThan(earliest)) return "present";

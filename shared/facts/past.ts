@@ -5,7 +5,7 @@ import { selectionOf } from "../sources/dependency.ts";
 import { type KeyChanges, keyChanges } from "../sources/key-changes.ts";
 import { lastEditOf, lastWrite, MISSING, type Source } from "../sources/read.ts";
 import { wholeSecond } from "../time.ts";
-import type { History } from "./history.ts";
+import type { History, Version } from "./history.ts";
 import type { Reading } from "./readings.ts";
 
 // Goes back through the versions of a source, to the write that gave a dependency its present content. No value gets past this file.
@@ -55,19 +55,19 @@ export async function readRemade(
   const isKnown = ({ version, createdAt }: Source): boolean =>
     known === MISSING ? createdAt < wholeSecond(seenAt) : Number(version) <= Number(known);
   const immutable = new Set<string>();
-  let [oldest, hasGap] = [source, false];
-  for await (const { source: each, isGuess = false } of history.versions(
-    namespace,
-    dependency,
-    source,
-    isKnown,
-  )) {
-    oldest = each;
+  let oldest: Version = { source, before: undefined };
+  let hasGap = false;
+  for await (oldest of history.versions(namespace, dependency, source, isKnown)) {
+    const { source: each, isGuess = false } = oldest;
     hasGap ||= isGuess;
     if (each.immutable && !(Number(each.version) <= Number(known)))
       immutable.add(consume(key, identity, each, selectionOf(dependency)).digest);
   }
-  const forgotten = known !== MISSING && (hasGap || oldest.createdAt > seenAt);
+  // A source may be missing for longer than the server remembers. Then its making has to be enough.
+  const forgotten =
+    known === MISSING
+      ? oldest.before === undefined && !isKnown(oldest.source)
+      : hasGap || oldest.source.createdAt > seenAt;
   return { immutable: [...immutable], ...(forgotten && { forgotten }) };
 }
 

@@ -230,6 +230,12 @@ describe("once the API server has forgotten the last writes", () => {
     expect((await space.record("app")).status.state).toBeOneOf(["unproven", "possibly stale"]);
     await replacePod(space);
     await atRest(space);
+    if (pass === forget) {
+      // The one that went may have been immutable.
+      expect((await recorded(space, "unproven")).status.reason).toBe("UnprovenCopy");
+      await space.cli(["vouch", "secret/db"]);
+      await atRest(space);
+    }
     await recorded(space, "fresh");
   });
 

@@ -6,6 +6,7 @@ import { useCluster } from "../support/cluster.ts";
 import { NO_SWEEPS } from "../support/fleet.ts";
 import { idle, secret, secretKey, workload } from "../support/manifests.ts";
 import { startPin } from "../support/pins.ts";
+import { apiProxy } from "../support/servers.ts";
 import { nextSecond } from "../support/space.ts";
 import { atRest, db, forget, otherWrites, recorded, replacePod } from "../support/stages.ts";
 
@@ -347,11 +348,8 @@ describe("an immutable content that the workload has never rolled to", () => {
     await expectOld(space, "stale", "two");
   });
 
-  test("is noted if it was there for a short while between long gaps, while reroll was down", async () => {
-    const space = await tracked(db(), workload("app"));
-    await space.reroll.stop();
-    await otherWrites(space, 150);
-    await space.delete("secret/db");
+  /** The copy is handed on to later pods, so that no pod and no revision is much older than the present source. */
+  async function briefly(space) {
     await otherWrites(space, 100);
     await space.create(immutable("two"));
     await scale(space, 2);
@@ -360,8 +358,41 @@ describe("an immutable content that the workload has never rolled to", () => {
     await space.create(db());
     await nextSecond();
     await release(space, "app", "app:2");
+    await space.podObjects(2);
+  }
+
+  test.for([
+    ["repeats the writes to its name", remember, false, "stale"],
+    ["has only lists, which pass over it", remember, true, "unproven"],
+    ["has forgotten", forget, false, "unproven"],
+  ])(
+    "is not missed if it was there for a short while between long gaps, while reroll was down, and the server %s",
+    async ([, pass, refuses, state], { onTestFinished }) => {
+      const space = await tracked(db(), workload("app"));
+      await space.reroll.stop();
+      await otherWrites(space, 150);
+      await space.delete("secret/db");
+      await briefly(space);
+      await pass(space);
+      const proxy = await apiProxy(cluster, onTestFinished);
+      proxy.before = ({ query }) =>
+        refuses && query.watch && query.fieldSelector === "metadata.name=db" && [410];
+      const waited = await space.cli(["wait", "secret/db", "--timeout", "0s"], { env: proxy.env });
+      expect(waited.code).toBe(1);
+      await space.start("run", NO_SWEEPS, proxy.env);
+      await expectOld(space, state, "two");
+    },
+  );
+
+  test("is not missed if reroll last saw no source, and the server has forgotten how the present one was made", async () => {
+    const space = await tracked(db(), workload("app"));
+    await space.delete("secret/db");
+    await recorded(space, "held");
+    await space.reroll.stop();
+    await briefly(space);
+    await forget(space);
     await space.start("run", NO_SWEEPS);
-    await expectOld(space, "stale", "two");
+    await expectOld(space, "unproven", "two");
   });
 
   test("is noted if it is optional, and comes and goes during a freeze", async () => {

@@ -1,6 +1,7 @@
 import { describe } from "vitest";
 import { configMap, secret, secretKey } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
+import { otherWrites } from "../support/stages.ts";
 import { HOST, onOneNode } from "./support/apps.ts";
 import { until } from "./support/cluster.ts";
 import { test } from "./support/test.ts";
@@ -91,6 +92,21 @@ describe.concurrent("while reroll is down, a node fetches an immutable source", 
         await remake(space, SECRET.make("db", "old"));
         await startAfresh(space, "old");
         await remake(space, SECRET.make("db", "new"));
+      },
+    ],
+    [
+      "that is there for a short while between two mutable ones",
+      [secret("db", { password: "new" }), onOneNode("app")],
+      async (space) => {
+        await space.delete("secret/db");
+        await otherWrites(space, 100);
+        await space.create(SECRET.make("db", "old"));
+        await startAfresh(space, "old");
+        await space.delete("secret/db");
+        await otherWrites(space, 270);
+        await space.create(secret("db", { password: "new" }));
+        await nextSecond();
+        await restart(space);
       },
     ],
     [
@@ -190,6 +206,24 @@ describe.concurrent("an immutable source that is deleted and created again", () 
     }
     await space.annotate("app", { "reroll.dev/frozen": null });
     await space.recorded("app", "stale");
+    await space.prints("app", "old");
+    expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(1);
+  });
+
+  test("holds wait back behind a gate, although every pod is younger than the new source", async ({
+    space,
+    expect,
+  }) => {
+    await space.deploy(SECRET.make("db", "old"), onOneNode("app"));
+    await space.annotate("app", { "reroll.dev/frozen": "true" });
+    await nextSecond();
+    await remake(space, secret("db", { password: "new" }));
+    await space.waits("app", "Frozen");
+    const [{ metadata: first }] = await space.pods("app");
+    await space.patch("app", { spec: { replicas: 2 } });
+    await space.rolledOut("app");
+    await space.kubectl(["delete", "pod", first.name]);
+    await space.rolledOut("app");
     await space.prints("app", "old");
     expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(1);
   });
