@@ -9,6 +9,7 @@ export interface FirstUses<T> {
 
 /** The earliest start in a pod that holds a source, of a container that reads it, and of one that cannot do without. */
 export type FirstStarts = FirstUses<Record<"held" | "read" | "required", number>>;
+export const NEVER = { held: Infinity, read: Infinity, required: Infinity };
 /** When the oldest revision that names a source was made. */
 export type FirstRevisions = FirstUses<number>;
 

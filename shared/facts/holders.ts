@@ -7,19 +7,17 @@ import { PODS } from "../kube/resources.ts";
 import { matchesLabels, parseLabelSelector } from "../kube/selector.ts";
 import type { Has } from "../record/state.ts";
 import { MISSING } from "../sources/read.ts";
-import { PROVIDER_CLASS, sourceId } from "../sources/source.ts";
+import { sourceId } from "../sources/source.ts";
 import { referencesOf } from "../workloads/pod-spec.ts";
 import { heldBy, podSchema, startsBySource } from "../workloads/pods.ts";
 import type { Cluster } from "./cluster.ts";
-import type { FirstStarts } from "./first-uses.ts";
-import { notesOn, readKnownCopies } from "./known-copies.ts";
+import { type FirstStarts, NEVER } from "./first-uses.ts";
+import { readKnownCopies } from "./known-copies.ts";
 import { nodeCopyHas } from "./node-copy.ts";
 import type { Observation } from "./observe.ts";
 import type { Reads } from "./reads.ts";
 
 // The pods of a namespace that make their nodes keep a copy of a source, whoever owns them.
-
-const NEVER = { held: Infinity, read: Infinity, required: Infinity };
 
 interface Holder {
   sources: string[];
@@ -56,13 +54,13 @@ async function listHolders(api: ApiClient, namespace: string, only?: string[]): 
 }
 
 /** When reroll last looked, if nothing tells what has had the source's name between then and its making. */
-function blindSince({ snapshot }: Observation, id: string): number | undefined {
+export function blindSince({ snapshot }: Observation, id: string): number | undefined {
   const isBlind = snapshot.dependencies.some(({ source, remade }) => source === id && remade?.forgotten);
   return isBlind ? snapshot.state.timelines[id]?.seenAt : undefined;
 }
 
 /** Then it is no surprise that a pod which can do without the source is older than that. */
-function wasSeenMissing(observation: Observation, id: string): boolean {
+export function wasSeenMissing(observation: Observation, id: string): boolean {
   return observation.snapshot.state.timelines[id]?.version === MISSING && !blindSince(observation, id);
 }
 
@@ -127,47 +125,4 @@ export async function readFirstStarts(
     }
   if (holders) firstStarts.set(namespace, found);
   return found.bySource;
-}
-
-/** What speaks for a node's copy of each of `sources`, of which the workload's own record cannot tell. */
-export async function readCopySigns(
-  cluster: Cluster,
-  reads: Reads,
-  observation: Observation,
-  sources: string[],
-): Promise<AllEvidence["copySigns"]> {
-  const { snapshot, read, subject } = observation;
-  const [{ namespace }, { createdAt: since }] = [subject.workload, snapshot.workload];
-  const asked = snapshot.dependencies.filter(({ source }) => sources.includes(source));
-  // A kubelet fetches neither what the CSI driver mounts, nor a source of another namespace.
-  const fetched = read.filter(({ dependency }) => dependency.kind !== PROVIDER_CLASS && !dependency.from);
-  const latest = Math.max(since, ...asked.map(({ createdAt = 0 }) => createdAt));
-  const [starts, noting] = await Promise.all([
-    readFirstStarts(cluster, namespace, latest),
-    reads.recordsOfCopies(namespace),
-  ]);
-
-  const signs: AllEvidence["copySigns"] = { suspected: [], cached: [], unproven: [] };
-  for (const { source: id, createdAt = 0, immutableSince, origin } of asked) {
-    const [first = NEVER, wasMissing] = [starts.get(id), wasSeenMissing(observation, id)];
-    const isOutlived =
-      blindSince(observation, id) !== undefined ||
-      (wasMissing ? first.required : first.read) < createdAt ||
-      (!wasMissing && first.held < Infinity && (await reads.firstRead(namespace, id, createdAt)) < createdAt);
-    const isDoubted = isOutlived || (immutableSince !== undefined && !wasMissing);
-    // Pods that have gone since may have handed a copy on. A workload that reroll knew before has had the time for that.
-    const mayBeHandedOn =
-      first.held < since || (createdAt > since && !wasMissing) || snapshot.record === "stored";
-    const isRecent = (wasMissing && createdAt > 0) || origin?.previous !== undefined;
-    const reading = fetched.find(
-      ({ dependency }) => (isDoubted || mayBeHandedOn) && sourceId(dependency) === id,
-    );
-    const source = reading && (await reads.sourceAt(namespace, reading.dependency, reading.version));
-    const known = reading && (await readKnownCopies(reads, namespace, reading.dependency, source));
-    if (known && !known.complete && (isDoubted || known.goneBy || isRecent)) signs.suspected.push(id);
-    const { cached, unproven } = known ?? notesOn(id, noting);
-    signs.cached.push(...cached);
-    signs.unproven.push(...unproven);
-  }
-  return signs;
 }
