@@ -63,6 +63,23 @@ describe.concurrent("a bad value", () => {
     await space.set("secret/db", { password: "fixed" });
   }
 
+  test("leaves a workload failed after rollout undo, since its pod gets it all the same", async ({
+    space,
+    expect,
+  }) => {
+    const options = { onBad: "exit 1", probe: true, spec: { strategy: { type: "Recreate" } } };
+    await space.deploy(db(), app("app", options));
+    await space.set("secret/db", { password: "bad" });
+    await space.recorded("app", "failed");
+    await space.kubectl(["rollout", "undo", "deployment/app"]);
+    await until("reroll to see that the undo has not helped", async () =>
+      (await space.status("app")).detail.includes("has not helped"),
+    );
+    await until("the pod to print", async () => (await space.printed("app")).join() === "bad");
+    await space.checked("app");
+    expect((await space.record("app")).status.state).toBe("failed");
+  });
+
   test("leaves a StatefulSet's pod unready, which the default chart removes for the fix", async ({
     bareSpace: space,
     install,

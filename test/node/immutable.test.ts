@@ -126,10 +126,7 @@ describe.concurrent("while reroll is down, a node fetches an immutable source", 
       const reroll = await install();
       await space.deploy(...objects);
       await space.recorded("app");
-      await reroll.home.kubectl(["scale", reroll.id, "--replicas=0"]);
-      await reroll.home.rolledOut(reroll.id);
-      await meanwhile(space);
-      await reroll.home.kubectl(["scale", reroll.id, "--replicas=1"]);
+      await reroll.whileDown(() => meanwhile(space));
       await space.event("app", "Cached");
       await space.settled("app");
       await restart(space);

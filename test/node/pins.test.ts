@@ -1,6 +1,6 @@
 import { describe } from "vitest";
 import { limited } from "../support/fleet.ts";
-import { configMap, secretKey } from "../support/manifests.ts";
+import { configKey, configMap, secret, secretKey } from "../support/manifests.ts";
 import { copies } from "../support/pins.ts";
 import { db, optedIn } from "../support/stages.ts";
 import { app } from "./support/apps.ts";
@@ -90,6 +90,30 @@ describe.concurrent("pins", () => {
       await space.prints(id, "fixed");
     },
   );
+
+  test("a password arrives that came together with a bad ConfigMap, once that is mended after the rollback", async ({
+    space,
+    expect,
+  }) => {
+    const manifest = app("app", {
+      pin: "configmaps",
+      annotations: optedIn({ "on-failure": "rollback", settle: "3s" }),
+      // It is `password` that the app exits on.
+      env: [configKey("settings", "password"), secretKey("db", "token")],
+      onBad: "exit 1",
+      probe: true,
+    });
+    await space.deploy(secret("db", { token: "one" }), configMap("settings", { password: "good" }), manifest);
+    await Promise.all([
+      space.set("secret/db", { token: "two" }),
+      space.set("configmap/settings", { password: "bad" }),
+    ]);
+    await space.event("app", "RolledBack");
+    await space.prints("app", "one", "token");
+    expect((await space.cli(["wait", "secret/db", "--timeout", "0s"])).code).toBe(1);
+    await space.set("configmap/settings", { password: "good" });
+    await space.prints("app", "two", "token");
+  });
 
   test("a recreated immutable Secret arrives, and the release before comes back with its values", async ({
     space,

@@ -1,11 +1,21 @@
 import { describe } from "vitest";
 import { secret } from "../support/manifests.ts";
 import { nextSecond } from "../support/space.ts";
+import { optedIn } from "../support/stages.ts";
 import { app } from "./support/apps.ts";
 import { until } from "./support/cluster.ts";
 import { test } from "./support/test.ts";
 
 const wait = (space, timeout) => space.cli(["wait", "secret/db", "--timeout", timeout]);
+
+/** Starts a release whose pod cannot start. */
+async function stuckRelease(space, options) {
+  const container = { ...app("app", options).spec.template.spec.containers[0], command: ["missing"] };
+  await space.patch("app", {
+    spec: { minReadySeconds: 5, template: { spec: { containers: [container] } } },
+  });
+  await until("the new pod", async () => (await space.pods("app")).length === 2);
+}
 
 describe.concurrent("what real pods have", () => {
   test("wait holds out for a Job's pod and a bare pod that have the old password", async ({
@@ -81,17 +91,39 @@ describe.concurrent("what real pods have", () => {
     expect,
   }) => {
     await space.deploy(secret("db", { password: "one" }), app("app"));
-    const container = { ...app("app", { env: [] }).spec.template.spec.containers[0], command: ["missing"] };
-    await space.patch("app", {
-      spec: { minReadySeconds: 5, template: { spec: { containers: [container] } } },
-    });
-    await until("the new pod", async () => (await space.pods("app")).length === 2);
+    await stuckRelease(space, { env: [] });
     await space.set("secret/db", { password: "two" });
     await space.recorded("app", "possibly stale");
     expect([await space.printed("app"), (await wait(space, "0s")).code]).toEqual([
       expect.arrayContaining(["one"]),
       1,
     ]);
+  });
+
+  test("and for that of a workload that opts in during a stuck release", async ({ space, expect }) => {
+    await space.run(secret("db", { password: "one" }), app("app", { annotations: {} }));
+    await nextSecond();
+    await space.set("secret/db", { password: "two" });
+    await stuckRelease(space);
+    await space.annotate("app", optedIn({}));
+    await space.recorded("app", "possibly stale");
+    expect(await space.printed("app")).toContain("one");
+    expect((await wait(space, "0s")).code).toBe(1);
+  });
+
+  test("a password arrives that was rotated while the key was being replaced", async ({
+    bareSpace: space,
+    install,
+    expect,
+  }) => {
+    const reroll = await install();
+    await space.deploy(secret("db", { password: "one" }), app("app"));
+    await reroll.whileDown(async () => {
+      await reroll.home.delete("secret/reroll-key");
+      await space.set("secret/db", { password: "two" });
+    });
+    await space.prints("app", "two");
+    expect([await space.settled("app"), (await wait(space, "1m")).code]).toEqual([1, 0]);
   });
 
   test("a pod that got a wrong value while reroll was down is replaced", async ({
@@ -102,18 +134,15 @@ describe.concurrent("what real pods have", () => {
     const reroll = await install();
     await space.deploy(secret("db", { password: "one" }), app("app"));
     await space.recorded("app");
-    await reroll.home.kubectl(["scale", reroll.id, "--replicas=0"]);
-    await reroll.home.rolledOut(reroll.id);
-
-    await nextSecond();
-    await space.set("secret/db", { password: "wrong" });
-    await space.kubectl(["delete", "pods", "-l", "app=app"]);
-    await space.prints("app", "wrong");
-    await nextSecond();
-    await space.set("secret/db", { password: "one" });
-    expect((await wait(space, "0s")).code).toBe(1);
-
-    await reroll.home.kubectl(["scale", reroll.id, "--replicas=1"]);
+    await reroll.whileDown(async () => {
+      await nextSecond();
+      await space.set("secret/db", { password: "wrong" });
+      await space.kubectl(["delete", "pods", "-l", "app=app"]);
+      await space.prints("app", "wrong");
+      await nextSecond();
+      await space.set("secret/db", { password: "one" });
+      expect((await wait(space, "0s")).code).toBe(1);
+    });
     await space.prints("app", "one");
     expect([await space.settled("app"), (await wait(space, "1m")).code]).toEqual([1, 0]);
   });
@@ -126,14 +155,12 @@ describe.concurrent("what real pods have", () => {
     const reroll = await install();
     await space.deploy(app("app", { env: [], envFrom: [{ secretRef: { name: "db", optional: true } }] }));
     await space.recorded("app");
-    await reroll.home.kubectl(["scale", reroll.id, "--replicas=0"]);
-    await reroll.home.rolledOut(reroll.id);
-
-    await space.create(secret("db", { password: "passing" }));
-    await space.kubectl(["delete", "pods", "-l", "app=app"]);
-    await space.prints("app", "passing");
-    await space.delete("secret/db");
-    await reroll.home.kubectl(["scale", reroll.id, "--replicas=1"]);
+    await reroll.whileDown(async () => {
+      await space.create(secret("db", { password: "passing" }));
+      await space.kubectl(["delete", "pods", "-l", "app=app"]);
+      await space.prints("app", "passing");
+      await space.delete("secret/db");
+    });
     await space.recorded("app", "possibly stale");
     expect(await space.printed("app")).toEqual(["passing"]);
 

@@ -61,6 +61,14 @@ export class Installation {
     );
   }
 
+  /** Stops it, runs `meanwhile`, and starts it again. */
+  async whileDown(meanwhile) {
+    await this.home.kubectl(["scale", this.id, "--replicas=0"]);
+    await this.home.rolledOut(this.id);
+    await meanwhile();
+    await this.home.kubectl(["scale", this.id, "--replicas=1"]);
+  }
+
   pods = () => this.home.pods(this.id);
 
   /** The log lines and journal records of all its present pods. */
