@@ -30,6 +30,7 @@ export const metadataSchema = z.object({
   generation: z.number().default(0),
   creationTimestamp: timestamp,
   deletionTimestamp: timestamp.optional(),
+  deletionGracePeriodSeconds: z.number().optional(),
   labels: stringMap,
   annotations: stringMap,
   ownerReferences: z

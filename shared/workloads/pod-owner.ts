@@ -9,6 +9,7 @@ import {
   type StringMap,
 } from "../kube/metadata.ts";
 import { ENABLED, isAddressedToUs, STRATEGY } from "../names.ts";
+import { SECOND } from "../time.ts";
 import { type ListedPod, listPods, OPERATORS_PODS } from "./pods.ts";
 import { AT_REST } from "./progress.ts";
 import { RELOADED } from "./reload-mark.ts";
@@ -36,11 +37,23 @@ function distinct<T>(items: T[]): T[] {
   return [...new Map(items.map((item) => [canonical(item), item])).values()];
 }
 
+/** A pod that is stopping counts until another has been made, since one with a fixed name comes back only once it has gone. */
+function countOf(pods: Metadata[]): number {
+  const stops = pods.flatMap(({ deletionTimestamp, deletionGracePeriodSeconds = 0 }) =>
+    deletionTimestamp ? deletionTimestamp - deletionGracePeriodSeconds * SECOND : [],
+  );
+  const successors = pods.filter(
+    (each) => !each.deletionTimestamp && each.creationTimestamp >= Math.min(...stops),
+  );
+  return pods.length - Math.min(stops.length, successors.length);
+}
+
 function workloadOf(ref: WorkloadRef, owner: Metadata, all: ListedPod[]): Workload {
   const evictable = (metadata: Metadata): boolean =>
     ![owner, metadata].some((each) => saidBy(each) === "false") && [owner, metadata].some(optsIn);
   const chosen = all.filter(({ metadata }) => evictable(metadata));
   const pods = all.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const count = countOf(all.map(({ metadata }) => metadata));
   const first = chosen[0]?.metadata;
   const spec = {
     containers: distinct(chosen.flatMap(({ spec }) => spec.containers)),
@@ -79,9 +92,9 @@ function workloadOf(ref: WorkloadRef, owner: Metadata, all: ListedPod[]): Worklo
     progress: {
       ...AT_REST,
       observedGeneration: owner.generation,
-      desired: pods.length,
-      existing: pods.length,
-      updated: pods.length,
+      desired: count,
+      existing: count,
+      updated: count,
       available: pods.filter(({ status }) => status.ready).length,
     },
     evictable,

@@ -6,6 +6,7 @@ import { crashOnBad, NO_SWEEPS } from "../support/fleet.ts";
 import { ON, secret, secretKey, workload } from "../support/manifests.ts";
 import { operate } from "../support/operator.ts";
 import { KEY_RULES, RULES } from "../support/rules.ts";
+import { nextSecond } from "../support/space.ts";
 import { db, optedIn, recorded } from "../support/stages.ts";
 
 const cluster = useCluster();
@@ -93,6 +94,38 @@ describe.concurrent("pods that an operator makes", () => {
     await have(space, "two");
     await recorded(space, "fresh", ID);
   });
+
+  test.for([
+    ["a forced roll", (space) => space.cli(["sync", ID, "--force"])],
+    ["a change", (space) => space.set("secret/db", { password: "two" })],
+  ])(
+    "are not evicted by %s while one of them is still stopping",
+    async ([, start], { expect, onTestFinished }) => {
+      const { space, operator } = await tracked({ "app-0": {}, "app-1": {} }, ON, onTestFinished);
+      const names = async () =>
+        JSON.parse(await space.kubectl(["get", "pods", "-o", "json"]))
+          .items.filter(({ metadata }) => !metadata.deletionTimestamp)
+          .map(({ metadata }) => metadata.name);
+      const looks = async () => {
+        await nextSecond();
+        for (let i = 0; i < 3; i++) await space.cli(["sync", ID]);
+      };
+      await nextSecond();
+      cluster.kubelet.lingers.set(space.name, () => true);
+      operator.paused = true;
+      await space.kubectl(["delete", "pod", "app-1", "--wait=false"]);
+      await start(space);
+      await recorded(space, "rolling", ID);
+      await looks();
+      expect(await names()).toEqual(["app-0"]);
+      cluster.kubelet.lingers.delete(space.name);
+      await space.podObjects(1);
+      await looks();
+      expect(await names()).toEqual(["app-0"]);
+      operator.paused = false;
+      await waitFor("both to be made anew", () => operator.made.join() === "app-1,app-0");
+    },
+  );
 
   test("are stale if their node gives them its copy of a replaced immutable source", async ({
     expect,
