@@ -1,7 +1,7 @@
 import { FUNCTION_NAMES } from "../functions/index.ts";
 import type { InstallationSettings } from "../shared/decision/levels.ts";
 import { installationMistakes } from "../shared/decision/levels.ts";
-import { KUBELET_DELAY } from "../shared/decision/strategies/reload.ts";
+import { KUBELET_DELAY } from "../shared/decision/proof.ts";
 import { RerollError } from "../shared/errors.ts";
 import { LEVELS } from "../shared/log.ts";
 import { NOTIFY_FORMATS } from "../shared/notify/notifier.ts";

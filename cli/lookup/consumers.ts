@@ -50,7 +50,8 @@ function doubtAbout({ ref, source, key }: Target, has: Has, isCopied: boolean): 
     return `may be older than the last write to ${id}, or have a node's copy of an earlier one (if no immutable one had that name, run reroll vouch ${id})`;
   if (has !== "unproven") return `may be older than the last write to ${id}`;
   const hasDatedKey = !key && source?.entries.some((entry) => !isApplied(source, entry.key));
-  return `may have missed a write to ${id} that left no date (a restart rules that out, for five minutes unless reroll tracks the workload${hasDatedKey ? `. So can naming a key, as in ${id}:KEY` : ""})`;
+  const advice = hasDatedKey ? `name the key, as in ${id}:KEY, or restart` : "restart";
+  return `may have missed a write to ${id} that left no date (to rule that out, ${advice} and ask again within five minutes)`;
 }
 
 function named(pods: string[]): string {
@@ -91,12 +92,12 @@ async function workloadStatus(
   const why =
     known && isConsumed(dependency)
       ? ""
-      : `, and ${optIn.enabled ? "reroll does not follow that for it" : describeOptIn(optIn)}`;
+      : `. reroll does not restart it for that source${optIn.enabled ? "" : `: ${describeOptIn(optIn)}`}`;
   const who = isUnseen ? "its pods" : behind.length > 0 ? count(behind.length, "pod") : "its next pods";
   const has =
     worst(answers.map((each) => each.has)) === "unproven" && !known?.isOpen ? "unproven" : "unknown";
   const explained =
-    known && !isSound(status.state)
+    known && (!isSound(status.state) || status.reason)
       ? status
       : {
           ...status,
@@ -104,7 +105,12 @@ async function workloadStatus(
           estimate: true,
           detail: `${who} ${doubtAbout(target, has, known?.mayBeCopied ?? (await mayBeCopied(lookup, target)))}${why}`,
         };
-  const detail = behind.length > 0 ? `${explained.detail}. Behind: ${named(behind)}` : explained.detail;
+  const isSent = explained.state === "sent";
+  const detail = [
+    explained.detail,
+    ...(behind.length > 0 ? [`Behind: ${named(behind)}`] : []),
+    ...(isSent ? ["Check the app, or restart it"] : []),
+  ].join(". ");
   return { ...result, status: { ...explained, detail, current, pods: behind } };
 }
 

@@ -41,7 +41,7 @@ export interface Status {
   sources: string[];
   since?: string | undefined;
   lastRoll?: string | undefined;
-  /** Why a pending roll waits, as a reason code. */
+  /** What it waits for, as a reason code. */
   reason?: string;
   /** When a pending roll is due. */
   until?: string;
@@ -54,7 +54,7 @@ type Verdict = Omit<Status, "namespace" | "workload" | "sources">;
 
 /** The decision is only a preview, so a roll that it would make is still pending. */
 function verdictOf({ workload }: Subject, facts: Facts, decision: Decision): Verdict {
-  const { state, detail } = standingAfter(facts, decision, workload.namespace);
+  const { state, detail, reason: why } = standingAfter(facts, decision, workload.namespace);
   const { action, reason, until } = decision;
   if (action === "roll")
     return {
@@ -70,9 +70,14 @@ function verdictOf({ workload }: Subject, facts: Facts, decision: Decision): Ver
       reason,
       ...(until && { until: isoSecond(until) }),
     };
+  const next =
+    reason === "Evicting"
+      ? `. Next is pod/${decision.on}. If a disruption budget keeps that, an EvictionRefused Event says so`
+      : "";
   return {
     state,
-    detail,
+    detail: detail + next,
+    ...(why === "Refreshing" && { reason: why }),
     estimate: state === "possibly stale" || (state === "fresh" && facts.unseen.length > 0),
   };
 }

@@ -28,6 +28,7 @@ const FOR_A_WORKLOAD: Record<string, [text: string, command?: string[]]> = {
   UnprovenCopy: [
     "A restart does not help. If the source has not replaced an immutable one, say so with reroll vouch. Otherwise give it a new name.",
   ],
+  Refreshing: ["This ends by itself, once the kubelet must have refreshed the files."],
   ReloadRefused: ["The app has refused a file. Fix that, and it is reloaded."],
   ...Object.fromEntries(["InvalidWindow", "Cycle", "Unreadable", "Refused"].map((reason) => [reason, MEND])),
   failed: [

@@ -191,6 +191,7 @@ function judge(known: Facts, rollout: OpenRollout, advance: Advance): Judgement 
     ...UNJUDGED,
     before,
     ...(obstacle && { obstacle }),
+    ...(advance.frozen && { frozen: advance.frozen }),
     ...(paused ? { phase: "Paused", time: wakeAt } : { time: resumedAt }),
   };
   return { ...standing(starting, progressAt), ...(isStuck && { idle: true }) };

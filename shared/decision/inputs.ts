@@ -189,6 +189,8 @@ const podSchema = z.object({
   /** When each of its containers last started. Whole seconds, like `createdAt`. */
   starts: z.array(time),
   restarted: z.boolean().optional(),
+  /** How long its kubelet takes to refresh a mounted file, if that is longer than usual. */
+  kubeletDelay: z.number().optional(),
   /** By source, where dates do not tell: whether it could read that before the write which gave it the present content. */
   placed: z.record(z.string(), z.enum(["before", "after"])).optional(),
   /** When its last reload was done. */

@@ -12,7 +12,7 @@ import { pollAt, SECOND, wholeSecond } from "../time.ts";
 import { causesOf, type Facts, sinceOf, sourcesOf, templateBefore, timelineOf } from "./facts.ts";
 import { halt } from "./gates/halt.ts";
 import type { DependencyFacts, PodEvidence } from "./inputs.ts";
-import { isInDoubt, podHas, worst } from "./proof.ts";
+import { isInDoubt, podHas, refreshedBy, worst } from "./proof.ts";
 import { ask, podsOf } from "./questions.ts";
 import { followerOf, strategyOf } from "./strategies/index.ts";
 import { runJob } from "./strategies/run-job.ts";
@@ -168,6 +168,13 @@ export function nextProof(
     Boolean(state.timelines[source]?.reloadedAt);
   const sent =
     has === "unknown" && stay.length > 0 && stay.every((each) => each.pod.sent && each.has.every(isReloaded));
+  const refreshed = Math.max(
+    0,
+    ...doubted.flatMap((each) => {
+      const timeline = timelineOf(facts, each);
+      return each.gone ? [] : pods.map((pod) => refreshedBy(pod, each, timeline, now));
+    }),
+  );
   return {
     proof: {
       has,
@@ -177,13 +184,14 @@ export function nextProof(
       total: pods.filter(({ name }) => name).length,
       ...(leaving && { leaving }),
       ...(sent && { sent }),
+      ...(refreshed > 0 && { refreshedBy: refreshed }),
       ...(starting && { starting }),
       ...(former.length > 0 && { former: [...new Set(sourcesOf(former))] }),
     },
     // The end of a pod that is terminating shows nowhere on its workload.
     due:
       (has === "unknown" || has === "unproven") && !leaving && !starting && former.length === 0
-        ? undefined
-        : pollAt(now, leaving && !state.proof.leaving ? now : since),
+        ? refreshed || undefined
+        : Math.min(pollAt(now, leaving && !state.proof.leaving ? now : since), refreshed || Infinity),
   };
 }

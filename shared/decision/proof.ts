@@ -5,8 +5,8 @@ import type { DependencyFacts, PodEvidence } from "./inputs.ts";
 
 // What one pod has of one dependency. Every answer that reroll gives about pods comes from `podHas`.
 
-/** The longest that the kubelet takes to refresh a mounted file. */
-const REFRESH = 2 * MINUTE;
+/** The longest that a mounted file lags by default. The kubelet syncs a pod every 60 to 90 s, and its cache may be a little behind. */
+export const KUBELET_DELAY = 2 * MINUTE;
 /** Dates that are closer than this may be in the wrong order. */
 const NEAR = 2 * SECOND;
 
@@ -38,7 +38,7 @@ export const isInDoubt = (has: Has): boolean => has === "older" || has === "unkn
 function readsAtStart(pod: PodEvidence, asFiles: boolean, now: number): Read[] {
   if (pod.starts.length === 0) return asFiles && pod.scheduled ? [{ from: pod.madeAt, to: now + 1 }] : [];
   return pod.starts.map((start) => {
-    const from = Math.max(pod.madeAt, asFiles ? start - REFRESH : start);
+    const from = Math.max(pod.madeAt, asFiles ? start - (pod.kubeletDelay ?? KUBELET_DELAY) : start);
     return { from, to: Math.max(from + 1, start + SECOND), start };
   });
 }
@@ -124,6 +124,33 @@ export function spansRead(
   return [...reloaded, ...unconfirmed.map((span) => ({ ...span, digest: timeline.digest, unseen: true }))];
 }
 
+/**
+ * Until when a pod's mounted files may hold another content, whatever it read at its start. Its app may read them at any
+ * time, and a container that starts again will. It is 0 if they cannot.
+ */
+export function refreshedBy(
+  pod: PodEvidence,
+  { source, digest }: Content,
+  timeline: Timeline,
+  now: number,
+): number {
+  const { live = "variables" } = pod.uses[source] ?? {};
+  if (live === "variables" || !pod.scheduled) return 0;
+  const { reloadedAt = Infinity } = timeline;
+  const arrivedBy = (pod.reloadedBy ?? 0) >= reloadedAt ? reloadedAt : 0;
+  const { past } = timeline;
+  const life = { from: pod.madeAt, to: now + 1 };
+  const mayDiffer = (span: Span): boolean =>
+    span.digest !== digest || Boolean(span.unseen && !span.unlikely && (!span.undated || span.missed));
+  // While a source is missing, its files stay as they were.
+  const replacedAt = (span: Span, next = past[past.indexOf(span) + 1]): number =>
+    next?.absent ? replacedAt(next) : span.until;
+  const ends = spansOf([life], { ...pod, placement: pod.placed?.[source] }, timeline)
+    .filter((span) => !span.absent && span.until > arrivedBy && mayDiffer(span))
+    .map((span) => replacedAt(span) + (pod.kubeletDelay ?? KUBELET_DELAY));
+  return Math.max(0, ...ends.filter((end) => end > now));
+}
+
 export function withPlacement(pod: PodEvidence, { source }: Content, placement: Placement): PodEvidence {
   return { ...pod, placed: { ...pod.placed, [source]: placement } };
 }
@@ -172,6 +199,7 @@ export function podHas(pod: PodEvidence, dependency: Content, timeline: Timeline
     pod.uses[dependency.source]?.pin ?? "present",
     pod.uses[dependency.source]?.copy ?? "present",
     placement ? ({ before: "unknown", after: "present" } as const)[placement] : "unproven",
+    refreshedBy(pod, dependency, timeline, now) > 0 ? "unproven" : "present",
     ...spansRead(pod, dependency, timeline, now).map((span) => hasFrom(span, pod, dependency)),
   ]);
 }

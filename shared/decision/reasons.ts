@@ -33,6 +33,7 @@ const TO_RECORD = {
   PossiblyStale: "some pods are older than the last write to …",
   Unproven: "nothing proves that every pod has the present values of …",
   UnprovenCopy: "a node may keep an earlier, immutable …, which reroll did not see go",
+  Refreshing: "mounted files may hold a value that … has had in between",
   Sent: "the pods were sent …, and nothing confirms that the app took it",
   Absorbed: "… changed, and the rollout under way brings it",
   ChangedBack: "… changed back",

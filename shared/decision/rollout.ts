@@ -19,7 +19,12 @@ export function advanceOf(facts: Facts<GateSettings>, move: Move): Advance<Strat
 }
 
 /** The transition of the `rollout` region. It `ends` once it has passed. */
-export function nextRollout(facts: Facts, move: Move, advance: Advance | undefined, ends: boolean): Rollout {
+export function nextRollout(
+  facts: Facts<GateSettings>,
+  move: Move,
+  advance: Advance | undefined,
+  ends: boolean,
+): Rollout {
   const { now, workload, state } = facts;
   if (move.kind === "roll" || move.kind === "absorb") {
     const by = move.kind === "roll" ? move.strategy.name : ABSORB;

@@ -95,8 +95,10 @@ function unfinishedAfter(facts: Facts, decision: Decision, namespace: string): S
   const fix = health.before.failed ? ". It is to mend the roll before, which has failed" : "";
   const waits =
     health.phase === "Paused" && health.time > 0 ? `, and goes on at ${isoSecond(health.time)}` : "";
+  const frozen = health.frozen ? `, since ${health.frozen} is frozen` : "";
   const obstacle = health.obstacle ? `. A new pod cannot start: ${health.obstacle}` : "";
-  if (rollout.phase === "Running") return byRegion("rolling", "Rolling", rollout, waits + obstacle + fix);
+  if (rollout.phase === "Running")
+    return byRegion("rolling", "Rolling", rollout, frozen + waits + obstacle + fix);
   if (decision.reason !== "Cached") return undefined;
   const cached = byDecision("stale");
   const remedy = `Give it a new name, or stop every pod that uses it. If the pods have the new values, run reroll vouch ${decision.sources[0]}`;
@@ -117,7 +119,7 @@ export function failureNote({ health }: State): string {
 
 /** Where nothing is unfinished, the pods decide. */
 function standingByPods({ proof, nodeCopies }: State): Standing {
-  const { has, causes, count, total, leaving, sent } = proof;
+  const { has, causes, count, total, leaving, sent, refreshedBy } = proof;
   const [copied] = causes.filter((source) => nodeCopies.unproven?.causes.includes(source));
   const [sources, pods] = [
     causes.join(", "),
@@ -132,6 +134,12 @@ function standingByPods({ proof, nodeCopies }: State): Standing {
       state: "unproven",
       reason: "UnprovenCopy",
       detail: `${describeReason({ reason: "UnprovenCopy", sources: [copied] })}. If it has replaced an immutable one, give it a new name. Otherwise run reroll vouch ${copied}`,
+    };
+  if (has === "unproven" && refreshedBy)
+    return {
+      state: "unproven",
+      reason: "Refreshing",
+      detail: `${describeReason({ reason: "Refreshing", sources: causes })}. The kubelet has refreshed them by ${isoSecond(refreshedBy)}`,
     };
   if (has === "unproven")
     return {

@@ -1,4 +1,5 @@
 import type { PodEvidence } from "../decision/inputs.ts";
+import { KUBELET_DELAY } from "../decision/proof.ts";
 import { unless } from "../kube/api-error.ts";
 import type { Has } from "../record/state.ts";
 import { consumedEntries, type Dependency, type Reference } from "../sources/dependency.ts";
@@ -81,6 +82,7 @@ export async function podEvidence(
     ...(goneBy && { leaving: true }),
     ...(spared && { spared }),
     ...(pod.exits && { restarted: true }),
+    ...(reads.kubeletDelay > KUBELET_DELAY && { kubeletDelay: reads.kubeletDelay }),
     ...(reloaded?.stage === "done" && { reloadedBy: reloaded.at, sent: reloaded.code === 0 || undefined }),
     uses: await usesOf(reads, namespace, pod, all),
   };

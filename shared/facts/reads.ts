@@ -52,6 +52,7 @@ export class Reads {
   readonly history: History;
   readonly namespaces: Namespaces;
   readonly releases: HelmReleases;
+  readonly kubeletDelay: number;
   readonly #cluster: Cluster;
   readonly #sources = new Map<string, Promise<SourceReading>>();
   readonly #moved = new Map<string, Promise<boolean>>();
@@ -75,6 +76,7 @@ export class Reads {
     this.history = history;
     this.namespaces = new Namespaces(cluster);
     this.releases = new HelmReleases(cluster.api);
+    this.kubeletDelay = cluster.options.kubeletDelay;
     this.#read = read;
     this.#cluster = cluster;
   }

@@ -115,7 +115,10 @@ export function refusal(verb: Verb, target: Target, status: number, body: unknow
   const user = status === 403 ? /User "([^"]*)" cannot/.exec(message)?.[1] : undefined;
   if (user !== undefined) {
     const role = target.namespace || target.name ? "Role" : "ClusterRole";
-    const narrow = role === "ClusterRole" && verb !== "create" ? ", or limit reroll with --namespaces" : "";
+    const narrow =
+      role === "ClusterRole" && verb !== "create"
+        ? ", or keep to some namespaces, with --namespaces for an installation and -n for a look-up"
+        : "";
     const resource = [target.resource.plural, target.subresource].filter(Boolean).join("/");
     const fix = `Grant "${verb}" on "${resource}" in a ${role}${narrow}.`;
     return new ApiError(`Forbidden: ${user} has no permission to ${call}. ${fix}`, status, {

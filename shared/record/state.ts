@@ -35,6 +35,8 @@ const proofSchema = z.object({
   leaving: z.boolean().optional(),
   /** All of those were told to reload, and nothing confirms that they did. */
   sent: z.boolean().optional(),
+  /** Until then, mounted files may hold a content that the source has had in between. */
+  refreshedBy: time.optional(),
   /** The pods of a new template have yet to start. */
   starting: z.boolean().optional(),
   /** The sources that only pods of an earlier revision read. */
@@ -115,6 +117,8 @@ const openRolloutSchema = z.object({
   skipped: names.optional(),
   /** The pods from before this time are to be evicted, whatever they have. */
   forcedAt: time.optional(),
+  /** It was forced during a freeze, so none holds it up. */
+  passesFreeze: z.boolean().optional(),
   /** An Argo Rollout has been given its `restartAt`. */
   restarted: z.boolean().optional(),
 });
@@ -184,6 +188,8 @@ const healthSchema = z.object({
   failure: failureSchema.optional(),
   /** What keeps a new pod from starting, in the words of the scheduler or the kubelet. */
   obstacle: z.string().optional(),
+  /** What is frozen, if that is why it is paused. */
+  frozen: z.string().optional(),
   checks: checksSchema.optional(),
 });
 

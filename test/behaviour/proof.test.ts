@@ -143,6 +143,47 @@ test("the roll for an optional source's deletion ends as fresh, with many pods",
   expect([await atRest(space), (await space.stored("app")).state]).toEqual([1, "fresh"]);
 });
 
+describe.concurrent("a withdrawn value that is still in a mounted file", () => {
+  async function withdrawn() {
+    const volumes = [{ name: "db", secret: { secretName: "db" } }];
+    const space = await running(db(), workload("app", { volumes }), workload("other"));
+    await nextSecond();
+    await space.cli(["freeze", "secret/db"]);
+    await space.set("secret/db", { password: "wrong" });
+    await space.waits("app", "Frozen");
+    await space.kubectl(["annotate", "pods", "--all", "refresh=now"]);
+    await waitFor("the file to have it", () => space.pods("app")[0].files["/db/password"] === "wrong");
+    await nextSecond();
+    await space.set("secret/db", { password: "one" });
+    await recorded(space, "fresh", "other");
+    await atRest(space);
+    await space.cli(["unfreeze", "secret/db"]);
+    return space;
+  }
+
+  test("holds fresh and wait back until the kubelet must have refreshed it, and restarts nothing", async ({
+    expect,
+  }) => {
+    const space = await withdrawn();
+    const { status } = await space.record("app");
+    expect(status).toMatchObject({ state: "unproven", reason: "Refreshing", due: status.proof.refreshedBy });
+    expect(await waitNow(space)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/deployment\/app .*mounted files/),
+    });
+    expect(await atRest(space)).toBe(0);
+  });
+
+  test("is rolled out of a container that starts on it", async ({ expect }) => {
+    const space = await withdrawn();
+    const [{ name }] = space.pods("app");
+    await cluster.kubelet.exit(space.name, name, 1);
+    await waitFor("the roll", async () => (await space.checked("app")) > 0);
+    await recorded(space);
+    expect(space.pods("app").map(({ config }) => config["db/password"])).toEqual(["one"]);
+  });
+});
+
 describe.concurrent("the value arrives", () => {
   const mend = (space) => space.set("configmap/settings", { mode: "good" });
   const release = (space) => space.setImage("app", "app:2");

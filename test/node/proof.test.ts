@@ -111,6 +111,36 @@ describe.concurrent("what real pods have", () => {
     expect((await wait(space, "0s")).code).toBe(1);
   });
 
+  test("a container that starts on a withdrawn value in its mounted file is replaced", async ({
+    space,
+    expect,
+  }) => {
+    const volumes = [{ name: "db", secret: { secretName: "db" } }];
+    await space.deploy(secret("db", { password: "one" }), app("app", { volumes }));
+    await space.cli(["freeze", "deployment/app"]);
+    const exec = (...command) => space.kubectl(["exec", "deployment/app", "--", ...command]);
+    await nextSecond();
+    await space.set("secret/db", { password: "wrong" });
+    await until("the file to change", async () => {
+      await space.kubectl(["annotate", "pods", "--all", "--overwrite", `touched=${Date.now()}`]);
+      return (await exec("cat", "/db/password")) === "wrong";
+    });
+    await space.set("secret/db", { password: "one" });
+    await space.recorded("app", "unproven");
+    expect((await wait(space, "0s")).code).toBe(1);
+
+    // The restart races with the refresh that it brings about, so the container may get either value.
+    await exec("kill", "1").catch(() => {});
+    await until(
+      "the restart",
+      async () => (await space.pods("app"))[0].status.containerStatuses[0].restartCount,
+    );
+    await space.cli(["unfreeze", "deployment/app"]);
+    await until("the roll", async () => (await space.checked("app")) === 1);
+    await space.prints("app", "one");
+    expect((await wait(space, "1m")).code).toBe(0);
+  });
+
   test("a password arrives that was rotated while the key was being replaced", async ({
     bareSpace: space,
     install,

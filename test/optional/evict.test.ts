@@ -105,6 +105,20 @@ describe.concurrent("strategy: evict", () => {
     await waitFor("two new pods", async () => (await uids()).every((uid) => !before.includes(uid)));
   });
 
+  test("says that a freeze holds it up, and passes that when it is forced", async ({ expect }) => {
+    const id = "statefulset/app";
+    const space = await deployed(onDelete("StatefulSet", 2));
+    cluster.kubelet.pulling.add(space.name);
+    await space.set("secret/db", { password: "two" });
+    await waitFor("the first eviction", () => evicted(space).length > 0);
+    await space.cli(["freeze", id]);
+    cluster.kubelet.pulling.delete(space.name);
+    await waitFor("the pause", async () => (await space.stored(id)).health?.phase === "Paused");
+    expect((await space.record(id)).status.detail).toContain("the workload is frozen");
+    await space.cli(["sync", id, "--force"]);
+    await waitFor("the new pods", () => space.passwords(id).join() === "two,two");
+  });
+
   test("replaces only the broken pod when a bad value is put back", async ({ expect }) => {
     const id = "statefulset/app";
     const space = await deployed(onDelete("StatefulSet", 3));
@@ -131,7 +145,9 @@ describe.concurrent("strategy: evict", () => {
     await space.set("secret/db", { password: "two" });
     expect((await space.event(id, "EvictionRefused")).message).toContain("disruption budget");
     expect(space.passwords(id)).toEqual(["one", "one"]);
-    expect((await space.json(["status"])).workloads).toMatchObject([{ state: "rolling" }]);
+    expect((await space.json(["status"])).workloads).toMatchObject([
+      { state: "rolling", detail: expect.stringMatching(/pod\/app-1.*disruption budget/) },
+    ]);
     await cluster.request("PATCH", `/apis/policy/v1/namespaces/${space.name}/poddisruptionbudgets/app`, {
       spec: { minAvailable: 1 },
     });

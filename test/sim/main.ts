@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { outcomeOf } from "./outcome.ts";
 import { shrink, storyOf, tell } from "./story.ts";
 import { play } from "./world.ts";
@@ -12,7 +12,11 @@ const flags = new Command("npm run sim --")
   .description("Runs reroll against an in-memory cluster on a virtual clock, with one story for each seed.")
   .option("--from <seed>", "the first seed", whole, 1)
   .option("--stories <count>", "how many seeds to run", whole, 100_000)
-  .option("--seeds <list>", "run only these, as in 17,204", (text) => text.split(",").map(whole))
+  .addOption(
+    new Option("--seeds <list>", "run only these, as in 17,204")
+      .argParser((text) => text.split(",").map(whole))
+      .conflicts(["from", "stories"]),
+  )
   .option("--failures <count>", "stop after so many have failed", whole, 1)
   .option(
     "--no-rarities",
@@ -55,5 +59,5 @@ while (played < (flags.seeds?.length ?? flags.stories) && failed < flags.failure
   }
   if (++played % 1000 === 0) console.error(`${played} stories`);
 }
-console.log(`${played} stories, of which ${failed} failed.`);
+console.log(`${played} ${played === 1 ? "story" : "stories"}, of which ${failed} failed.`);
 process.exitCode = failed > 0 ? 1 : 0;

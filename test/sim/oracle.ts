@@ -76,9 +76,10 @@ export class Oracle {
   #podsOf = (app) => this.store.list("pods").filter(({ metadata }) => metadata.labels.app === app);
 
   /** The keys of which a running pod has another value than the source, as `db/password`. */
-  #behind({ metadata }) {
-    const { has, places } = this.kubelet.runs.get(metadata.name) ?? {};
-    return (has ?? []).flatMap((values, i) => {
+  #behind({ metadata }, where = "has") {
+    const { has, places, [where]: all } = this.kubelet.runs.get(metadata.name) ?? {};
+    return (has ? all : []).flatMap((values, i) => {
+      if (!values) return [];
       const place = sourceOf(places[i]);
       const present = readAt(this.store, place);
       return Object.keys({ ...values, ...present })
@@ -86,6 +87,9 @@ export class Oracle {
         .map((key) => `${place.name}/${key}`);
     });
   }
+
+  /** An app may read its mounted files at any time, and its next start will. */
+  #exposed = (pod) => [...this.#behind(pod), ...this.#behind(pod, "files")];
 
   #writesTo = (name) => this.store.log.filter(({ object }) => object.metadata.name === name);
 
@@ -96,7 +100,7 @@ export class Oracle {
 
   #claim(claim, pods, name) {
     for (const pod of pods) {
-      const behind = this.#behind(pod).filter((id) => id.startsWith(name ?? ""));
+      const behind = this.#exposed(pod).filter((id) => id.startsWith(name ?? ""));
       if (behind.length > 0)
         this.violations.push(`${claim}, but ${pod.metadata.name} has another ${behind.join(", ")}`);
     }
@@ -108,7 +112,7 @@ export class Oracle {
    */
   async checkCommands({ status, passes }, since) {
     const pods = this.store.list("pods");
-    const behind = pods.flatMap((pod) => this.#behind(pod));
+    const behind = pods.flatMap(this.#exposed);
     for (const { workload, state } of behind.length > 0 ? await status() : [])
       if (state === "fresh")
         this.#claim(`status calls ${workload} fresh`, this.#podsOf(workload.split("/")[1]));

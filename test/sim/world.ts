@@ -9,8 +9,8 @@ import { Oracle } from "./oracle.ts";
 import { Store } from "./store.ts";
 import { User } from "./user.ts";
 
-/** Longer than a progress deadline and a soak. Lost events take a timed sweep before that. */
-const QUIET = 100_000;
+/** Longer than a progress deadline and a soak, and than mounted files take. Lost events take a timed sweep before that. */
+const QUIET = 125_000;
 
 /** One story's cluster. */
 class World {

@@ -246,6 +246,7 @@ spec:
                     causes: *texts
                     skipped: *texts
                     forcedAt: *time
+                    passesFreeze: *flag
                     restarted: *flag
                 health:
                   description: How the pods of that roll do, and how they did before it.
@@ -275,6 +276,7 @@ spec:
                           detail: *text,
                         }
                     obstacle: *text
+                    frozen: *text
                     checks:
                       type: object
                       properties:
@@ -318,6 +320,7 @@ spec:
                     total: *count
                     leaving: *flag
                     sent: *flag
+                    refreshedBy: *time
                     starting: *flag
                     former: *texts
                 lastRollAt: *time

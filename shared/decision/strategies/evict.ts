@@ -38,6 +38,7 @@ export const evict: Strategy<"evict", "Evicting"> = {
     const skipped = pods.filter((pod) => pod.ready && !isForcedOut(pod, forcedAt) && hasAll(pod));
     return {
       ...(forcedAt && { forcedAt }),
+      ...(facts.forced && freeze.check(facts, facts.tracked) && { passesFreeze: true }),
       ...(skipped.length > 0 && { skipped: skipped.slice(0, MOST_SKIPPED).map(podTag) }),
     };
   },
@@ -72,7 +73,7 @@ export const evict: Strategy<"evict", "Evicting"> = {
       unready[0] ?? (pacing.available >= pacing.desired ? pods.find((each) => each.older) : undefined);
     // A replacement made within the roll's own second would count as older.
     if (!pod || wholeSecond(now) <= cutoff) return { phase: "Running" };
-    const frozen = freeze.check(facts, causesOf(facts, open));
+    const frozen = !open.passesFreeze && freeze.check(facts, causesOf(facts, open));
     if (frozen) return { phase: "Running", ...pausedBy(frozen) };
     const { crashing } = troubleOf(facts, newPodsOf(facts, open, false));
     if (crashing > state.health.before.crashing) return { phase: "Running" };

@@ -1,18 +1,17 @@
 import { fingerprint } from "../../fingerprint.ts";
 import type { Failure, OpenRollout } from "../../record/state.ts";
-import { MINUTE, SECOND, wholeSecond } from "../../time.ts";
+import { SECOND, wholeSecond } from "../../time.ts";
 import { UNREACHABLE } from "../../workloads/reload-mark.ts";
 import { causesOf, type Facts } from "../facts.ts";
 import { freeze } from "../gates/freeze.ts";
 import type { DependencyFacts } from "../inputs.ts";
 import { healthOf, troubleOf } from "../pod-health.ts";
+import { KUBELET_DELAY } from "../proof.ts";
 import { ask } from "../questions.ts";
 import type { Marked } from "./reload-budget.ts";
 import { roomFor } from "./reload-budget.ts";
 import { type Advance, pausedBy, type Strategy } from "./strategy.ts";
 
-/** The kubelet syncs a pod every 60 to 90 s, and its cache of a source may be a little behind. */
-export const KUBELET_DELAY = 2 * MINUTE;
 const PODS_AT_ONCE = 10;
 /** A hurried kubelet takes about 0.1 s, so the first call comes after this long. */
 const SOON = SECOND / 2;

@@ -3,6 +3,7 @@ import type { Failure, OpenRollout, Rollout } from "../../record/state.ts";
 import type { WorkloadKind } from "../../workloads/kinds.ts";
 import type { Effect } from "../effects.ts";
 import type { Facts } from "../facts.ts";
+import type { Closed } from "../gates/gate.ts";
 import type { DependencyFacts, PodEvidence } from "../inputs.ts";
 
 /** How far a roll has got. */
@@ -15,6 +16,8 @@ export interface Advance<Reason extends string = string> {
   idle?: true;
   /** When it goes on after such a pause. */
   until?: number | undefined;
+  /** What is frozen, if that holds it up. */
+  frozen?: string | undefined;
   /** When to look again, for a wait that is too short to count as a pause. */
   due?: number;
   /** For a strategy that makes no new pods: when it last got further, and what has made it fail. */
@@ -59,7 +62,7 @@ export interface Strategy<Name extends string = string, Reason extends string = 
   /** The workload's status cannot show its end, so only `advance` does. */
   unseenByController?: true;
   /** For one that need not replace every pod: which ones a roll that starts now is about. */
-  picks?(facts: Facts): Pick<OpenRollout, "skipped" | "forcedAt">;
+  picks?(facts: Facts<Freeze>): Pick<OpenRollout, "skipped" | "forcedAt" | "passesFreeze">;
   /** Whether its open rollout is to replace a pod, whatever that has. */
   insistsOn?(pod: PodEvidence, rollout: Rollout): boolean;
   /** What there is to do at once, and when to go on. A roll that patches no template commits with its record. */
@@ -68,8 +71,13 @@ export interface Strategy<Name extends string = string, Reason extends string = 
 }
 
 /** A freeze stops a strategy from touching further pods. */
-export function pausedBy({ until }: { until?: number }): Pick<Advance, "paused" | "idle" | "until"> {
-  return { paused: true, idle: true, until: Number.isFinite(until) ? until : undefined };
+export function pausedBy({
+  reason,
+  on,
+  until,
+}: Closed<string>): Pick<Advance, "paused" | "idle" | "until" | "frozen"> {
+  const frozen = reason === "Frozen" ? on : undefined;
+  return { paused: true, idle: true, until: Number.isFinite(until) ? until : undefined, frozen };
 }
 
 export const RESTARTS: Strategy["words"] = {
