@@ -113,8 +113,10 @@ const dependencySchema = z.object({
       dated: z.boolean().optional(),
     })
     .optional(),
-  /** Where it has been made anew since the last look: the digests of the immutable versions in between, and whether the API server has `forgotten` some versions. */
-  remade: z.object({ immutable: strings, forgotten: z.boolean().optional() }).optional(),
+  /** Where it has been made anew since the last look: the digests of the immutable versions in between, whether any had other content than the present one, and whether the API server has `forgotten` some. */
+  remade: z
+    .object({ immutable: strings, hadOther: z.boolean().optional(), forgotten: z.boolean().optional() })
+    .optional(),
   /** The `reroll.dev/waves` and `reroll.dev/max-in-flight` that apply to the source. */
   waves: z.string().optional(),
   maxInFlight: z.string().optional(),

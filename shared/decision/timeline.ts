@@ -194,7 +194,8 @@ function nextSpans(before: Timeline, present: DependencyFacts): Timeline {
   }
   // A pod that needs the source has got the last content, or has not started.
   if (now.absent) return timeline(seenAt, gap(seenAt));
-  if (before.absent && writtenAt === createdAt) return timeline(end, { ...known, until: createdAt }, ...tail);
+  if (before.absent && writtenAt === createdAt && !dependency.remade?.hadOther)
+    return timeline(end, { ...known, until: createdAt }, ...tail);
 
   const removed = now.keyCount < before.keyCount || Boolean(dependency.changes?.removed.length);
   const dated =

@@ -56,19 +56,20 @@ export async function readRemade(
     known === MISSING ? createdAt < wholeSecond(seenAt) : Number(version) <= Number(known);
   const immutable = new Set<string>();
   let oldest: Version = { source, before: undefined };
-  let hasGap = false;
+  let [hasGap, hadOther] = [false, false];
+  const digestOf = (each: Source): string => consume(key, identity, each, selectionOf(dependency)).digest;
   for await (oldest of history.versions(namespace, dependency, source, isKnown)) {
     const { source: each, isGuess = false } = oldest;
     hasGap ||= isGuess;
-    if (each.immutable && !(Number(each.version) <= Number(known)))
-      immutable.add(consume(key, identity, each, selectionOf(dependency)).digest);
+    if (each.immutable && !(Number(each.version) <= Number(known))) immutable.add(digestOf(each));
+    hadOther ||= !isKnown(each) && digestOf(each) !== digestOf(source);
   }
   // A source may be missing for longer than the server remembers. Then its making has to be enough.
   const forgotten =
     known === MISSING
       ? oldest.before === undefined && !isKnown(oldest.source)
       : hasGap || oldest.source.createdAt > seenAt;
-  return { immutable: [...immutable], ...(forgotten && { forgotten }) };
+  return { immutable: [...immutable], ...(hadOther && { hadOther }), ...(forgotten && { forgotten }) };
 }
 
 /** The origin is no older than the version `known`. Only a search `toTheWrite` goes on beyond that. */

@@ -144,16 +144,20 @@ test("the roll for an optional source's deletion ends as fresh, with many pods",
 });
 
 describe.concurrent("a withdrawn value that is still in a mounted file", () => {
+  const volumes = [{ name: "db", secret: { secretName: "db" } }];
+  async function reachesFile(space, password) {
+    await space.kubectl(["annotate", "pods", "--all", "refresh=now"]);
+    await waitFor("the file to have it", () => space.pods("app")[0].files["/db/password"] === password);
+    await nextSecond();
+  }
+
   async function withdrawn() {
-    const volumes = [{ name: "db", secret: { secretName: "db" } }];
     const space = await running(db(), workload("app", { volumes }), workload("other"));
     await nextSecond();
     await space.cli(["freeze", "secret/db"]);
     await space.set("secret/db", { password: "wrong" });
     await space.waits("app", "Frozen");
-    await space.kubectl(["annotate", "pods", "--all", "refresh=now"]);
-    await waitFor("the file to have it", () => space.pods("app")[0].files["/db/password"] === "wrong");
-    await nextSecond();
+    await reachesFile(space, "wrong");
     await space.set("secret/db", { password: "one" });
     await recorded(space, "fresh", "other");
     await atRest(space);
@@ -172,6 +176,26 @@ describe.concurrent("a withdrawn value that is still in a mounted file", () => {
       stdout: expect.stringMatching(/deployment\/app .*mounted files/),
     });
     expect(await atRest(space)).toBe(0);
+  });
+
+  test.for([
+    ["has come and gone while reroll was down", "wrong", "unproven"],
+    ["was never there", undefined, "fresh"],
+  ])("where a deleted source is back, and another %s", async ([, between, state], { expect }) => {
+    const space = await running(db(), workload("app", { volumes }));
+    await nextSecond();
+    await space.delete("secret/db");
+    await recorded(space, "held");
+    await space.reroll.stop();
+    if (between) {
+      await nextSecond();
+      await space.create(db(between));
+      await reachesFile(space, between);
+      await space.delete("secret/db");
+    }
+    await space.create(db());
+    await space.start("run", NO_SWEEPS);
+    expect([await atRest(space), (await space.stored("app")).state]).toEqual([0, state]);
   });
 
   test("is rolled out of a container that starts on it", async ({ expect }) => {

@@ -90,6 +90,12 @@ describe("the simulation", { timeout: 300_000 }, () => {
       ["decision/pods.ts", "sinceOf(facts, each) > rolledAt", "false"],
     ],
     [
+      "a mounted file is taken to follow its source at once",
+      85,
+      /has another/,
+      ["decision/proof.ts", "ends.filter((end) => end > now)", "[]"],
+    ],
+    [
       "a new key forgets what the pods have",
       47,
       /loseKey/,
