@@ -85,7 +85,9 @@ test("whatever is unfinished is due within the hour, and nothing is due at once 
     // Its schedule wakes a workload that waits for its turn. A node may be about to drop a doubted copy.
     const isCopyEnding = next.nodeCopies.unproven && input.evidence.holders?.some((each) => each.terminating);
     if (!next.change.gate?.turn && (isUnfinished || !isCopyEnding))
-      expect(due <= NOW + 3_600_000).toBe(Boolean(isUnfinished || next.proof.has === "older"));
+      expect(due <= NOW + 3_600_000).toBe(
+        Boolean(isUnfinished || next.proof.has === "older" || next.proof.refreshedBy),
+      );
     if (!writes(input, decision) && effects.length === 0) expect(due).not.toBe(NOW);
   });
 });
