@@ -72,7 +72,7 @@ function verdictOf({ workload }: Subject, facts: Facts, decision: Decision): Ver
     };
   const next =
     reason === "Evicting"
-      ? `. Next is pod/${decision.on}. If a disruption budget keeps that, an EvictionRefused Event says so`
+      ? `. Next is pod/${decision.on}. If a disruption budget protects it, an EvictionRefused Event says so`
       : "";
   return {
     state,

@@ -139,7 +139,7 @@ function standingByPods({ proof, nodeCopies }: State): Standing {
     return {
       state: "unproven",
       reason: "Refreshing",
-      detail: `${describeReason({ reason: "Refreshing", sources: causes })}. The kubelet has refreshed them by ${isoSecond(refreshedBy)}`,
+      detail: `${describeReason({ reason: "Refreshing", sources: causes })}. The kubelet will have refreshed them by ${isoSecond(refreshedBy)}`,
     };
   if (has === "unproven")
     return {
