@@ -136,9 +136,8 @@ export function refreshedBy(
 ): number {
   const { live = "variables" } = pod.uses[source] ?? {};
   if (live === "variables" || !pod.scheduled) return 0;
-  const { reloadedAt = Infinity } = timeline;
+  const { past, reloadedAt = Infinity } = timeline;
   const arrivedBy = (pod.reloadedBy ?? 0) >= reloadedAt ? reloadedAt : 0;
-  const { past } = timeline;
   const life = { from: pod.madeAt, to: now + 1 };
   const mayDiffer = (span: Span): boolean =>
     span.digest !== digest || Boolean(span.unseen && !span.unlikely && (!span.undated || span.missed));

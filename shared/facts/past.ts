@@ -58,11 +58,12 @@ export async function readRemade(
   let oldest: Version = { source, before: undefined };
   let [hasGap, hadOther] = [false, false];
   const digestOf = (each: Source): string => consume(key, identity, each, selectionOf(dependency)).digest;
+  const present = digestOf(source);
   for await (oldest of history.versions(namespace, dependency, source, isKnown)) {
     const { source: each, isGuess = false } = oldest;
     hasGap ||= isGuess;
     if (each.immutable && !(Number(each.version) <= Number(known))) immutable.add(digestOf(each));
-    hadOther ||= !isKnown(each) && digestOf(each) !== digestOf(source);
+    hadOther ||= !isKnown(each) && digestOf(each) !== present;
   }
   // A source may be missing for longer than the server remembers. Then its making has to be enough.
   const forgotten =
